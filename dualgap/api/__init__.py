@@ -1,0 +1,1 @@
+"""Private. The functions that the top-level package exports."""

@@ -1,0 +1,1 @@
+"""Private. The values that every layer shares: kernels, losses, problems, candidates, reports."""

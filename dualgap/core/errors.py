@@ -1,0 +1,9 @@
+"""The errors that name a fault in the user's input."""
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cause and the next step."""
+
+
+class LimitError(InputError):
+    """The input is past a stated limit."""

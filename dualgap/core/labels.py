@@ -1,0 +1,53 @@
+"""Class labels: their order, and which of two is +1."""
+
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array, frozen
+
+
+def classes_of(y: Any) -> tuple[tuple[Any, ...], Array]:
+    """The distinct labels in order (as numbers, where all are), and each row's index into them."""
+    labels = np.asarray(y)
+    if labels.dtype.kind in "fO":
+        missing = (
+            [n for n, label in enumerate(labels) if _is_missing(label)] if labels.dtype == object else []
+        )
+        if labels.dtype.kind == "f":
+            missing = list(np.flatnonzero(~np.isfinite(labels)))
+        if missing:
+            raise InputError(f"y[{missing[0]}] is missing, NaN or infinite; fill it or drop the row")
+    try:
+        distinct, index = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise InputError("y mixes labels of different types; use all numbers or all text") from None
+    try:
+        order = np.argsort(distinct.astype(float), kind="stable")
+    except (TypeError, ValueError):
+        order = np.arange(len(distinct))
+    return tuple(distinct[order].tolist()), np.argsort(order)[index]
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas' NA has no truth value
+        return True
+
+
+def signs(y: Any, model: str) -> tuple[tuple[Any, ...], Array]:
+    """The two labels, and y as ±1: the label that sorts last is +1."""
+    classes, index = classes_of(y)
+    if len(classes) == 1:
+        raise InputError(
+            f"{model} needs two classes, but there is only one class: every label is {classes[0]!r}"
+        )
+    if len(classes) > 2:
+        shown = ", ".join(map(repr, classes[:5])) + (", …" if len(classes) > 5 else "")
+        raise InputError(
+            f"{model} needs two classes, but the target has {len(classes)} ({shown}); "
+            "choose another target, or a regression model such as svr"
+        )
+    return classes, frozen(2.0 * index - 1)

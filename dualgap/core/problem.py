@@ -1,0 +1,233 @@
+"""A problem: a model, its data and its parameters, checked once and then immutable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.kernels import Kernel, Linear, Precomputed
+from dualgap.core.labels import signs
+from dualgap.core.limits import check_shape
+from dualgap.core.losses import Loss
+from dualgap.core.mercer import valid_kernel
+from dualgap.core.models import Model, model_named
+from dualgap.core.numbers import LARGEST, Array, Matrix, Number, check_finite, frozen, parameter, real_array
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """The values as given. An array is None where its float64 copy is already exact."""
+
+    C: Fraction
+    epsilon: Fraction
+    X: Array | None = None
+    y: Array | None = None
+    weights: Array | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """What is to be solved. Build one with `soft_svm`, `svr` and the like."""
+
+    model: Model
+    X: Matrix
+    y: Array  # ±1 for classification, all +1 for one class
+    kernel: Kernel
+    weights: Array
+    exact: Exact
+    classes: tuple[Any, ...] | None = None  # the labels of −1 and +1
+    options: Mapping[str, Any] = field(default_factory=dict)  # settings of the models without a dual
+
+    @property
+    def n_samples(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def C(self) -> float:
+        return float(self.exact.C)
+
+    @property
+    def lam(self) -> float:
+        """λ = 1/(2C)."""
+        return float(1 / (2 * self.exact.C))
+
+    @property
+    def epsilon(self) -> float:
+        return float(self.exact.epsilon)
+
+    @cached_property
+    def costs(self) -> Array:
+        """Cₙ: C times each sample's weight."""
+        return frozen(self.C * self.weights)
+
+    @property
+    def loss(self) -> Loss:
+        if self.model.loss is None:
+            raise InputError(f"{self.model.name} has no dual, so no gap can be computed for it")
+        return self.model.loss(self.epsilon)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.kernel, Linear)
+
+    @property
+    def free_b(self) -> bool:
+        return self.model.intercept is None
+
+    def gram(self, rows: Any = slice(None), columns: Any = slice(None)) -> Array:
+        """K, or one block of it, in float64."""
+        if isinstance(self.kernel, Precomputed):
+            return self.kernel.matrix[rows][:, columns]
+        return self.kernel(self.X[rows], self.X[columns])
+
+    def diagonal(self) -> Array:
+        """Kₙₙ."""
+        if isinstance(self.kernel, Precomputed):
+            return np.diag(self.kernel.matrix)
+        return self.kernel.diagonal(self.X)
+
+    def with_parameters(self, *, C: Number | None = None, epsilon: Number | None = None) -> "Problem":
+        """The same data with another C or ε."""
+        exact = self.exact
+        if C is not None:
+            exact = replace(exact, C=parameter("C", C))
+        if epsilon is not None:
+            exact = replace(exact, epsilon=parameter("epsilon", epsilon, sign="non-negative"))
+        return replace(self, exact=exact)
+
+    def subset(self, rows: Any) -> "Problem":
+        """The same problem on some of its rows, given by index or by mask. One class may be left."""
+        rows = np.arange(self.n_samples)[rows]
+        kernel, given = self.kernel, self.exact
+        if isinstance(kernel, Precomputed):
+            block = np.ix_(rows, rows)
+            exact_block = None if kernel.exact is None else kernel.exact[block]
+            kernel = Precomputed(kernel.matrix[block], kernel.function, exact_block)
+        X, y, weights = (None if part is None else part[rows] for part in (given.X, given.y, given.weights))
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            kernel=kernel,
+            exact=replace(given, X=X, y=y, weights=weights),
+        )
+
+    def weighted_rows(self) -> "Problem":
+        """The problem without its rows of weight 0. Solvers and formulations only ever see this."""
+        return self if self.weights.all() else self.subset(self.weights > 0)
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name} = {getattr(self, name):g}" for name in self.model.parameters)
+        return f"{self.model.name}, {self.kernel}{settings}, {self.n_samples} × {self.n_features}"
+
+
+def make_problem(
+    model: str | Model,
+    X: Any,
+    y: Any = None,
+    *,
+    C: Number | None = None,
+    lam: Number | None = None,
+    epsilon: Number | None = None,
+    kernel: Any = None,
+    sample_weight: Any = None,
+    options: Mapping[str, Any] | None = None,
+) -> Problem:
+    """Check a user's input and build the problem. With `kernel="precomputed"`, X is the Gram matrix."""
+    model = model if isinstance(model, Model) else model_named(model)
+    exact = _parameters(model, C, lam, epsilon)
+    if isinstance(kernel, str) and kernel == "precomputed":
+        kernel, X = X, None
+    if X is None and kernel is not None and not (isinstance(kernel, str) or callable(kernel)):
+        X = np.zeros((np.shape(kernel)[0] if np.ndim(kernel) else 0, 1))
+    X, exact_X = feature_matrix(X)
+    N = X.shape[0]
+    weights, exact_weights = _weights(sample_weight, N, exact.C)
+    classes, exact_y = None, None
+    if model.task == "one-class":
+        targets = frozen(np.ones(N))
+    elif model.task == "regression":
+        targets, exact_y = real_array("y", _vector("y", y, N))
+    else:
+        classes, targets = signs(_vector("y", y, N), model.name)
+        if sample_weight is not None and np.ptp(targets[weights > 0]) == 0:
+            raise InputError(f"{model.name} needs two classes, but only one class has a positive weight")
+    exact = replace(exact, X=exact_X, y=exact_y, weights=exact_weights)
+    return Problem(model, X, targets, valid_kernel(kernel, X), weights, exact, classes, dict(options or {}))
+
+
+def feature_matrix(X: Any) -> tuple[Matrix, Array | None]:
+    """X as a float64 array or CSR array of its own, and its exact values if that rounds them."""
+    exact = None
+    if len(getattr(X, "shape", ())) == 2:
+        check_shape(*X.shape)
+    if sparse.issparse(X):
+        if X.dtype.kind not in "biuf":
+            raise InputError(f"X must hold real numbers, but its type is {X.dtype}")
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        X.sum_duplicates()
+        check_finite("X", X)
+    else:
+        X, exact = real_array("X", X)
+    if X.ndim != 2:
+        raise InputError(
+            f"X must have one row a sample and one column a feature, but its shape is {X.shape}; "
+            "for a single feature, pass X.reshape(-1, 1)"
+        )
+    if 0 in X.shape:
+        raise InputError(f"X is empty: its shape is {X.shape}")
+    return X, exact
+
+
+def _parameters(model: Model, C: Number | None, lam: Number | None, epsilon: Number | None) -> Exact:
+    if C is not None and lam is not None:
+        raise InputError("give C or λ, not both: C = 1/(2λ)")
+    if "C" not in model.parameters and (C is not None or lam is not None):
+        raise InputError(f"{model.name} has no C or λ; leave it out, or use soft-svm")
+    if "epsilon" not in model.parameters and epsilon is not None:
+        raise InputError(f"{model.name} has no epsilon; leave it out, or use svr")
+    if epsilon is None:
+        epsilon = 0.1 if "epsilon" in model.parameters else 0
+    if lam is not None:
+        C = 1 / (2 * parameter("lambda", lam))
+    return Exact(parameter("C", 1 if C is None else C), parameter("epsilon", epsilon, sign="non-negative"))
+
+
+def _vector(name: str, values: Any, N: int) -> Any:
+    if values is None:
+        raise InputError(f"{name} is needed: one value for each row of X")
+    try:
+        shape = np.shape(values)
+    except ValueError:
+        raise InputError(f"{name} must hold one value for each row of X") from None
+    if shape == (N, 1):
+        return np.asarray(values)[:, 0]
+    if shape != (N,):
+        found = f"{shape[0]} values" if len(shape) == 1 else f"the shape {shape}"
+        raise InputError(f"the lengths differ: X has {N} rows, but {name} has {found}")
+    return values
+
+
+def _weights(sample_weight: Any, N: int, C: Fraction) -> tuple[Array, Array | None]:
+    if sample_weight is None:
+        return frozen(np.ones(N)), None
+    weights, exact = real_array("sample_weight", _vector("sample_weight", sample_weight, N))
+    if weights.min() < 0:
+        raise InputError(f"sample_weight[{weights.argmin()}] is negative")
+    if not weights.any():
+        raise InputError("every sample weight is zero")
+    if not (
+        float(C) * float(weights.max()) < 1e305 and float(C) * weights[weights > 0].min() > 1 / LARGEST**2
+    ):
+        raise LimitError("C times a sample weight is outside float64's range; rescale them")
+    return weights, exact

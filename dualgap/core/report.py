@@ -1,0 +1,234 @@
+"""The verifier's findings, as one immutable value."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from enum import StrEnum
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import Array, fraction_text
+from dualgap.core.prediction import decision_function, predictions
+from dualgap.core.problem import Problem
+from dualgap.core.summary import Section, as_html, as_text, report_sections
+
+if TYPE_CHECKING:
+    import pandas
+
+ROLES = ("non_sv", "free", "bounded")
+
+
+class Verdict(StrEnum):
+    """What was proved. Each compares equal to its string."""
+
+    OPTIMAL = "optimal"
+    NOT_OPTIMAL = "not-optimal"
+    UNDECIDED = "undecided"
+    INFEASIBLE = "infeasible"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class _Record(Mapping[str, Any]):
+    """A dataclass whose printed fields can also be read by key, as in the JSON."""
+
+    def __iter__(self) -> Iterator[str]:
+        return (part.name for part in fields(self) if part.repr)  # type: ignore[arg-type]
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in list(self):
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+@dataclass(frozen=True, eq=False)
+class KKT(_Record):
+    """The worst residual of each KKT condition. `samples` has them by row, and `pairs` each product apart."""
+
+    primal_feasibility: float
+    dual_feasibility: float
+    stationarity: float
+    complementary_slackness: float
+    samples: Mapping[str, Array] = field(repr=False)
+    pairs: Mapping[str, Array] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Support(_Record):
+    """How many samples have each role."""
+
+    non_sv: int
+    free: int
+    bounded: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A condition that fails, and the rows (from 0) where it fails most."""
+
+    condition: str
+    message: str
+    rows: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a route: what a solver claimed, and what the verifier found."""
+
+    step: str
+    claimed: str | None = None
+    found: str | None = None
+    relative_gap: float | None = None
+    seconds: float | None = None
+    primal: float | None = None
+    dual: float | None = None
+
+
+@dataclass(frozen=True)
+class LambdaCheck:
+    """The λ form, solved apart, against the C form at C = 1/(2λ)."""
+
+    holds: bool | None  # None where a solve was too poor to tell
+    lam: float
+    objective: float | None  # the λ form's own value
+    scaled_objective: float | None  # times N/(2λ)
+    distance: float | None  # between the two minimisers, over ‖w‖
+
+
+@dataclass(frozen=True, eq=False)
+class ExactOptimum:
+    """An optimum with a gap of exactly 0, or where it is irrational a rigorous enclosure."""
+
+    enclosure: tuple[Fraction, Fraction]
+    objective: Fraction | None = None
+    b_range: tuple[Fraction, Fraction] | None = None
+    beta: tuple[Fraction, ...] | None = None
+    alpha: tuple[Fraction, ...] | None = None
+    w: tuple[Fraction, ...] | None = None
+    slack: tuple[Fraction, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report:
+    """A verdict with its evidence. The optimum lies between `dual` and `primal`, rounding included."""
+
+    problem: Problem
+    verdict: Verdict | None  # None for a model without a dual
+    reason: str
+    tol: float = 1e-9
+    primal: float | None = None
+    dual: float | None = None
+    rounding: float | None = None  # the part of the gap that allows for rounding
+    arithmetic: str | None = None
+    b: float | None = None
+    b_range: tuple[float, float] | None = None
+    beta: Array | None = None
+    w: Array | None = None
+    coefficients: Array | None = None  # with a kernel, the primal point is Σ coefficientsₙ zₙ
+    w_norm: float | None = None
+    scores: Array | None = None  # fₙ, with b
+    slack: Array | None = None
+    roles: Array | None = None  # "non_sv", "free" or "bounded" for each sample
+    kkt: KKT | None = None
+    faults: tuple[Fault, ...] = ()
+    at_fault: str | None = None  # "primal", "dual" or "both", where that is known
+    ray: tuple[Fraction, ...] | None = None  # for `infeasible`: α ≥ 0 along which the dual grows for ever
+    lambda_check: LambdaCheck | None = None
+    exact: ExactOptimum | None = None
+    route: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+    point: Candidate | None = None  # the very point that the bounds are for; it may hold fractions
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.primal is None or self.dual is None else self.primal - self.dual
+
+    @property
+    def relative_gap(self) -> float | None:
+        if self.gap is None or self.primal is None:
+            return None
+        return self.gap / self.primal if self.primal else (0.0 if self.gap == 0 else None)
+
+    @property
+    def alpha(self) -> Array | None:
+        """α = yβ. For SVR the two rows α^∨ and α^∧; for ridge regression β itself."""
+        if self.beta is None or self.problem.model.task != "regression":
+            return None if self.beta is None else self.problem.y * self.beta + 0.0
+        if "epsilon" in self.problem.model.parameters:
+            return np.maximum([-self.beta, self.beta], 0) + 0.0
+        return self.beta
+
+    @property
+    def support(self) -> Support | None:
+        return None if self.roles is None else Support(*(int(np.sum(self.roles == role)) for role in ROLES))
+
+    @property
+    def conflict(self) -> tuple[int, ...] | None:
+        """For `infeasible`: rows (from 0) that no boundary can all satisfy."""
+        return None if self.ray is None else tuple(n for n, alpha in enumerate(self.ray) if alpha)
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores wᵀz + b of new rows."""
+        return decision_function(self.problem, self.w, self.coefficients, self.b, X)
+
+    def predict(self, X: Any) -> Array:
+        """Labels as they were given, or values for regression. A score of exactly 0 predicts −1."""
+        return predictions(self.problem, self.decision_function(X))
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row a sample: its target, score, multiplier, slack, role and residuals."""
+        import pandas
+
+        columns = {"y": self.problem.y, "score": self.scores, "beta": self.beta}
+        if self.problem.model.task != "regression":
+            columns["alpha"] = self.alpha
+        columns |= {"slack": self.slack, "role": self.roles}
+        columns["ray"] = None if self.ray is None else np.array(self.ray, dtype=float)
+        if self.kkt is not None:
+            columns |= {**self.kkt.samples, **self.kkt.pairs}
+        return pandas.DataFrame({name: values for name, values in columns.items() if values is not None})
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints: plain values only, with None for what is missing or not finite."""
+        problem = self.problem
+        names = "verdict reason primal dual gap relative_gap rounding tol arithmetic b b_range beta w"
+        names += " support kkt faults at_fault ray conflict lambda_check exact route notes"
+        return jsonable(
+            {name: getattr(self, name) for name in names.split()}
+            | {"model": problem.model.name, "kernel": problem.kernel.to_dict()}
+            | {name: getattr(problem, name) for name in problem.model.parameters}
+            | {"n_samples": problem.n_samples, "n_features": problem.n_features, "classes": problem.classes}
+        )
+
+    def _sections(self) -> list[Section]:
+        return report_sections(self)
+
+    def __repr__(self) -> str:
+        return as_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
+
+
+def jsonable(value: Any) -> Any:
+    """Plain JSON values: fractions become strings, and what is not finite becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        return jsonable(value.tolist())
+    if isinstance(value, float):
+        return value + 0.0 if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if hasattr(value, "__dataclass_fields__"):
+        return jsonable(asdict(value))
+    if isinstance(value, Fraction):
+        return fraction_text(value)
+    return value if value is None or isinstance(value, int) else str(value)

@@ -1,0 +1,1 @@
+"""The mathematics as cvxpy problems, one file a model. Reach them through `primal` and `dual`."""
