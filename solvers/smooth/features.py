@@ -1,0 +1,172 @@
+"""The linear kernel, where w is a vector of its own."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.numbers import Array, Matrix, dense, squared_norms
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.smooth.spaces import Space
+from dualgap.solvers.smooth.systems import (
+    BLOCK,
+    Operator,
+    Step,
+    System,
+    cholesky,
+    conjugate_gradients,
+    inverse,
+    low_rank_inverse,
+    normal_factor,
+    normal_matrix,
+)
+
+HEAVY_COLUMNS = 512  # the most that a preconditioner treats exactly
+
+
+def conditioned(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
+    """X without its empty columns, centred where b absorbs that, and the columns kept (None for all)."""
+    columns = None
+    if sparse.issparse(X):
+        if X.shape[1] > X.nnz:
+            columns, indices, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
+        else:
+            counts = np.bincount(X.indices, minlength=X.shape[1])
+            if not counts.all():
+                columns, indices = np.flatnonzero(counts), (np.cumsum(counts > 0) - 1)[X.indices]
+                counts = counts[columns]
+        if columns is not None:
+            if not len(columns):
+                return np.zeros((X.shape[0], 1)), np.zeros(1, dtype=int)
+            X = sparse.csr_array(
+                (X.data, indices.astype(X.indices.dtype), X.indptr), shape=(X.shape[0], len(columns))
+            )
+        if X.shape[0] * X.shape[1] > max(BLOCK // 8, 2 * X.nnz):
+            if free_b and (full := counts == X.shape[0]).any():  # only these can be far from the origin
+                centre = np.where(full, X.sum(axis=0) / X.shape[0], 0)
+                X = sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), shape=X.shape)
+            return X, columns
+        X = X.toarray()
+    if free_b:
+        sample = X[:: max(1, len(X) // 64)]
+        centre = np.sort(sample, axis=0)[len(sample) // 2]  # a median leaves a constant column exactly 0
+        if X.size <= BLOCK or (np.abs(centre) > 10 * sample.std(axis=0)).any():
+            X = X - centre
+    return X, columns
+
+
+class Features(Space):
+    """The rows of X, dense or sparse."""
+
+    def __init__(self, X: Matrix, free_b: bool, budget: Budget) -> None:
+        self.X, self.Xt, self.free_b, self.budget = X, X.T, free_b, budget
+        self.is_sparse, self.size = sparse.issparse(X), X.shape[1]
+        self.entries = X.nnz if self.is_sparse else X.size
+        self.direct_limit = min(1000 if self.is_sparse else 3000, max(64, int((budget.memory / 16) ** 0.5)))
+
+    @cached_property
+    def diagonal(self) -> Array:  # type: ignore[override]
+        return squared_norms(self.X)
+
+    @cached_property
+    def _gram(self) -> Array:
+        return dense(self.X @ self.Xt)
+
+    def scores(self, w: Array) -> Array:
+        return self.X @ w
+
+    def combine(self, beta: Array) -> Array:
+        return self.Xt @ beta
+
+    def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
+        return v @ w
+
+    def block(self, rows: Array) -> Array:
+        if self.X.shape[0] <= min(self.size, self.direct_limit):
+            return self._gram[np.ix_(rows, rows)]
+        part = self.X[rows]
+        return dense(part @ part.T)
+
+    def product_cost(self, rows: int) -> float:
+        return (250 if self.is_sparse else 60) * (self.entries * rows / self.X.shape[0] + rows + self.size)
+
+    def system(self, h: Array) -> System:
+        if self.size > 200 and np.count_nonzero(h) < self.size:
+            return self.row_system(h)
+        total = h.sum() if self.free_b else 0.0
+        centre = (self.Xt @ h) / total if total else 0.0  # eliminates Δb
+        if self.size > self.direct_limit:
+            divide = self._iterative_columns(h, centre)
+        else:
+            divide = inverse(normal_factor(self.X, h, centre, self.budget))
+
+        def step(w: Array, beta: Array, q: Array) -> Step:
+            pull = beta + q
+            excess = pull.sum()
+            dw = divide(self.Xt @ pull - w - excess * centre)
+            db = excess / total - centre @ dw if total else 0.0
+            df = self.X @ dw + db
+            return Step(dw, db, df, q - h * df)
+
+        return step
+
+    def operators(self, rows: Array, h: Array) -> tuple[Operator, Operator]:
+        X = self._rows(rows)
+        Xt, squares = X.T, _squared(X)
+        heavy = _heavy_columns(squares.T @ (h / (1 + h * self.diagonal[rows])), len(rows))
+        light = np.ones(self.size)
+        light[heavy] = 0
+        # A row with no light column would otherwise have a weight that swamps Woodbury's identity.
+        rest = np.maximum(squares @ light, 1e-4 * self.diagonal[rows])
+        return lambda v: X @ (Xt @ v), low_rank_inverse(X[:, heavy], rest, h, self.budget)
+
+    def _rows(self, rows: Array) -> Matrix:
+        return self.X if len(rows) == self.X.shape[0] else self.X[rows]
+
+    def _iterative_columns(self, every_h: Array, centre: Array | float) -> Operator:
+        rows = np.flatnonzero(every_h)
+        X, h = self._rows(rows), every_h[rows]
+        Xt, limit = X.T, self.iteration_limit(self.size, len(rows))
+        diagonal = 1 + np.maximum(_squared(X).T @ h - h.sum() * centre**2, 0)
+        heavy = _heavy_columns(diagonal, len(rows))
+        if len(heavy):
+            part = centre[heavy] if isinstance(centre, np.ndarray) else 0.0
+            matrix = normal_matrix(X[:, heavy], h, part, self.budget)
+            exact = inverse(cholesky(lambda: matrix.copy(order="F")))
+
+        def precondition(v: Array) -> Array:
+            z = v / diagonal
+            if len(heavy):
+                z[heavy] = exact(v[heavy])
+            return z
+
+        def apply(v: Array) -> Array:
+            pull = h * (X @ v - np.sum(centre * v))
+            return v + Xt @ pull - centre * pull.sum()
+
+        def divide(rhs: Array) -> Array:
+            goal = self.accuracy * (rhs @ (rhs / diagonal)) / 10
+            dw, _, done = conjugate_gradients(
+                apply, precondition, rhs, lambda r, _: r @ (r / diagonal) <= goal, limit, self.budget
+            )
+            if done or not self.fits(self.size):
+                return dw
+            self.direct_limit = self.size
+            return inverse(normal_factor(self.X, every_h, centre, self.budget))(rhs)
+
+        return divide
+
+
+def _squared(X: Matrix) -> Matrix:
+    return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else X**2
+
+
+def _heavy_columns(weights: Array, rows: int) -> Array:
+    """The columns that stand far above the rest, as frequent words do. They make the large eigenvalues."""
+    count = min(HEAVY_COLUMNS, len(weights) // 4, rows // 4)
+    if not count:
+        return np.zeros(0, dtype=int)
+    heavy = np.argpartition(weights, -count)[-count:]
+    return (
+        np.sort(heavy[weights[heavy] > 5 * np.median(weights[weights > 0])]) if weights.any() else heavy[:0]
+    )

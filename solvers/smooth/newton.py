@@ -1,0 +1,149 @@
+"""Newton's method on ½‖w‖² + Σ φₙ(fₙ), for convex φ with a piecewise smooth slope."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from dualgap.core.elementary import sigmoid
+from dualgap.core.losses import Logistic, Squared
+from dualgap.core.numbers import Array
+from dualgap.solvers.smooth.features import Features
+from dualgap.solvers.smooth.spaces import Space
+from dualgap.solvers.smooth.systems import Halt, check
+from dualgap.solvers.smooth.task import Best, Task
+
+Response = Callable[[Array], tuple[Array, Array]]  # from the scores to β = −φ′(f) and h = φ″(f)
+MAX_STEPS = 500
+
+
+class Iterate(NamedTuple):
+    w: Array
+    b: float
+    f: Array
+    beta: Array  # the dual point that the last step's quadratic model proposed
+    worth: float = np.inf  # twice what that model expected the step to gain
+
+
+def line_search(response: Response, f: Array, df: Array, slope: float, bend: float) -> tuple[float, float]:
+    """The t near the least of slope·t + ½·bend·t² + Σ φ(f + t·df), and minus the derivative at t = 0."""
+    worth = response(f)[0] @ df - slope
+    if not 0 < worth < np.inf:
+        return 1.0, 0.0  # rounding hides the descent, which happens only beside the optimum
+    low, high, t = 0.0, np.inf, 1.0
+    for _ in range(80):
+        beta, h = response(f + t * df)
+        derivative = slope + t * bend - beta @ df
+        if -0.01 * worth <= derivative <= 1e-4 * worth:
+            return t, worth
+        low, high = (t, high) if derivative < 0 else (low, t)
+        if high - low <= 1e-9 * low:
+            break
+        t -= derivative / (bend + (h * df) @ df)
+        if high == np.inf:
+            t = min(t, 16 * low) if t > 1.1 * low else 1.1 * low
+        elif not low + (high - low) / 1000 < t < high - (high - low) / 1000:
+            t = np.sqrt(low * high) if low else high / 16
+    return low, worth
+
+
+def best_intercept(response: Response, point: Iterate) -> Iterate:
+    beta, h = response(point.f)
+    if not (excess := beta.sum()):
+        return point
+    reach = 1 + np.abs(point.f).max()
+    db = np.clip(excess / h.sum(), -reach, reach)
+    db *= line_search(response, point.f, np.full(len(beta), db), 0.0, 0.0)[0]
+    return point._replace(b=point.b + db, f=point.f + db)
+
+
+def newton_steps(space: Space, response: Response, point: Iterate) -> Iterator[Iterate]:
+    """The iterates from a point. A factorisation is kept for as long as the curvatures stay the same."""
+    last_h = None
+    while True:
+        check(space.budget)
+        pull, h = response(point.f)
+        if space.free_b and not h.any():
+            point = best_intercept(response, point)
+            pull, h = response(point.f)
+        if last_h is None or not np.array_equal(h, last_h):
+            system = None  # frees the old factor first
+            system, last_h = space.system(h), h
+        assert system is not None
+        w, b, f, beta, _ = point
+        if not isinstance(space, Features):
+            beta = w
+        step = system(w, beta, pull - beta)
+        scores = step.f - step.b
+        t, worth = line_search(
+            response, f, step.f, space.inner(w, step.w, scores), space.inner(step.w, step.w, scores)
+        )
+        beta = np.where(h > 0, beta + step.beta, pull)
+        point = Iterate(w + t * step.w, b + t * step.b, f + t * step.f, beta, worth)
+        if not np.isfinite(point.f.sum() + beta.sum()):
+            raise Halt
+        yield point
+
+
+def loss_response(task: Task[Space], C: Array) -> Response:
+    y, loss = task.y, task.loss
+
+    def logistic(f: Array) -> tuple[Array, Array]:
+        small = np.exp(-np.abs(f))
+        return C * y * sigmoid(-y * f), C * (small / (1 + small) ** 2)
+
+    def quadratic(f: Array) -> tuple[Array, Array]:
+        beta = 0 - C * loss.slope(y, f)
+        return beta, 2 * C * (isinstance(loss, Squared) and not loss.epsilon or beta != 0)
+
+    return logistic if isinstance(loss, Logistic) else quadratic
+
+
+def _first_point(task: Task[Space], best: Best, w: Array | None, beta: Array | None) -> Iterate:
+    """The better of the origin and the warm start."""
+    space, N, response = task.space, len(task.y), loss_response(task, task.C)
+    points = [Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))]
+    best.offer_primal(points[0].w, points[0].f)
+    if w is None:
+        return points[0]
+    if space.free_b and not isinstance(space, Features):
+        w = w - np.abs(w) * (w.sum() / (np.abs(w).sum() or 1))
+    points.append(Iterate(w, task.intercept, space.scores(w) + task.intercept, np.zeros(N)))
+    if beta is not None:
+        best.offer_dual(task.feasible(beta))
+    if space.free_b:
+        points = [best_intercept(response, point) for point in points]
+    cold, warm = (best.offer_primal(point.w, point.f) for point in points)
+    return points[int(warm < cold)]
+
+
+def _one_class_left(task: Task[Space]) -> bool:
+    return task.space.free_b and not isinstance(task.loss, Squared) and np.ptp(task.y) == 0
+
+
+def minimise(
+    task: Task[Space], tol: float, w: Array | None = None, beta: Array | None = None
+) -> Iterator[tuple[str, Best]]:
+    """Newton's method on a smooth loss, from w and β if they are given."""
+    space, best = task.space, Best(task)
+    name = "Cholesky" if isinstance(task.loss, Squared) and not task.loss.epsilon else "Newton"
+    goal, idle, record, lowest = tol / 100, 0, np.inf, np.inf
+    with suppress(Halt):
+        if _one_class_left(task):
+            raise Halt
+        point = _first_point(task, best, w, beta)
+        steps = newton_steps(space, loss_response(task, task.C), point)
+        for point, _ in zip(steps, range(MAX_STEPS), strict=False):
+            best.offer_primal(point.w, point.f)
+            best.offer_dual(task.feasible(point.beta))
+            space.budget.progress(name, best.gap)
+            space.accuracy = float(np.clip(best.gap, 1e-6, 1e-2))
+            if best.gap <= goal:
+                yield name, best
+                goal = best.gap / 100
+            idle = 0 if best.gap < 0.9 * record or best.primal < lowest * (1 - 1e-13) else idle + 1
+            record, lowest = min(record, best.gap), best.primal
+            if idle >= 3:
+                break
+    yield name, best

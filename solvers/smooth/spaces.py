@@ -1,0 +1,135 @@
+"""Where w lives, and how a step is solved for there. This file has the part that every kernel shares."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.smooth.systems import (
+    Operator,
+    Step,
+    System,
+    cholesky,
+    conjugate_gradients,
+    inverse,
+)
+
+# Solves (I + √H K √H) z + √h Δb = rhs with √hᵀz = total, and returns z and Δb. The last argument is
+# the duality gap of the step's quadratic model at z = 0, from which an iterative solver tells when to stop.
+RowSolver = Callable[[Array, float, float], tuple[Array, float]]
+
+
+class Space:
+    """The feature space of a problem, seen through products with its rows."""
+
+    budget: Budget
+    free_b: bool
+    diagonal: Array  # Kₙₙ
+    size: int  # the length of w
+    accuracy = 1e-2  # the share of a step's worth that conjugate gradients may leave
+    direct_limit: int  # the largest matrix that is factorised
+
+    def scores(self, w: Array) -> Array:
+        """wᵀzₙ for each row."""
+        raise NotImplementedError
+
+    def combine(self, beta: Array) -> Array:
+        """Σ βₙzₙ."""
+        raise NotImplementedError
+
+    def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
+        """vᵀw. The `scores` of w, if they are at hand, may save a product."""
+        raise NotImplementedError
+
+    def system(self, h: Array) -> System:
+        raise NotImplementedError
+
+    def block(self, rows: Array) -> Array:
+        """A new copy of K on these rows and columns."""
+        raise NotImplementedError
+
+    def operators(self, rows: Array, h: Array) -> tuple[Operator, Operator]:
+        """The product with K on these rows, and an approximate inverse of I + √H K √H."""
+        raise NotImplementedError
+
+    def product_cost(self, rows: int) -> float:
+        """The time of one product with K on that many rows, in matrix-product flops."""
+        raise NotImplementedError
+
+    def fits(self, order: int) -> bool:
+        """Whether the memory allows a factorisation of this order."""
+        return 16 * order**2 <= self.budget.memory
+
+    def iteration_limit(self, order: int, rows: int) -> int:
+        """Conjugate gradients may take as long as the factorisation that they stand in for."""
+        return int(np.clip(order**3 / 2 / self.product_cost(rows), 30, 2000)) if self.fits(order) else 2000
+
+    def row_system(self, h: Array) -> System:
+        """The step through Δβ, on the rows that have curvature."""
+        rows = np.flatnonzero(h)
+        root = np.sqrt(h[rows])
+        flat = h * self.diagonal <= 1e-8  # dividing q by √h would magnify its rounding here
+        solve = self._iterative(rows, root) if len(rows) > self.direct_limit else self._direct(rows, root)
+
+        def step(w: Array, beta: Array, q: Array) -> Step:
+            change = np.where(flat, q, 0)
+            drift = self.combine(beta + change) - w
+            shift = self.scores(drift)
+            wish = (q - change)[rows] / root
+            worth = (self.inner(drift, drift, shift) + wish @ wish) / 2
+            z, db = solve(wish - root * shift[rows], -(beta + change).sum(), worth)
+            change[rows] += root * z
+            dw = drift + self.combine(np.where(flat, change - q, change))
+            return Step(dw, db, self.scores(dw) + db, change)
+
+        return step
+
+    def _direct(self, rows: Array, root: Array) -> RowSolver:
+        if not len(rows):
+            return lambda rhs, total, worth: (rhs, 0.0)
+
+        def build() -> Array:
+            matrix = self.block(rows)
+            matrix *= root
+            matrix *= root[:, None]
+            np.fill_diagonal(matrix, matrix.diagonal() + 1)
+            return matrix if matrix.flags.f_contiguous else matrix.T
+
+        divide = inverse(cholesky(build))
+        across = divide(root)
+
+        def solve(rhs: Array, total: float, worth: float) -> tuple[Array, float]:
+            z = divide(rhs)
+            db = (root @ z - total) / (root @ across) if self.free_b else 0.0
+            return z - db * across, db
+
+        return solve
+
+    def _iterative(self, rows: Array, root: Array) -> RowSolver:
+        product, precondition = self.operators(rows, root**2)
+        normal, limit = root if self.free_b else None, self.iteration_limit(len(rows), len(rows))
+
+        def apply(z: Array) -> Array:
+            return z + root * product(root * z)
+
+        def solve(rhs: Array, total: float, worth: float) -> tuple[Array, float]:
+            first = np.zeros(len(rows))
+            if self.free_b and total:
+                first = precondition(root)
+                first *= total / (root @ first)
+                image = apply(first)
+                worth, rhs = worth + first @ (image / 2 - rhs), rhs - image
+
+            # ½‖residual‖² is the duality gap of the step's own quadratic model, and worth − fall bounds
+            # what that model can gain.
+            def enough(residual: Array, fall: float) -> bool:
+                return bool(residual @ residual / 2 <= self.accuracy * max(worth - fall, 1e-14 * worth))
+
+            z, db, done = conjugate_gradients(apply, precondition, rhs, enough, limit, self.budget, normal)
+            if not done and self.fits(len(rows)):
+                self.direct_limit = len(rows)
+                z, db = self._direct(rows, root)(rhs, 0.0, worth)
+            return first + z, db
+
+        return solve

@@ -1,0 +1,152 @@
+"""A problem as these solvers see it, and the best pair of points found for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.losses import Loss
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.smooth.features import Features, conditioned
+from dualgap.solvers.smooth.spaces import Space
+from dualgap.solvers.smooth.systems import Halt
+
+S = TypeVar("S", bound=Space, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Task(Generic[S]):
+    """Rows, targets, costs and a loss. Its values are float estimates: only the verifier's are bounds."""
+
+    space: S
+    y: Array
+    C: Array
+    loss: Loss
+    intercept: float = 0.0  # b where it is fixed, else 0
+    columns: Array | None = None  # the problem's columns that w has, where it has not all
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        return self.loss.domain(self.y, self.C)
+
+    def feasible(self, beta: Array) -> Array:
+        """A dual point near β. Where it can, it leaves each βₙ that is 0 or at a bound where it is."""
+        low, high = self.box
+        beta = np.minimum(np.maximum(beta, low), high)
+        if not self.space.free_b or not (excess := beta.sum()):
+            return beta
+        room = np.minimum(np.abs(beta), np.minimum(beta - low, high - beta))
+        if (total := room.sum()) > abs(excess):
+            return beta - room * (excess / total)
+        if abs(excess) <= 1e-14 * np.abs(beta).sum():
+            return beta
+        heavier = np.sign(beta) == np.sign(excess)
+        return np.where(heavier, beta * (-beta[~heavier].sum() / beta[heavier].sum()), beta)
+
+    def dual(self, beta: Array, squared_norm: float) -> float:
+        return self.loss.gain(self.y, beta, self.C).sum() - self.intercept * beta.sum() - squared_norm / 2
+
+
+def make_task(problem: Problem, space: S, columns: Array | None = None) -> Task[S]:
+    y = problem.y
+    if problem.free_b and problem.model.task == "regression":
+        y = y - np.partition(y, len(y) // 2)[len(y) // 2]
+    return Task(space, y, problem.costs, problem.loss, float(problem.model.intercept or 0), columns)
+
+
+def linear_task(problem: Problem, budget: Budget) -> Task[Features]:
+    X, columns = conditioned(problem.X, problem.free_b)
+    return make_task(problem, Features(X, problem.free_b, budget), columns)
+
+
+def starting_points(task: Task[Space], start: Candidate | None) -> tuple[Array | None, Array | None]:
+    """The w and β of a warm start, each None where it is missing or of no use."""
+
+    def usable(values: Array | None, kept: Array | None = None) -> Array | None:
+        if values is None:
+            return None
+        values = np.asarray(values if kept is None else values[kept], dtype=float)
+        return values if np.isfinite(values).all() else None
+
+    if start is None:
+        return None, None
+    w = usable(start.w, task.columns) if isinstance(task.space, Features) else None
+    beta, coefficients = usable(start.beta), usable(start.coefficients)
+    if w is None and (terms := beta if coefficients is None else coefficients) is not None:
+        w = usable(task.space.combine(terms))
+    return w, beta
+
+
+class Best:
+    """The lowest primal point and the highest dual point so far; they need not come from the same step."""
+
+    def __init__(self, task: Task[Space]) -> None:
+        self.task, self.primal, self.dual = task, np.inf, 0.0
+        self.w, self.beta = np.zeros(task.space.size), np.zeros(len(task.y))
+
+    @property
+    def gap(self) -> float:
+        """The estimated relative gap, at most 1."""
+        if not 0 < self.primal < np.inf:
+            return float(self.primal != 0)
+        return float(min(1.0, abs(self.primal - self.dual) / self.primal))
+
+    def offer_primal(self, w: Array, f: Array) -> float:
+        """Consider w with the scores f, which include b. Returns its value."""
+        task = self.task
+        if task.loss.hard:
+            margin = (f[task.y > 0].min(initial=np.inf) - f[task.y < 0].max(initial=-np.inf)) / 2
+            if not margin > 0:
+                return np.inf
+            w = w / margin
+            value = task.space.inner(w, w) / 2
+        else:
+            scores = f - task.intercept  # a free b drops out, since then Σw = 0 where w is an expansion
+            value = task.space.inner(w, w, scores) / 2 + task.C @ task.loss.value(task.y, f)
+        if value <= self.primal * (1 + 1e-15) and value < np.inf:
+            self.w, self.primal = w, value
+        return value
+
+    def offer_dual(self, beta: Array, squared_norm: float | None = None) -> float:
+        """Consider a feasible β. Returns its value."""
+        if squared_norm is None:
+            combined = self.task.space.combine(beta)
+            squared_norm = self.task.space.inner(combined, combined)
+        value = self.task.dual(beta, squared_norm)
+        if self.dual * (1 - 1e-15) <= value < np.inf:
+            self.beta, self.dual = beta, value
+        return value
+
+    def candidate(self, problem: Problem) -> Candidate:
+        """b is left to the verifier, which takes the best one for the data as it was given."""
+        if not isinstance(self.task.space, Features):
+            return Candidate(beta=self.beta, coefficients=None if self.w is self.beta else self.w)
+        if self.task.columns is None:
+            return Candidate(beta=self.beta, w=self.w)
+        w = np.zeros(problem.n_features)
+        w[self.task.columns] = self.w
+        return Candidate(beta=self.beta, w=w)
+
+
+def proposals(problem: Problem, steps: Iterator[tuple[str, Best]]) -> Iterator[tuple[str, Candidate]]:
+    """Run a solver that names its best points when they are worth verifying, and hand on those that are new.
+
+    Overflow is not an error here: points that are not finite never become the best.
+    """
+    last: tuple[Array, Array] | None = None
+    while True:
+        try:
+            with np.errstate(all="ignore"):  # entered anew each time, so that it never covers the caller
+                name, best = next(steps)
+        except (StopIteration, Halt):
+            return
+        if last is None or not (np.array_equal(last[0], best.w) and np.array_equal(last[1], best.beta)):
+            last = best.w, best.beta
+            yield name, best.candidate(problem)
+        if best.task.space.budget.spent():
+            return
