@@ -1,0 +1,37 @@
+"""Ridge regression, with no b."""
+
+import cvxpy as cp
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.problem import Problem
+from dualgap.formulations.formulation import Formulation
+from dualgap.formulations.lambda_form import regularised
+from dualgap.formulations.space import space_of, squared_norm
+
+
+def in_w(problem: Problem) -> Formulation:
+    """min ½wᵀw + C Σ (yₙ − wᵀzₙ)²."""
+    space, C = space_of(problem), problem.costs
+    w, _ = space.variables()
+    errors = cp.square(problem.y - space.Z @ w)
+    return Formulation(cp.Minimize(cp.sum_squares(w) / 2 + C @ errors), recover=lambda: space.candidate(w))
+
+
+def lambda_form(problem: Problem) -> Formulation:
+    """min (λ/N) wᵀw + (1/N) Σ (yₙ − wᵀzₙ)²."""
+    space = space_of(problem)
+    w, _ = space.variables()
+    return regularised(
+        problem, cp.sum_squares(w), cp.square(problem.y - space.Z @ w), lambda: space.candidate(w)
+    )
+
+
+def dual(problem: Problem) -> Formulation:
+    """max yᵀβ − ½ βᵀ(K + I/(2C))β, whose solution is β = (λI + K)⁻¹y."""
+    y, C = problem.y, problem.costs
+    beta = cp.Variable(len(y), name="beta")
+    quadratic = squared_norm(problem, beta) + (1 / (2 * C)) @ cp.square(beta)
+    return Formulation(cp.Maximize(y @ beta - quadratic / 2), recover=lambda: Candidate(beta=beta.value))
+
+
+FORMS = {"w": in_w, "lambda": lambda_form}

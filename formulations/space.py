@@ -1,0 +1,59 @@
+"""The space Z that a kernel stands for, in a form that cvxpy can take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import Array, Matrix
+from dualgap.core.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Rows zₙ with zₙᵀzₘ = K(xₙ, xₘ): X itself for the linear kernel, else a Cholesky factor of K."""
+
+    Z: Matrix
+    pivots: Array | None = None  # the rows of Z that form a triangle
+
+    def signed(self, y: Array) -> Matrix:
+        """The rows yₙzₙ. Inside `pos`, cp.multiply(y, Z @ w) solves to wrong values on some solvers."""
+        return y[:, None] * self.Z
+
+    def variables(self) -> tuple[cp.Variable, cp.Variable]:
+        return cp.Variable(self.Z.shape[1], name="w"), cp.Variable(name="b")
+
+    def candidate(self, w: cp.Variable, b: cp.Variable | None = None, beta: Any = None) -> Candidate:
+        """The solved w and b, with the constraints' multipliers as β where the form has them."""
+        intercept = None if b is None else float(b.value)
+        if self.pivots is None:
+            return Candidate(beta, w=w.value, b=intercept)
+        coefficients = np.zeros(len(self.Z))
+        if len(self.pivots):
+            triangle = self.Z[self.pivots]
+            coefficients[self.pivots] = solve_triangular(triangle.T, w.value, check_finite=False)
+        return Candidate(beta, coefficients=coefficients, b=intercept)
+
+
+def space_of(problem: Problem) -> Space:
+    return Space(problem.X) if problem.is_linear else _factor(problem.gram())
+
+
+def _factor(K: Array) -> Space:
+    triangle, order, rank, _ = dpstrf(K, lower=1)
+    Z = np.zeros((len(K), max(rank, 1)))
+    Z[order - 1, :rank] = np.tril(triangle)[:, :rank]
+    return Space(Z, order[:rank] - 1)
+
+
+def squared_norm(problem: Problem, beta: cp.Expression) -> cp.Expression:
+    """‖Σ βₙzₙ‖² = βᵀKβ: through Z where that is narrow, else through K, which is known to be semidefinite."""
+    Z = space_of(problem).Z
+    if problem.is_linear or 2 * Z.shape[1] <= problem.n_samples:
+        return cp.sum_squares(Z.T @ beta)
+    K = problem.gram()
+    return cp.quad_form(beta, cp.psd_wrap((K + K.T) / 2))

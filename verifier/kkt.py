@@ -1,0 +1,125 @@
+"""The KKT residuals, the samples' roles, and the conditions that fail. They explain; the gap proves."""
+
+import math
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.core.report import KKT, ROLES, Fault
+from dualgap.verifier.arithmetic import FLOAT, Terms
+from dualgap.verifier.evidence import Evidence, violation
+
+
+def floats(values: Array) -> Array:
+    return np.array(values, dtype=np.float64)
+
+
+def _overlap(terms: Terms, point: Candidate) -> Array:
+    return 0 * terms.C if point.overlap is None else terms.arithmetic.array(point.overlap)
+
+
+def _outside_box(terms: Terms, beta: Array, overlap: Array) -> Array:
+    shifted = beta + np.where(beta > 0, overlap, -overlap)
+    return np.maximum(np.maximum(shifted - terms.high, terms.low - shifted), np.maximum(-overlap, 0))
+
+
+def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
+    """The four residuals of the point as given, by sample and at their worst."""
+    terms, scores, point, f = evidence.terms, evidence.scores, evidence.point, evidence.f
+    overlap, kept = _overlap(terms, point), terms.kept
+    products = terms.loss.pairs(terms.y, f, beta, terms.C, overlap)
+    pairs = {name: floats(values) * kept for name, values in products.items()}
+    allowed = 0 if terms.loss.hard else point.slack
+    needed = floats(terms.loss.slack(terms.y, f))
+    drift, distance = np.abs(floats(scores.primal - scores.dual)), 0.0
+    if scores.w is not None and scores.dual_w is not None:  # in the units of w, not of the scores
+        distance = float(np.abs(floats(scores.w - scores.dual_w)).max())
+        drift /= np.maximum(abs(problem.X).sum(axis=1), FLOAT.tiny)
+    samples = {
+        "primal_feasibility": 0 * needed if allowed is None else np.maximum(needed - allowed, 0) * kept,
+        "dual_feasibility": floats(_outside_box(terms, beta, overlap)),
+        "stationarity": drift,
+        "complementary_slackness": np.abs(list(pairs.values())).max(axis=0),
+    }
+    primal, dual, stationarity, slackness = (float(values.max()) for values in samples.values())
+    # Σβ = 0 is both a constraint of the dual and stationarity in b.
+    imbalance = float(terms.arithmetic.total(beta).size) if problem.free_b else 0.0
+    return KKT(
+        primal, max(dual, imbalance), max(stationarity, distance, imbalance), slackness, samples, pairs
+    )
+
+
+def roles(evidence: Evidence, beta: Array) -> Array:
+    """Where β is at an end of its box, that decides. An interior-point answer never is, so there one
+    projected gradient step decides: it leaves an optimal β where it was, and needs no threshold."""
+    terms, loss = evidence.terms, evidence.terms.loss
+    size, cap = np.abs(floats(beta)), floats(np.where(beta > 0, terms.high, -terms.low))
+    moved = size
+    if not loss.smooth and not terms.arithmetic.is_exact:
+        outward = floats(np.where(beta > 0, 1, -1) * (terms.y - evidence.f) - loss.epsilon)
+        unit = max(float(np.ptp(terms.y)) / 2, float(loss.epsilon)) or 1.0
+        moved = size + outward * (size.max() / unit)
+    zero = (size == 0) | (cap == 0) | ((moved <= 0) & (size < cap))
+    bounded = loss.quadratic_dual & ((size >= cap) | (moved >= cap))
+    return np.array(ROLES)[np.where(zero, 0, np.where(bounded, 2, 1))]
+
+
+def _worst_rows(values: Array, failing: Array) -> tuple[int, ...]:
+    rows = np.flatnonzero(failing)
+    return tuple(rows[np.argsort(-values[rows], kind="stable")].tolist())
+
+
+def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: float) -> list[Fault]:
+    """Constraints that the point as given misses by more than tol. Any of them rules out `optimal`."""
+    terms, point, faults = evidence.terms, evidence.point, []
+    assert point.beta is not None
+    beta, outside = floats(point.beta), kkt.samples["dual_feasibility"]
+    largest = float(np.abs(beta).max() + np.abs(floats(_overlap(terms, point))).max())
+    room = np.minimum(floats(np.maximum(terms.high, -terms.low)), largest)
+    if (failing := outside > (tol + 16 * FLOAT.u) * room).any():
+        message = f"dual feasibility: α is outside its box by up to {outside.max():.3g}"
+        faults.append(Fault("dual_feasibility", message, _worst_rows(outside, failing)))
+    if problem.free_b and abs(total := math.fsum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum():
+        name = "Σ(α^∧ − α^∨)" if problem.model.task == "regression" else "Σyα"
+        faults.append(Fault("dual_feasibility", f"dual feasibility: {name} is {total:.3g}, not 0"))
+    if terms.loss.hard:
+        short = np.maximum(floats(violation(evidence)), 0)
+        if (short > tol).any():
+            message = f"primal feasibility: yf is below 1 by up to {short.max():.3g}"
+            faults.append(Fault("primal_feasibility", message, _worst_rows(short, short > tol)))
+    elif point.slack is not None:
+        excess = (point.slack - floats(terms.loss.slack(terms.y, evidence.f))) * terms.kept
+        allowed = floats(evidence.scores.radius) + (tol + 16 * FLOAT.u) * (np.ptp(problem.y) + point.slack)
+        for condition, wrong, message in (
+            ("primal_feasibility", -excess, "primal feasibility: ξ is smaller than the violation"),
+            ("complementary_slackness", excess, "complementary slackness: ξ is larger than the violation"),
+        ):
+            if (wrong > allowed).any():
+                faults.append(Fault(condition, message, _worst_rows(wrong, wrong > allowed)))
+    return faults
+
+
+def gap_carriers(problem: Problem, evidence: Evidence, beta: Array, kkt: KKT, tol: float) -> list[Fault]:
+    """The gap is ½‖w − Σβz‖² plus one bracket a sample, none of them negative: which of them carry it?"""
+    if evidence.primal is None:
+        return []
+    terms, scores, f, faults = evidence.terms, evidence.scores, evidence.f, []
+    beta, kept = np.minimum(np.maximum(beta, terms.low), terms.high), terms.kept
+    brackets = floats(beta * f + 2 * terms.loss.epsilon * _overlap(terms, evidence.point))
+    losses = 0 if terms.loss.hard else (terms.C * terms.loss.value(terms.y, f))[kept]
+    brackets[kept] += floats(losses - terms.loss.gain(terms.y[kept], beta[kept], terms.C[kept]))
+    gap = float(evidence.primal.high - evidence.dual.low)
+    noticeable = max(tol * float(evidence.primal.high), gap / 1000) / 2
+    if brackets.sum() > noticeable:
+        rows = _worst_rows(brackets, brackets > max(noticeable / len(f), brackets.max() / 1000))
+        pair = max(kkt.pairs, key=lambda name: np.abs(kkt.pairs[name]).max())
+        message = f"complementary slackness: {pair} reaches {np.abs(kkt.pairs[pair]).max():.3g}, not 0"
+        faults.append(Fault("complementary_slackness", message, rows))
+    half_distance = float((scores.norm.low + scores.dual_norm.low) / 2) - float(beta @ scores.primal)
+    has_own_w = evidence.point.w is not None or evidence.point.coefficients is not None
+    if has_own_w and half_distance > noticeable:
+        message = f"stationarity: w is {math.sqrt(2 * half_distance):.3g} away from Σβz"
+        faults.append(Fault("stationarity", message))
+    return faults

@@ -1,0 +1,174 @@
+"""The verdict on a candidate, and the report that goes with it."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import fraction, frozen
+from dualgap.core.problem import Problem
+from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
+from dualgap.verifier.arithmetic import FLOAT, round_down, round_up
+from dualgap.verifier.bounds import primal_value
+from dualgap.verifier.evidence import Evidence, blur, gather
+from dualgap.verifier.intercept import middle
+from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
+
+
+def certify(
+    problem: Problem, candidate: Candidate, tol: float = 1e-9, *, own: bool = False, exact: bool = False
+) -> Report:
+    """Judge a candidate as it is given.
+
+    For an answer of our `own`, the best b is taken, w may be stretched by a hair, and a gap above tol is
+    `undecided`. `exact` goes straight to exact or ball arithmetic, where the size allows it.
+    """
+    if candidate.beta is None:
+        candidate = replace(candidate, beta=np.zeros(problem.n_samples))
+    with np.errstate(all="ignore"):
+        try:
+            evidence = gather(problem, candidate, Fraction(tol), own, exact)
+            if evidence is not None:
+                return _report(problem, evidence, tol, own)
+        except OverflowError:
+            pass
+    reason = "this point is not finite, or its objective overflows float64; rescale the data or C"
+    return Report(problem=problem, verdict=Verdict.UNDECIDED, reason=reason, tol=tol)
+
+
+def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Report:
+    terms, scores, point = evidence.terms, evidence.scores, evidence.point
+    assert point.beta is not None
+    beta, primal, dual = terms.arithmetic.array(point.beta), evidence.primal, evidence.dual
+    kkt = residuals(problem, evidence, beta)
+    expansion = point.beta if point.coefficients is None else point.coefficients
+    report = Report(
+        problem=problem,
+        verdict=Verdict.UNDECIDED,
+        reason="",
+        tol=tol,
+        primal=primal and round_up(primal.high),
+        dual=round_down(dual.low),
+        rounding=primal and float((primal.high - primal.low + dual.high - dual.low) / 2),
+        arithmetic=terms.arithmetic.name,
+        b=float(point.b),
+        b_range=(float(evidence.b_range[0]), float(evidence.b_range[1])),
+        beta=frozen(floats(beta)),
+        w=None if scores.w is None else frozen(floats(scores.w)),
+        coefficients=None if problem.is_linear else frozen(floats(expansion)),
+        w_norm=math.sqrt(max(scores.norm.high, 0)),
+        scores=frozen(floats(evidence.f)),
+        slack=frozen(floats(terms.loss.slack(terms.y, evidence.f))),
+        roles=frozen(roles(evidence, beta)),
+        kkt=kkt,
+        exact=_exact_optimum(problem, evidence),
+        point=point,
+    )
+    faults = broken_constraints(problem, evidence, kkt, tol)
+    if terms.loss.hard and not own and evidence.stretch > tol:
+        faults += _short_margins(evidence, tol, faults)
+    if not faults and evidence.proves(Fraction(tol)):
+        reason = f"the optimum is {report.primal:.9g}, to a relative gap of {report.relative_gap:.0e}"
+        return replace(
+            report, verdict=Verdict.OPTIMAL, reason=reason.replace("0e+00", "0"), notes=_notes(point)
+        )
+    verdict, reason = _shortfall(report, evidence, faults, own)
+    if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
+        faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
+    return replace(report, verdict=verdict, reason=reason, faults=tuple(faults), exact=None)
+
+
+def _short_margins(evidence: Evidence, tol: float, known: list[Fault]) -> list[Fault]:
+    """The bounds are for a stretched point; the point as given is feasible only if that took under tol."""
+    factor = float(1 + evidence.stretch)
+    radius = 2 * floats(evidence.scores.radius) + 64 * FLOAT.u * (
+        np.abs(floats(evidence.f)) + abs(evidence.point.b)
+    )
+    short = (1 - floats(evidence.terms.y * evidence.f) / factor) * evidence.terms.kept
+    rows = tuple(np.flatnonzero(short - radius / factor > tol).tolist())
+    condition = "primal_feasibility" if rows else "rounding"
+    return [Fault(condition, f"primal feasibility: yf is below 1 by up to {short.max():.3g}", rows)]
+
+
+def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:
+    tol, point = Fraction(report.tol), evidence.point
+    gap = "" if report.relative_gap is None else f" of {report.relative_gap:.2g}"
+    between = f"the optimum is between {report.dual:.9g} and {report.primal or 0:.9g}"
+    proved = [fault for fault in faults if fault.condition != "rounding"]
+    if own and (faults or evidence.exceeds(tol)):
+        if report.primal is None:
+            return Verdict.UNDECIDED, "no point that separates the classes was found"
+        return Verdict.UNDECIDED, f"the best point found leaves a relative gap{gap}; {between}"
+    implied = point.w is None and point.coefficients is None
+    dual_is_broken = any(fault.condition == "dual_feasibility" for fault in proved)
+    if implied and not dual_is_broken and point.slack is None and _rounded_multipliers_explain(evidence, tol):
+        return Verdict.UNDECIDED, (
+            f"rounding α to float64 alone can explain the relative gap{gap} at w = Σβz; "
+            "give w as well, or give α as fractions"
+        )
+    if proved:
+        return Verdict.NOT_OPTIMAL, proved[0].message
+    # Above twice tol, the primal point or the dual point is more than tol from the optimum.
+    if evidence.primal is not None and not faults and evidence.exceeds(2 * tol):
+        return Verdict.NOT_OPTIMAL, f"a relative gap{gap} is left; {between}"
+    if evidence.primal is not None and evidence.primal.high < evidence.dual.low:
+        return Verdict.UNDECIDED, "the bounds cross: the kernel matrix is not positive semidefinite enough"
+    if evidence.primal is not None and evidence.exceeds(tol):
+        return Verdict.UNDECIDED, f"the relative gap{gap} is above tol, but each side may be within it"
+    return Verdict.UNDECIDED, (
+        f"rounding in {report.arithmetic} hides whether the relative gap{gap} is within {report.tol:g}; "
+        "centre and scale the data, lower C, or raise tol"
+    )
+
+
+def _rounded_multipliers_explain(evidence: Evidence, tol: Fraction) -> bool:
+    """Σβz loses digits on unscaled data, so even the best float64 α can give a poor w."""
+    terms, b = evidence.terms, evidence.terms.arithmetic.number(evidence.point.b)
+    if terms.arithmetic.is_exact or not (evidence.exceeds(2 * tol) or evidence.stretch > tol):
+        return False
+    blurred = blur(evidence.scores, 2 * FLOAT.u)
+    if terms.loss.hard:
+        return 0 < evidence.stretch < 4 * fraction(blurred.radius.max()) and not evidence.exceeds(
+            8 * evidence.stretch
+        )
+    return not replace(evidence, primal=primal_value(terms, blurred, b)).exceeds(2 * tol)
+
+
+def _wrong_intercept(evidence: Evidence, tol: float) -> list[Fault]:
+    best, terms = middle(*evidence.b_range), evidence.terms
+    better = None if terms.loss.hard else primal_value(terms, evidence.scores, best)
+    if better is None or evidence.primal is None or evidence.primal.low <= better.high * (1 + Fraction(tol)):
+        return []
+    message = f"intercept: b = {float(best):.9g} would lower the primal objective to {float(better.high):.9g}"
+    return [Fault("intercept", message)]
+
+
+def _notes(point: Candidate) -> tuple[str, ...]:
+    parts = [part for part in (point.beta, point.w, point.coefficients) if part is not None]
+    values: list[Any] = [point.b, *(value for part in parts if part.dtype == object for value in part)]
+    if all(float(value) == value for value in values):
+        return ()
+    return ("the point that was proved has more digits than float64; the decimals shown are rounded",)
+
+
+def _exact_optimum(problem: Problem, evidence: Evidence) -> ExactOptimum | None:
+    terms, point = evidence.terms, evidence.point
+    if not terms.arithmetic.is_exact or evidence.primal is None or point.beta is None:
+        return None
+    enclosure = evidence.dual.low, evidence.primal.high
+    if enclosure[0] != enclosure[1]:
+        return ExactOptimum(enclosure)
+    beta = terms.arithmetic.array(point.beta)
+    low, high = (point.b, point.b) if terms.loss.smooth else evidence.b_range
+    return ExactOptimum(
+        enclosure,
+        objective=enclosure[0],
+        b_range=None if high == np.inf or low == -np.inf else (fraction(low), fraction(high)),
+        beta=tuple(beta),
+        alpha=None if problem.model.task == "regression" else tuple(terms.y * beta),
+        w=None if evidence.scores.w is None else tuple(evidence.scores.w),
+        slack=tuple(map(fraction, terms.loss.slack(terms.y, evidence.f))),
+    )
