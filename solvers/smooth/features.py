@@ -69,6 +69,10 @@ class Features(Space):
         return squared_norms(self.X)
 
     @cached_property
+    def column_sizes(self) -> Array:
+        return dense(abs(self.X).max(axis=0)).ravel()
+
+    @cached_property
     def _gram(self) -> Array:
         return dense(self.X @ self.Xt)
 

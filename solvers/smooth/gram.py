@@ -31,7 +31,7 @@ class Gram(Space):
         self.parts = [slice(first, first + TILE) for first in range(0, N, TILE)]
         self.tiles: dict[tuple[int, int], Array] = {}
         # A product is dear where tiles must be made again, so the preconditioner then gets a larger share.
-        held = matrix is not None or 4 * N * (N + TILE) <= 0.8 * budget.memory
+        held = matrix is not None or 0.8 * budget.memory >= 4 * N * (N + TILE)
         affordable = int((0.2 if held else 0.6) * budget.memory / (8 * N))
         self.rank = max(1, min(N // 8 if held else N // 4, 1000 if held else 3000, affordable))
         self.room = budget.memory - 8 * N * self.rank

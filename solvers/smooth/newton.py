@@ -95,7 +95,7 @@ def loss_response(task: Task[Space], C: Array) -> Response:
 
     def quadratic(f: Array) -> tuple[Array, Array]:
         beta = 0 - C * loss.slope(y, f)
-        return beta, 2 * C * (isinstance(loss, Squared) and not loss.epsilon or beta != 0)
+        return beta, 2 * C * ((isinstance(loss, Squared) and not loss.epsilon) or beta != 0)
 
     return logistic if isinstance(loss, Logistic) else quadratic
 
@@ -104,7 +104,7 @@ def _first_point(task: Task[Space], best: Best, w: Array | None, beta: Array | N
     """The better of the origin and the warm start."""
     space, N, response = task.space, len(task.y), loss_response(task, task.C)
     points = [Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))]
-    best.offer_primal(points[0].w, points[0].f)
+    best.offer_primal(points[0].w, points[0].b, points[0].f)
     if w is None:
         return points[0]
     if space.free_b and not isinstance(space, Features):
@@ -114,7 +114,7 @@ def _first_point(task: Task[Space], best: Best, w: Array | None, beta: Array | N
         best.offer_dual(task.feasible(beta))
     if space.free_b:
         points = [best_intercept(response, point) for point in points]
-    cold, warm = (best.offer_primal(point.w, point.f) for point in points)
+    cold, warm = (best.offer_primal(point.w, point.b, point.f) for point in points)
     return points[int(warm < cold)]
 
 
@@ -135,7 +135,7 @@ def minimise(
         point = _first_point(task, best, w, beta)
         steps = newton_steps(space, loss_response(task, task.C), point)
         for point, _ in zip(steps, range(MAX_STEPS), strict=False):
-            best.offer_primal(point.w, point.f)
+            best.offer_primal(point.w, point.b, point.f)
             best.offer_dual(task.feasible(point.beta))
             space.budget.progress(name, best.gap)
             space.accuracy = float(np.clip(best.gap, 1e-6, 1e-2))

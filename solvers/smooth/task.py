@@ -87,7 +87,7 @@ class Best:
 
     def __init__(self, task: Task[Space]) -> None:
         self.task, self.primal, self.dual = task, np.inf, 0.0
-        self.w, self.beta = np.zeros(task.space.size), np.zeros(len(task.y))
+        self.w, self.b, self.beta = np.zeros(task.space.size), task.intercept, np.zeros(len(task.y))
 
     @property
     def gap(self) -> float:
@@ -96,20 +96,19 @@ class Best:
             return float(self.primal != 0)
         return float(min(1.0, abs(self.primal - self.dual) / self.primal))
 
-    def offer_primal(self, w: Array, f: Array) -> float:
-        """Consider w with the scores f, which include b. Returns its value."""
+    def offer_primal(self, w: Array, b: float, f: Array) -> float:
+        """Consider w and b, whose scores are f. Returns their value."""
         task = self.task
         if task.loss.hard:
-            margin = (f[task.y > 0].min(initial=np.inf) - f[task.y < 0].max(initial=-np.inf)) / 2
-            if not margin > 0:
+            least, most = f[task.y > 0].min(), f[task.y < 0].max()
+            if not (margin := (least - most) / 2) > 0:
                 return np.inf
-            w = w / margin
+            w, b = w / margin, (b - (least + most) / 2) / margin
             value = task.space.inner(w, w) / 2
         else:
-            scores = f - task.intercept  # a free b drops out, since then Σw = 0 where w is an expansion
-            value = task.space.inner(w, w, scores) / 2 + task.C @ task.loss.value(task.y, f)
+            value = task.space.inner(w, w, f - b) / 2 + task.C @ task.loss.value(task.y, f)
         if value <= self.primal * (1 + 1e-15) and value < np.inf:
-            self.w, self.primal = w, value
+            self.w, self.b, self.primal = w, b, value
         return value
 
     def offer_dual(self, beta: Array, squared_norm: float | None = None) -> float:
@@ -121,6 +120,14 @@ class Best:
         if self.dual * (1 - 1e-15) <= value < np.inf:
             self.beta, self.dual = beta, value
         return value
+
+    def absorb(self, other: "Best", enough: float) -> None:
+        """Take what is better in the other pair, or all of it if its gap is small enough."""
+        whole = other.gap <= enough
+        if whole or other.primal < self.primal:
+            self.w, self.b, self.primal = other.w, other.b, other.primal
+        if whole or other.dual > self.dual:
+            self.beta, self.dual = other.beta, other.dual
 
     def candidate(self, problem: Problem) -> Candidate:
         """b is left to the verifier, which takes the best one for the data as it was given."""

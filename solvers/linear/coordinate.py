@@ -1,0 +1,101 @@
+"""Coordinate ascent on the dual, for data that is too wide to factorise.
+
+A free b is the multiplier of Σβ = 0. Within a sweep it acts as one more constant feature, and it keeps what
+it has gained from one sweep to the next: the method of multipliers.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from dualgap.core.numbers import Array
+from dualgap.solvers.smooth.features import Features
+from dualgap.solvers.smooth.newton import Iterate
+from dualgap.solvers.smooth.systems import check
+from dualgap.solvers.smooth.task import Best, Task
+
+NAME = "coordinate descent"
+SWEEPS = 10  # between two looks at the gap
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # there is no folder to write the cache to
+        return numba.njit(**options)(function)
+
+
+@_compiled
+def _sweep(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    order: Array,
+    table: Array,
+    beta: Array,
+    w: Array,
+    b: float,
+    rho: float,
+) -> float:
+    """Maximise over each βₙ in turn, in place, and return the new b. A dense X has no `indices`."""
+    excess = beta.sum()
+    for n in order:
+        values, columns = data[indptr[n] : indptr[n + 1]], indices[indptr[n] : indptr[n + 1]]
+        f = b + rho * excess
+        if len(indices):
+            for k in range(len(values)):
+                f += values[k] * w[columns[k]]
+        else:
+            for k in range(len(values)):
+                f += values[k] * w[k]
+        below, above, low, high, reach = table[n]
+        new = min(max(beta[n] + (below - f) * reach, 0.0), high) + max(
+            min(beta[n] + (above - f) * reach, 0.0), low
+        )
+        change = new - beta[n]
+        if change != 0:
+            beta[n] = new
+            excess += change
+            if len(indices):
+                for k in range(len(values)):
+                    w[columns[k]] += change * values[k]
+            else:
+                for k in range(len(values)):
+                    w[k] += change * values[k]
+    return b + rho * excess
+
+
+def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float) -> Iterate:
+    """Sweep until the gap meets the goal, or falls so slowly that Newton's method will be faster."""
+    space, (low, high), (below, above) = task.space, task.box, task.loss.kinks(task.y)
+    X, N = space.X, len(beta)
+    if space.is_sparse:  # unsigned indices spare the compiled loop its test for negative ones
+        arrays = X.data, X.indices.view(f"u{X.indices.itemsize}"), X.indptr.astype(np.int64)
+    else:
+        arrays = X.ravel(), np.zeros(0, dtype=np.uint32), np.arange(N + 1) * space.size
+    typical = space.diagonal.mean()
+    rho = 0.02 * typical if space.free_b else 0.0
+    table = np.column_stack([below, above, low, high, 1 / np.maximum(space.diagonal + rho, 1e-12 * typical)])
+    rng, active, gaps = np.random.default_rng(0), np.arange(N), []
+    beta, w = beta.copy(), space.combine(beta)
+    for _ in range(200):
+        for _ in range(SWEEPS):
+            check(space.budget)
+            b = _sweep(*arrays, rng.permutation(active), table, beta, w, float(b), rho)
+        f = space.scores(w) + b
+        best.offer_primal(w.copy(), b, f)
+        best.offer_dual(task.feasible(beta))
+        space.budget.progress(NAME, best.gap)
+        gaps.append(best.gap)
+        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / 3):
+            break
+        # How far each score is inside the range that its βₙ allows. Rows well inside sit out a round.
+        depth = np.minimum(
+            np.where(beta == high, np.inf, f - np.where(beta < 0, above, below)),
+            np.where(beta == low, np.inf, np.where(beta > 0, below, above) - f),
+        )
+        active = np.flatnonzero(depth <= -depth.min())
+    return Iterate(w, b, f, beta)

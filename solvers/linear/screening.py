@@ -1,0 +1,118 @@
+"""Far more rows than columns: solve on the rows near the margin, and prove the others on the whole.
+
+The rows that lie clearly on the costly side of a kink are merged into their weighted mean. The loss is
+convex, so the small problem is a relaxation, and its β, shared out again, has the same value in the large
+one. Once no merged or dropped row is on the wrong side, the two problems have the same optimum.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.numbers import Array, dense
+from dualgap.solvers.linear.direct import NAME, solve_directly
+from dualgap.solvers.linear.proximal import proximal_step
+from dualgap.solvers.smooth.features import Features
+from dualgap.solvers.smooth.newton import Iterate
+from dualgap.solvers.smooth.task import Best, Task
+
+
+def working_size(task: Task[Features]) -> int:
+    return int(3 * task.space.size + 8 * len(task.y) ** 0.5)
+
+
+def _rough_point(task: Task[Features], best: Best, point: Iterate) -> Iterate:
+    """A few steps on the loss with its kinks rounded, ever less, until few rows lie on the rounded part."""
+    space, (low, high) = task.space, task.box
+    if task.loss.hard:
+        sigma = np.full(len(task.y), 100 / space.diagonal.mean())
+        return proximal_step(task, point, sigma, 4, 0.01)[0]
+    sigma = task.C / (2 * task.loss.slack(task.y, point.f).mean())
+    for _ in range(8):
+        point, _ = proximal_step(task, point, sigma, 6, 0.1)
+        best.offer_primal(point.w, point.b, point.f)
+        best.offer_dual(task.feasible(point.beta))
+        space.budget.progress(NAME, best.gap)
+        rounded = np.count_nonzero((point.beta != 0) & (low < point.beta) & (point.beta < high))
+        if rounded <= working_size(task) / 2:
+            break
+        sigma = sigma * 4
+    return point
+
+
+def _sides(task: Task[Features], f: Array) -> tuple[Array, Array]:
+    """The sign of βₙ that each score calls for, and its distance from the nearest kink."""
+    below, above = task.loss.kinks(task.y)
+    return (f < below) * 1.0 - (f > above), np.minimum(np.abs(f - below), np.abs(f - above))
+
+
+def _smallest(values: Array, count: int) -> Array:
+    return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
+
+
+def _reduced(task: Task[Features], rows: Array, groups: list[Array]) -> Task[Features]:
+    """The task on these rows, and on one more for each group, which is a vector of costs."""
+    space = task.space
+    X, y, C = space.X[rows], task.y[rows], task.C[rows]
+    if sparse.issparse(X) and X.nnz >= 0.03 * X.shape[0] * X.shape[1] and X.shape[0] * X.shape[1] <= 2**23:
+        X = dense(X)
+    if groups:
+        totals = np.array([costs.sum() for costs in groups])
+        means = np.array([space.combine(costs) for costs in groups]) / totals[:, None]
+        X = (
+            sparse.vstack([X, sparse.csr_array(means)], "csr")
+            if sparse.issparse(X)
+            else np.vstack([X, means])
+        )
+        y, C = np.r_[y, [(costs * task.y).sum() for costs in groups] / totals], np.r_[C, totals]
+    small = Features(X, space.free_b, space.budget)
+    small.direct_limit = space.direct_limit
+    return replace(task, space=small, y=y, C=C)
+
+
+def solve_screened(
+    task: Task[Features], best: Best, tol: float, point: Iterate, warm: bool
+) -> Iterator[None]:
+    """Improve `best`, and pause whenever it is worth verifying."""
+    N, size = len(task.y), working_size(task)
+    f = point.f if warm else _rough_point(task, best, point).f
+    side, distance = _sides(task, f)
+    kept = np.zeros(N, dtype=bool)
+    kept[[task.y.argmin(), task.y.argmax()]] = True
+    if task.loss.hard:
+        side, distance = np.zeros(N), task.y * f
+    kept[_smallest(distance, size)] = True
+    while np.count_nonzero(kept) <= N / 2:
+        rows = np.flatnonzero(kept)
+        groups = [task.C * group for group in (~kept & (side > 0), ~kept & (side < 0)) if group.any()]
+        small = _reduced(task, rows, groups)
+        found = Best(small)
+        next(solve_directly(small, found, tol, best.gap), None)
+        beta = np.zeros(N)
+        for costs, total, merged in zip(groups, small.C[len(rows) :], found.beta[len(rows) :], strict=True):
+            beta += costs * (merged / total)
+        beta[rows] = found.beta[: len(rows)]
+        whole = Best(task)
+        whole.offer_dual(task.feasible(beta))
+        f = task.space.scores(found.w) + found.b
+        whole.offer_primal(found.w, found.b, f)
+        best.absorb(whole, tol / 2)
+        task.space.budget.progress(NAME, best.gap)
+        if found.primal == np.inf:
+            return  # these rows cannot be separated, so neither can all
+        new_side, new_distance = _sides(task, f)
+        wrong = np.flatnonzero(~kept & (new_side != side))
+        split = np.any(np.abs(found.beta[len(rows) :]) != small.C[len(rows) :])
+        if whole.gap <= tol / 2 and not (split and len(wrong)):
+            yield
+        if not len(wrong):
+            break
+        if len(wrong) <= size or task.loss.hard:
+            kept[wrong[_smallest(-new_distance[wrong], size)]] = True
+            kept[_smallest(new_distance, size // 4)] = True
+        else:  # the small problem has wandered off, and says little about the margin
+            size *= 2
+            kept[_smallest(distance, size)] = True
+    yield from solve_directly(task, best, tol)
