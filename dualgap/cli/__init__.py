@@ -1,0 +1,16 @@
+"""Private. The `dualgap` command."""
+
+from collections.abc import Sequence
+
+from dualgap.cli.dispatch import dispatch
+
+# Each command is the module of its name (with _ for -), which has `configure(parser)` and
+# `run(args) -> exit status`. Only the module of the command that is asked for is imported.
+COMMANDS = {
+    "verify": "solve the primal and the dual apart, and check one against the other",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0 for `optimal`, 1 for another verdict and 2 for bad input."""
+    return dispatch(COMMANDS, argv)

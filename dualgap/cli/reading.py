@@ -1,0 +1,57 @@
+"""The flags that say how to read a data file, and the reading."""
+
+import argparse
+from dataclasses import fields
+
+from dualgap.cli.options import whole
+from dualgap.data.dataset import Dataset, Layout, ReadOptions
+from dualgap.data.reader import read
+from dualgap.data.records import SEPARATORS
+
+FILE_HELP = "a table (CSV, TSV, .xlsx, …) or LIBSVM text, also packed; - is standard input"
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def _separator(text: str) -> str:
+    sign = SEPARATORS.get(text.lower(), "\t" if text == r"\t" else text)
+    if len(sign) != 1 or sign in '"\r\n\0':
+        raise argparse.ArgumentTypeError(f"give one character, or one of {', '.join(SEPARATORS)}")
+    return sign
+
+
+def add_file_options(parser: argparse.ArgumentParser, *, training: bool = True) -> None:
+    """Without `training`, the flags whose choice a saved model has made already are left out."""
+    add = parser.add_argument_group("the columns (by name, or by number from 1)").add_argument
+    add("--target", metavar="COLUMN", help="what is to be predicted (default: the last column)")
+    add("--weight", metavar="COLUMN", help="the samples' weights")
+    add("--ignore", metavar="COLUMNS", action="append", help="leave these out; repeat it, or use commas")
+    if training:
+        add("--one-hot", metavar="COLUMNS", action="append", help="make a 0/1 feature of each category")
+        add("--no-target", action="store_true", help="for one-class: every column is a feature")
+        add("--keep-case", action="store_true", help="labels that differ in letter case are different")
+    add("--drop-missing", action="store_true", help="leave out the rows that have a missing value")
+    add = parser.add_argument_group("the form of the file (needed only where it is ambiguous)").add_argument
+    add("--format", choices=("table", "libsvm"), help="a table, or LIBSVM text")
+    add("--encoding", metavar="NAME", help="of the text (default: UTF-8)")
+    add("--separator", type=_separator, metavar="SIGN", help=f"{', '.join(SEPARATORS)}, or one character")
+    add("--decimal", choices=_MARKS, metavar="{point,comma}", help="the decimal mark")
+    add("--header", choices=("yes", "no"), help="whether the table's first row names the columns")
+    add("--skip-rows", type=whole, metavar="N", help="pass over the first N rows of the file")
+    add("--sheet", metavar="NAME", help="of a workbook, by name or by number")
+    add("--index-base", type=int, choices=(0, 1), help="the first feature index of LIBSVM text")
+
+
+def given_file_options(args: argparse.Namespace) -> dict[str, object]:
+    """The fields of ReadOptions whose flags were given."""
+    given = {part.name: getattr(args, part.name, None) for part in fields(ReadOptions)}
+    given = {name: value for name, value in given.items() if value is not None and value is not False}
+    convert = {"decimal": _MARKS.get, "header": "yes".__eq__, "ignore": tuple, "one_hot": tuple}
+    return {name: convert[name](value) if name in convert else value for name, value in given.items()}  # type: ignore[operator]
+
+
+def load_data(
+    args: argparse.Namespace, task: str, *, like: Layout | None = None, need_target: bool = True
+) -> Dataset:
+    """Read `args.file` for a model of this task: "classification", "regression" or "one-class"."""
+    options = ReadOptions(**given_file_options(args))  # type: ignore[arg-type]
+    return read(args.file, options, task=task, like=like, need_target=need_target)

@@ -1,0 +1,27 @@
+"""The per-sample table that --samples writes."""
+
+from typing import Any
+
+import numpy as np
+
+from dualgap.data.dataset import Dataset
+from dualgap.data.writing import write_table
+
+
+def write_samples(path: str, result: Any, data: Dataset) -> None:
+    """One line a sample, and with several classes one for each pair that the sample is in."""
+    import pandas
+
+    frames = []
+    parts = getattr(result, "parts", None) or [(np.arange(len(data.rows)), result)]
+    for samples, report in parts:
+        frame = report.to_frame()
+        if data.codes is not None:
+            frame.insert(0, "label", [data.layout.labels[code] for code in data.codes[samples]])
+        frame.insert(0, "row", data.rows[samples])
+        if len(parts) > 1:
+            frame.insert(0, "positive", str(report.problem.classes[1]))
+            frame.insert(0, "negative", str(report.problem.classes[0]))
+        frames.append(frame)
+    table = pandas.concat(frames).astype(object)
+    write_table(path, list(table.columns), table.where(table.notna(), None).itertuples(index=False))

@@ -1,0 +1,1 @@
+"""Private. Users' files: tables and LIBSVM text, read into numbers with a record of what was read."""

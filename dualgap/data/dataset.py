@@ -1,0 +1,140 @@
+"""How to read a file, what was read, and the layout that reads a later file in the same way."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.numbers import Array, Matrix
+from dualgap.core.summary import listing
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The flags that say how to read a file. None leaves the choice to the reader."""
+
+    format: str | None = None  # "table" or "libsvm"
+    encoding: str | None = None
+    separator: str | None = None  # " " stands for any run of blanks
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    sheet: str | None = None
+    index_base: int | None = None
+    target: str | None = None
+    no_target: bool = False
+    weight: str | None = None
+    ignore: tuple[str, ...] = ()
+    one_hot: tuple[str, ...] = ()
+    drop_missing: bool = False
+    keep_case: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table."""
+
+    name: str
+    role: str  # "feature", "target", "weight", "ignored", or "index" for row names
+    categories: tuple[str, ...] | None = None  # for a one-hot feature
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a training file became features. Without columns, features are known by their place alone."""
+
+    n_features: int
+    columns: tuple[Column, ...] = ()
+    named: bool = False  # whether the names came from a header
+    index_base: int | None = None  # for LIBSVM text
+    labels: tuple[str, ...] = ()  # the classes in order, as they were written
+    options: ReadOptions = ReadOptions()
+
+    def names(self, role: str) -> list[str]:
+        return [column.name for column in self.columns if column.role == role]
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """One name a feature, `column=category` for one-hot ones; None where features have only numbers."""
+        return [
+            column.name if category is None else f"{column.name}={category}"
+            for column in self.columns
+            if column.role == "feature"
+            for category in column.categories or (None,)
+        ] or None
+
+    @property
+    def target_name(self) -> str | None:
+        return next(iter(self.names("target")), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A file as numbers."""
+
+    source: str  # the file's name
+    form: str  # how it was written, in words
+    layout: Layout
+    X: Matrix
+    rows: Array  # each sample's row in the file, from 1
+    y: Array | None = None  # labels (numbers where all are), or the values of a regression
+    classes: tuple[Any, ...] = ()  # the distinct values of y, in the order of layout.labels
+    codes: Array | None = None  # each sample's place in `classes`
+    weights: Array | None = None
+    dropped: tuple[int, ...] = ()  # rows of the file that had a missing value
+    notes: tuple[str, ...] = ()
+
+    def describe(self) -> list[str]:
+        """What was read, for a report."""
+        layout, (rows, features) = self.layout, self.X.shape
+        lines = [f"read {self.source} ({self.form}): {counted(rows, 'row')}, {counted(features, 'feature')}"]
+        if layout.named:
+            lines[0] += f" ({listing(layout.feature_names or [], repr, most=6)})"
+        if self.y is not None:
+            target = "the first field" if layout.target_name is None else repr(layout.target_name)
+            lines.append(f"target: {target}{self._classes()}")
+        encoded = [column.name for column in layout.columns if column.categories]
+        named = {"weights": layout.names("weight"), "one-hot": encoded, "ignored": layout.names("ignored")}
+        lines += [f"{what}: {listing(names, repr)}" for what, names in named.items() if names]
+        if self.dropped:
+            lines.append(f"dropped {counted(len(self.dropped), 'row')} with missing values: ")
+            lines[-1] += listing(self.dropped)
+        return [lines[0], *(f"  {line}" for line in (*lines[1:], *self.notes))]
+
+    def _classes(self) -> str:
+        if self.codes is None:
+            return ""
+        counts = np.bincount(self.codes, minlength=len(self.classes))
+        shown = [
+            f"{label!r} ({counted(n, 'row')})" for label, n in zip(self.layout.labels, counts, strict=True)
+        ]
+        if len(shown) == 2:
+            return f"; +1 is {shown[1]}, −1 is {shown[0]}"
+        return f"; classes {listing(shown, most=12)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        layout = self.layout
+        return {
+            "source": self.source,
+            "form": self.form,
+            "n_samples": self.X.shape[0],
+            "n_features": self.X.shape[1],
+            "features": layout.feature_names,
+            "target": layout.target_name,
+            "labels": list(layout.labels) or None,
+            "positive_label": layout.labels[1] if len(layout.labels) == 2 else None,
+            "weight": next(iter(layout.names("weight")), None),
+            "ignored": layout.names("ignored"),
+            "index_base": layout.index_base,
+            "dropped_rows": list(self.dropped),
+            "notes": list(self.notes),
+        }
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: str) -> str:
+    """A user's cell in a message: on one line, and short."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")

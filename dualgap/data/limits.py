@@ -1,0 +1,17 @@
+"""The stated limits on files, beside those on any problem in dualgap.core.limits."""
+
+from dualgap.core.errors import LimitError
+
+MAX_BYTES = 2 * 2**30  # of one file, unpacked
+FREE_BYTES = 128 * 2**20  # a packed file may always unpack to this much,
+MAX_RATIO = 200  # and to more only within this many times its own size
+MAX_CELLS = 200_000_000  # of a table, and of a matrix that is held dense
+MAX_SHEET_CELLS = 50_000_000
+MAX_SHEET_ROWS = 1_048_576  # Excel's own
+MAX_CATEGORIES = 10_000  # of one --one-hot column
+MAX_CLASSES = 200  # one against one trains a model for each pair
+
+
+def check_cells(count: int, limit: int = MAX_CELLS) -> None:
+    if count > limit:
+        raise LimitError(f"the table is past the limit of {limit:,} cells; write it as LIBSVM text")
