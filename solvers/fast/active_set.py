@@ -1,0 +1,218 @@
+"""A primal active-set method on a block that is in memory: the finish where SMO would crawl.
+
+The basis is a set of free variables on which K is positive definite, with its Cholesky factor R. A
+step is Newton's on the basis, cut short at the first bound; one variable then leaves or enters. Other
+variables stay where they are, at a bound or not, so duplicates and low rank need no special case: one
+that depends on the basis enters with a tiny pivot, and the long flat step that follows expels another.
+Where Σβ = 0, a constant is added to K. That changes no step, and makes K definite if the step is unique.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from dualgap.core.numbers import Array
+from dualgap.solvers.fast.compiling import compiled
+from dualgap.solvers.fast.qp import QP
+from dualgap.solvers.fast.smo import offsets
+
+RUNNING, SOLVED, STUCK, FULL = range(4)
+DEPENDENT = 1e-11  # a squared pivot below this share of the diagonal keeps a row out of the first basis
+JITTER = 1e-15  # the least squared pivot, as a share of the diagonal
+SPARE = 128  # rows that may enter before the factor is made anew
+
+
+class ActiveSet:
+    """The method's state between stretches of steps."""
+
+    def __init__(self, K: Array, qp: QP) -> None:
+        self.K, self.qp = K, qp
+        diagonal = np.diag(K)
+        self.shift = (float(np.median(diagonal)) or float(diagonal.max()) or 1.0) if qp.balanced else 0.0
+        self._factor()
+
+    def run(self, goal: float, reach: float, steps: int) -> int:
+        """Take up to `steps` steps, but stop if one moves a score's terms by more than `reach`."""
+        qp = self.qp
+        point = (qp.beta, qp.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced)
+        factor = (self.R, self.basis, self.sides, self.shift)
+        self.size, status = _steps(self.K, point, factor, self.size, goal, reach, steps)
+        if status == FULL:
+            self._factor()
+        return RUNNING if status == FULL else status
+
+    def _factor(self) -> None:
+        free = np.flatnonzero(self.qp.free() & (np.diag(self.K) + self.shift > 0))
+        self.size, room = len(free), min(len(self.K), len(free) + SPARE)
+        self.R, self.basis = np.empty((room, room)), np.zeros(room, dtype=np.intp)
+        sizes = np.ones(room)
+        sizes[: len(free)] = np.sqrt(self.K[free, free] + self.shift)
+        _gather(self.K, free, self.shift, sizes, 1.0, self.R)
+        _, failed = lapack.dpotrf(self.R.T, lower=True, overwrite_a=True, clean=False)
+        if failed or not np.diag(self.R).min() ** 2 > DEPENDENT:
+            _gather(self.K, free, self.shift, sizes, 0.0, self.R)
+            _, order, self.size, _ = lapack.dpstrf(self.R.T, tol=DEPENDENT, lower=True, overwrite_a=True)
+            free, sizes = free[order[: self.size] - 1], sizes[order - 1]
+        for k in range(self.size):
+            self.R[k, k : self.size] *= sizes[k : self.size]
+        self.basis[: self.size] = free
+        self.sides = np.zeros(len(self.K))  # the sign of β along the piece that a basic variable is on
+        self.sides[free] = np.sign(self.qp.beta[free])
+
+
+@compiled
+def _gather(K: Array, rows: Array, shift: float, sizes: Array, padding: float, out: Array) -> None:
+    """The upper triangle of the shifted block with a unit diagonal, then `padding` along the diagonal."""
+    for a in range(len(out)):
+        for b in range(a, len(rows)):
+            out[a, b] = (K[rows[a], rows[b]] + shift) / (sizes[a] * sizes[b])
+        for b in range(max(a, len(rows)), len(out)):
+            out[a, b] = padding if a == b else 0.0
+
+
+@compiled
+def _forward(R: Array, size: int, u: Array, v: Array) -> None:
+    """Multiply u and v by R⁻ᵀ. Reading R is the cost, so the second vector is free."""
+    for a in range(size):
+        p, q = u[a] / R[a, a], v[a] / R[a, a]
+        u[a], v[a] = p, q
+        for b in range(np.uintp(a + 1), np.uintp(size)):
+            u[b] -= p * R[a, b]
+            v[b] -= q * R[a, b]
+
+
+@compiled
+def _newton(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> None:
+    """Turn the slopes in `step` into Newton's step, with Σstep = 0 if `balanced`."""
+    for a in range(size):
+        ones[a] = 1.0
+    _forward(R, size, step, ones)
+    along = length = total = 0.0
+    for a in range(size):
+        along += step[a] * ones[a]
+        length += ones[a] * ones[a]
+    for a in range(size - 1, -1, -1):
+        value = step[a] - (along / length * ones[a] if balanced else 0.0)
+        for b in range(np.uintp(a + 1), np.uintp(size)):
+            value -= R[a, b] * step[b]
+        step[a] = value / R[a, a]
+    if balanced:  # the largest entry takes up the rounding
+        largest = 0
+        for a in range(size):
+            total += step[a]
+            largest = a if abs(step[a]) > abs(step[largest]) else largest
+        step[largest] -= total
+
+
+@compiled
+def _enter(K: Array, factor: Any, size: int, n: int, column: Array, scratch: Array) -> None:
+    R, basis, _, shift = factor
+    for a in range(size):
+        column[a], scratch[a] = K[n, basis[a]] + shift, 0.0
+    _forward(R, size, column, scratch)
+    pivot = K[n, n] + shift
+    for a in range(size):
+        R[a, size] = column[a]
+        pivot -= column[a] * column[a]
+    R[size, size] = math.sqrt(max(pivot, JITTER * (K[n, n] + shift), 1e-100))
+    basis[size] = n
+
+
+@compiled
+def _leave(R: Array, basis: Array, size: int, place: int) -> None:
+    """Drop one column of R, and make it triangular again by Givens rotations."""
+    one = np.uintp(1)
+    for a in range(size):
+        for b in range(np.uintp(max(place, a - 1)), np.uintp(size - 1)):
+            R[a, b] = R[a, b + one]
+    for a in range(place, size - 1):
+        basis[a] = basis[a + 1]
+        length = math.hypot(R[a, a], R[a + 1, a])
+        cosine, sine = R[a, a] / length, R[a + 1, a] / length
+        this, below = R[a], R[a + 1]
+        for b in range(np.uintp(a), np.uintp(size - 1)):
+            this[b], below[b] = cosine * this[b] + sine * below[b], cosine * below[b] - sine * this[b]
+
+
+@compiled
+def _most_pressed(point: Any, sides: Array, b: float) -> tuple[int, float, float]:
+    """The variable outside the basis that most wants to move, by how much, and the side that it moves on."""
+    beta, residual, lower, upper, epsilon, _ = point
+    best, pressure, side = 0, -np.inf, 0.0
+    for n in range(len(beta)):
+        if sides[n] == 0:
+            right, left = offsets(beta[n], lower[n], upper[n], epsilon)
+            if residual[n] + right - b > pressure:
+                best, pressure, side = n, residual[n] + right - b, 1.0 if beta[n] >= 0 else -1.0
+            if b - residual[n] - left > pressure:
+                best, pressure, side = n, b - residual[n] - left, 1.0 if beta[n] > 0 else -1.0
+    return best, pressure, side
+
+
+@compiled
+def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: float, steps: int) -> Any:
+    beta, residual, lower, upper, epsilon, balanced = point
+    R, basis, sides, _ = factor
+    m = len(beta)
+    step, scratch, change = np.empty(len(R)), np.empty(len(R)), np.empty(m)
+    b, blocked, idle = 0.0, False, 0
+    for _ in range(steps):
+        if balanced and size:
+            b = 0.0
+            for a in range(size):
+                b += (residual[basis[a]] - epsilon * sides[basis[a]]) / size
+        unsettled = 0.0
+        for a in range(size):
+            unsettled = max(unsettled, abs(residual[basis[a]] - epsilon * sides[basis[a]] - b))
+        n, pressure, side = _most_pressed(point, sides, b)
+        if not max(unsettled, pressure) > goal / 2:
+            return size, SOLVED
+        if pressure > unsettled and (not blocked or unsettled <= goal / 2):
+            if size == len(R):
+                return size, FULL
+            _enter(K, factor, size, n, step, scratch)
+            sides[n], size = side, size + 1
+            if balanced and size == 1:  # one variable cannot move alone, but it sets b
+                continue
+        for a in range(size):
+            step[a] = residual[basis[a]] - epsilon * sides[basis[a]] - b
+        _newton(R, size, balanced, step, scratch)
+
+        for k in range(m):
+            change[k] = 0.0
+        for a in range(size):
+            n, weight = basis[a], step[a]
+            for k in range(m):
+                change[k] += weight * K[n, k]
+        slope = curvature = flat = bulk = 0.0
+        room, place, stop = np.inf, -1, 0.0
+        for a in range(size):
+            n = basis[a]
+            slope += step[a] * (residual[n] - epsilon * sides[n] - b)
+            curvature += step[a] * change[n]
+            flat += 2e-16 * K[n, n] * step[a] * step[a]
+            bulk += K[n, n] * abs(step[a])
+            end = 0.0 if step[a] * sides[n] < 0 else upper[n] if step[a] > 0 else lower[n]
+            if step[a] != 0 and (end - beta[n]) / step[a] < room:
+                room, place, stop = (end - beta[n]) / step[a], a, end
+        length = min(room, slope / max(curvature, flat))
+        idle = 0 if length > 0 else idle + 1
+        if not (slope > 0 and length < np.inf) or idle > 20:
+            return size, STUCK
+
+        for k in range(m):
+            residual[k] -= length * change[k]
+        for a in range(size):
+            n = basis[a]
+            moved = min(max(beta[n] + length * step[a], lower[n]), upper[n])
+            beta[n] = moved if moved * sides[n] > 0 else 0.0
+        blocked = length == room
+        if blocked:
+            beta[basis[place]], sides[basis[place]] = stop, 0.0
+            _leave(R, basis, size, place)
+            size -= 1
+        elif length * bulk > reach:
+            return size, STUCK
+    return size, RUNNING

@@ -1,0 +1,186 @@
+"""The solver from start to end: float32 finds the active set, and float64 finishes on it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.kernels import Precomputed
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.fast.block import solve_block
+from dualgap.solvers.fast.descent import WORKING_SET, Patience, absorb, descend, most_violating
+from dualgap.solvers.fast.gram import ComputedGram, Gram, StoredGram
+from dualgap.solvers.fast.qp import QP, dual_qp
+from dualgap.solvers.fast.team import Team
+
+WHOLE_ROWS = 400  # up to here K is simply computed whole
+COARSE_GOAL = 1e-3  # the violation at which float32 hands over, as a share of the targets' size
+REACH = 1e14  # terms this much larger than the targets leave no digit in a score
+
+
+def candidates(
+    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None, gram: Array | None = None
+) -> Iterator[tuple[str, Candidate]]:
+    """Ever better points for a problem whose dual is a QP, each with the name of its step.
+
+    `gram` is a ready K, which is believed for the first point only. If the dual of a hard margin grows
+    without bound, the last point lies far along the ray.
+    """
+    with Team() as team:
+        solver = _Solver(problem, budget, team, gram)
+        for name, aim in (("decomposition", tol), ("decomposition, refined", tol * 1e-4)):
+            with np.errstate(all="ignore"):
+                solver.begin(None if start is None else start.beta)
+                solver.solve(aim)
+            start = Candidate(beta=solver.qp.beta.copy())
+            yield name, start
+            if budget.spent() or (gram is None and solver.lost(solver.qp)):
+                return
+            if gram is not None:
+                solver = _Solver(problem, budget, team, None)
+
+
+class _Solver:
+    def __init__(self, problem: Problem, budget: Budget, team: Team, matrix: Array | None) -> None:
+        self.problem, self.budget, self.qp = problem, budget, dual_qp(problem)
+        N = problem.n_samples
+        self.fine: Gram
+        self.coarse: Gram | None = None
+        with np.errstate(all="ignore"):
+            if isinstance(problem.kernel, Precomputed):
+                matrix = problem.kernel.matrix
+            elif matrix is None or np.shape(matrix) != (N, N):
+                matrix = problem.gram() if N <= WHOLE_ROWS and not problem.is_linear else None
+            if matrix is not None:
+                self.fine = StoredGram(matrix, team)
+            else:
+                self.fine = ComputedGram(problem, np.float64, team)
+                if N > WHOLE_ROWS and self.fine.suits_float32:
+                    self.coarse = ComputedGram(problem, np.float32, team, budget.memory // 2)
+        cached = isinstance(self.coarse, ComputedGram) and self.coarse.memory
+        self.largest_block = max(2 * WORKING_SET, min(2**16, math.isqrt((budget.memory - cached) // 16)))
+        self.scale = float(np.abs(self.qp.target).mean()) or 1.0
+        self.largest_diagonal = float(self.fine.diagonal.max())
+        self.warm = False
+
+    def begin(self, beta: Array | None) -> None:
+        qp = self.qp = self.qp.from_zero()
+        if beta is not None and np.isfinite(beta := np.asarray(beta, dtype=float)).all():
+            qp.beta = beta
+            qp.make_feasible()
+            self.refresh(qp, self.coarse if self.coarse and self.trusts(self.coarse, qp) else self.fine)
+            if not qp.objective() > -10 * abs(float(np.sum(qp.beta * qp.target))):
+                self.qp = qp.from_zero()
+
+    def solve(self, tol: float) -> None:
+        qp, N = self.qp, self.problem.n_samples
+        if N > WHOLE_ROWS:
+            gram = self.coarse or self.fine
+            descend(qp, gram, COARSE_GOAL * self.scale, lambda part: self.halts(gram, part))
+        if self.coarse and not self.budget.spent():
+            self.finish_near_margin(self.coarse, tol)
+        else:
+            self.finish(qp, tol)
+        if not np.isfinite(self.qp.beta).all():
+            self.qp = qp.from_zero()
+
+    def finish_near_margin(self, coarse: Gram, tol: float) -> None:
+        """Finish on the rows near the margin. Float32 is enough to see that the others stay clear of it."""
+        qp = self.qp
+        watched = np.zeros(len(qp.rows), dtype=bool)
+        error = self.noise(coarse, qp)
+        for attempt in range(8):
+            standing = qp.standing()
+            pressure = np.where(watched, -np.inf, standing.pressure())
+            if (attempt and pressure.max() < -4 * error) or self.budget.spent():
+                return
+            everywhere = attempt == 7 or not self.trusts(coarse, qp)
+            margin = math.inf if everywhere else 10 * max(standing.violation, error)
+            fresh = np.flatnonzero(~watched & ~(pressure < -margin))
+            if not len(fresh):
+                return
+            part = qp.part(fresh)
+            self.refresh(part, self.fine)
+            error = max(error, float(np.abs(part.residual - qp.residual[fresh]).max()))
+            qp.residual[fresh], watched[fresh] = part.residual, True
+            if watched.all():
+                if not qp.objective() >= 0:  # float32 led it astray
+                    self.qp = qp.from_zero()
+                self.finish(self.qp, tol)
+                return
+            chosen = np.flatnonzero(watched)
+            part = qp.part(chosen)
+            self.finish(part, tol)
+            absorb(qp, chosen, part, coarse.sums(qp.rows))
+            qp.residual[chosen] = part.residual
+            error = max(error, self.noise(coarse, qp))
+
+    def finish(self, qp: QP, tol: float) -> None:
+        """Solve a part whose residuals are good to float64, by blocks that hold all of its free rows."""
+        sums, N = self.fine.sums(qp.rows), len(qp.rows)
+        patience, gain = Patience(5 + 4 * N // WORKING_SET), 0.0
+        while (standing := qp.standing()).violation > (goal := self.goal(qp, tol)):
+            if self.budget.spent() or self.lost(qp) or not patience.lasts(standing.violation, gain):
+                return
+            self.report("finishing", qp)
+            free = np.flatnonzero(qp.free())
+            extra = min(max(WORKING_SET, len(free) // 4), self.largest_block - len(free))
+            if extra >= WORKING_SET // 2:
+                chosen = most_violating(qp, standing, extra, free)
+                part = qp.part(chosen)
+                solve_block(part, self.fine, goal / 2, REACH * self.scale, self.budget)
+                if len(chosen) == N:
+                    gain = 0.0
+                    qp.beta, qp.residual = part.beta, part.residual
+                    continue
+            else:  # iterative refinement: float32's error is relative to the correction, which is small
+                chosen, part = np.arange(N), qp.part(np.arange(N))
+                gram = self.coarse if self.coarse and gain >= 0 else self.fine
+                aim = max(goal / 2, 1e-4 * standing.violation)
+                if not descend(part, gram, aim, lambda _: self.budget.spent()):
+                    patience.left = min(patience.left, 2)
+            gain = absorb(qp, chosen, part, sums)
+
+    def refresh(self, part: QP, gram: Gram) -> None:
+        """Compute the residuals of a part anew."""
+        support = np.flatnonzero(self.qp.beta)
+        scores = gram.sums(part.rows)(support, self.qp.beta[support])
+        part.residual = part.target - part.ridge * part.beta - scores
+
+    def goal(self, part: QP, tol: float) -> float:
+        """The violation that leaves a gap well under `tol`. Each free row adds about Cₙ times its own."""
+        goal, whole = tol * self.scale / 8, self.qp
+        if np.isfinite(whole.upper - whole.lower).all() and (dual := whole.objective()) > 0:
+            goal = min(goal, tol * dual / (4 * np.sum(self.problem.costs[part.rows[part.free()]])))
+        return max(goal, 2e-15 * self.scale, self.noise(self.fine, part) / 16)
+
+    def noise(self, gram: Gram, part: QP) -> float:
+        """The likely rounding error of a score."""
+        terms = np.sqrt(np.sum(gram.diagonal[part.rows] * self.largest_diagonal * part.beta**2))
+        return 4 * gram.precision * float(terms)
+
+    def trusts(self, gram: Gram, part: QP) -> bool:
+        return self.noise(gram, part) < 0.05 * self.scale
+
+    def lost(self, part: QP) -> bool:
+        return not self.trusts(self.fine, part)
+
+    def halts(self, gram: Gram, part: QP) -> bool:
+        self.report("working sets", part)
+        return self.budget.spent() or not self.trusts(gram, part)
+
+    def report(self, phase: str, part: QP) -> None:
+        """Estimate the gap for the progress bar. Rows outside the part are taken to add nothing to it."""
+        if self.budget.on_progress is None:
+            return
+        problem, standing, beta = self.problem, part.standing(), part.beta
+        if problem.loss.hard:
+            self.budget.progress(phase, min(1.0, standing.violation))
+            return
+        loss, y, C = problem.loss, problem.y[part.rows], problem.costs[part.rows]
+        f = y - part.residual - part.ridge * beta + standing.b
+        gap = abs(float(np.sum(C * loss.value(y, f) - loss.gain(y, beta, C) + beta * f)))
+        self.budget.progress(phase, gap and gap / (gap + abs(self.qp.objective())))
