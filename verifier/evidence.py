@@ -76,7 +76,7 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
     ladder = [FLOAT]
     if EXTENDED is not None and (problem.is_linear or cost <= MAX_EXTENDED_WORK):
         ladder.append(EXTENDED)
-    if cost <= MAX_EXACT_WORK:
+    if exact or cost <= MAX_EXACT_WORK:
         ladder = [*([] if exact or holds_fractions else ladder), exact_arithmetic(problem)]
     for arithmetic in ladder:
         trials = []

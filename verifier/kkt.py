@@ -94,7 +94,7 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
         allowed = floats(evidence.scores.radius) + (tol + 16 * FLOAT.u) * (np.ptp(problem.y) + point.slack)
         for condition, wrong, message in (
             ("primal_feasibility", -excess, "primal feasibility: ξ is smaller than the violation"),
-            ("complementary_slackness", excess, "complementary slackness: ξ is larger than the violation"),
+            ("slack", excess, "slack: ξ is larger than the violation"),
         ):
             if (wrong > allowed).any():
                 faults.append(Fault(condition, message, _worst_rows(wrong, wrong > allowed)))

@@ -24,7 +24,7 @@ def certify(
     """Judge a candidate as it is given.
 
     For an answer of our `own`, the best b is taken, w may be stretched by a hair, and a gap above tol is
-    `undecided`. `exact` goes straight to exact or ball arithmetic, where the size allows it.
+    `undecided`. `exact` goes straight to exact or ball arithmetic, whatever the size.
     """
     if candidate.beta is None:
         candidate = replace(candidate, beta=np.zeros(problem.n_samples))

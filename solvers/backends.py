@@ -1,0 +1,54 @@
+"""Runs one cvxpy solver on one cvxpy problem, and notes what it claimed."""
+
+import time
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+
+from dualgap.core.errors import InputError
+
+# OSQP only has to find the active set, for the polish; Clarabel is the accurate one.
+LADDER_SETTINGS: dict[str, dict[str, Any]] = {
+    "OSQP": {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 2000, "polishing": False},
+    "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 300},
+}
+SECONDS = 300.0  # for a solver that would otherwise run without end
+_TIME_LIMITS: dict[str, dict[str, Any]] = {
+    "HIGHS": {"time_limit": SECONDS},
+    "SCS": {"time_limit_secs": SECONDS},
+    "SCIP": {"scip_params": {"limits/time": SECONDS}},
+}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A solver's own word."""
+
+    status: str
+    value: float | None  # None where it left no point
+    seconds: float
+
+
+def installed_solver(name: str) -> str:
+    installed = cp.installed_solvers()
+    if str(name).upper() not in installed:
+        raise InputError(f"the solver {name!r} is not installed; choose one of {', '.join(installed)}")
+    return name.upper()
+
+
+def run(problem: cp.Problem, solver: str, **settings: Any) -> Claim:
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # "may be inaccurate" is the verifier's to say
+            problem.solve(solver=solver, **{**_TIME_LIMITS.get(solver, {}), **settings})
+        solved = problem.status in cp.settings.SOLUTION_PRESENT
+        status, value = problem.status, float(problem.value) if solved else None
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a solver in Rust panics with an exception outside Exception
+        unsuited = isinstance(error, cp.SolverError) and "failed" not in str(error)
+        status, value = "cannot take this problem" if unsuited else "failed", None
+    return Claim(status, value, time.perf_counter() - started)

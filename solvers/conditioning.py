@@ -1,0 +1,69 @@
+"""The same problem, centred and scaled, with the map back."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.kernels import Precomputed
+from dualgap.core.numbers import Array, squared_norms
+from dualgap.core.problem import Exact, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """`problem` has z′ = (z − centre)/length and y′ = (y − offset)/unit."""
+
+    problem: Problem
+    centre: Array | None = None
+    length: float = 1.0
+    offset: float = 0.0
+    unit: float = 1.0
+
+    @property
+    def objective_scale(self) -> float:
+        return (self.unit / self.length) ** 2
+
+    def restore(self, candidate: Candidate) -> Candidate:
+        def scaled(values: Array | None, factor: float) -> Array | None:
+            return None if values is None else values * factor
+
+        multiplier = self.unit / self.length**2
+        w, b = scaled(candidate.w, self.unit / self.length), candidate.b
+        if b is not None:
+            b = b * self.unit + self.offset - (0 if w is None or self.centre is None else w @ self.centre)
+        beta, coefficients, overlap = (
+            scaled(part, multiplier) for part in (candidate.beta, candidate.coefficients, candidate.overlap)
+        )
+        return Candidate(beta, w, coefficients, b, overlap)
+
+
+def conditioned(problem: Problem) -> Conditioned:
+    X, y, kernel, centre, offset, unit = problem.X, problem.y, problem.kernel, None, 0.0, 1.0
+    if problem.is_linear:
+        if problem.free_b and not sparse.issparse(X):
+            centre = X.mean(axis=0)
+            X = X - centre
+        # The typical column, not the largest: one huge column must not shrink the others to nothing.
+        spreads = np.sqrt(squared_norms(X.T) / X.shape[0])
+        length = _power_of_two(np.median(spreads[spreads > 0]) if spreads.any() else 1.0)
+        X = X / length
+    else:
+        length = _power_of_two(np.sqrt(np.abs(problem.diagonal()).max()))
+        kernel = kernel if length == 1 else Precomputed(problem.gram() / length**2)
+    if problem.model.task == "regression":
+        offset = float(np.median(y)) if problem.free_b else 0.0
+        unit = _power_of_two(np.abs(y - offset).max())
+        y = (y - offset) / unit
+    C = problem.exact.C * Fraction(length) ** 2 / (1 if problem.loss.squared else Fraction(unit))
+    if not 1e-200 < C < 1e200:
+        return Conditioned(problem)
+    exact = Exact(C, problem.exact.epsilon / Fraction(unit))
+    return Conditioned(replace(problem, X=X, y=y, kernel=kernel, exact=exact), centre, length, offset, unit)
+
+
+def _power_of_two(size: float) -> float:
+    """Scaling by it rounds nothing."""
+    return float(2.0 ** np.round(np.log2(size))) if size > 1e-150 else 1.0
