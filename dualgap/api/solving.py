@@ -5,23 +5,36 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from dualgap.api.finishing import (
+    Route,
+    check_exact_size,
+    check_problem,
+    tolerance,
+    try_exact,
+    try_ray,
+    try_trivial,
+)
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.losses import Squared
+from dualgap.core.losses import SquaredHinge
 from dualgap.core.numbers import Array, parameter
 from dualgap.core.problem import Problem
-from dualgap.core.report import Report, Step, Verdict
+from dualgap.core.report import Report
+from dualgap.solvers import linear, smooth
 from dualgap.solvers.budget import Budget
-from dualgap.verifier import certify
 
+Solver = Callable[[Problem, float, Budget, Candidate | None], Iterator[tuple[str, Candidate]]]
+
+EXACT_FIRST_ROWS = 100  # up to here exact pivoting is over before cvxpy has loaded
+LADDER_ROWS = 1_000  # a cvxpy solve cannot be interrupted, so it must be short
 PROGRESS_DELAY = 1.0  # seconds before a bar appears by itself
 QUICK = 0.1  # seconds in which Ctrl-C still raises, so that it can end a loop of small solves
 
@@ -50,9 +63,8 @@ def solve(
         progress: Whether to show the current gap on standard error. By default long work on a terminal does.
         memory: The bytes that the solver may spend on kernel values, beside the data.
     """
-    if not isinstance(problem, Problem):
-        raise InputError(f"solve needs a problem, such as soft_svm(X, y), not {type(problem).__name__}")
-    tol = float(parameter("tol", tol))
+    check_problem(problem)
+    tol = tolerance(tol)
     unlimited = max_time is None or max_time == math.inf
     seconds = math.inf if unlimited else float(parameter("max_time", max_time, sign="non-negative"))
     budget = Budget(seconds, int(parameter("memory", memory)))
@@ -77,62 +89,83 @@ def solve_within(
 
     Only the solvers see `gram`, so a wrong one costs time and never changes what is proved.
     """
-    kept, working = problem.weights > 0, problem.weighted_rows()
-    if gram is not None and working is not problem:
-        gram = gram[np.ix_(kept, kept)]
-    start = None if warm_start is None else _start(problem, warm_start, kept)
-    best: Report | None = None
-    route: list[Step] = []
-    clock = time.perf_counter()
-    proposals: Any = _candidates(working, tol, budget, start, gram)
-    with closing(proposals):
-        for name, candidate in proposals:
-            budget.progress("verifying", math.nan)
-            report = certify(
-                problem, candidate if working is problem else candidate.padded(kept), tol, own=True
-            )
-            began, clock = clock, time.perf_counter()
-            found = str(report.verdict)
-            route.append(
-                Step(name, None, found, report.relative_gap, clock - began, report.primal, report.dual)
-            )
-            best = report if best is None else min(report, best, key=_rank)
-            if report.verdict == Verdict.OPTIMAL or budget.spent():
-                break
-    if best is None:
-        best = certify(problem, Candidate(), tol, own=True)
-    best = replace(best, route=tuple(route))
-    if best.verdict == Verdict.UNDECIDED and budget.spent():
-        cause = "interrupted" if budget.interrupted else f"stopped at the time limit of {budget.seconds:g} s"
-        best = replace(best, reason=f"{cause}: {best.reason}")
-    return best
+    if exact:
+        check_exact_size(problem)
+    route = Route(problem, tol, budget)
+    if gram is not None and route.working is not problem:
+        gram = gram[np.ix_(route.kept, route.kept)]
+    start = None if warm_start is None else _start(problem, warm_start, route.kept)
+    try_trivial(route)
+    first, *others = _solvers(route.working, gram)
+    _try_solver(route, first, start)
+    try_ray(route)
+    for solver in others:
+        if _is_open(route) and not _only_rounding_is_left(route):
+            _try_solver(route, solver, route.best and _start(problem, route.best, route.kept))
+    _try_small_rungs(route, exact)
+    if route.best is None:
+        route.judge("w = 0", Candidate(np.zeros(route.working.n_samples)))
+    report = route.report()
+    if route.settled or not budget.spent():
+        return report
+    cause = "interrupted" if budget.interrupted else "stopped at the time limit"
+    return replace(report, reason=f"{cause}: {report.reason}")
 
 
-def _rank(report: Report) -> tuple[bool, float, float]:
-    gap = math.inf if report.relative_gap is None else abs(report.relative_gap)
-    return report.verdict == Verdict.UNDECIDED, gap, math.inf if report.dual is None else -report.dual
+def _solvers(problem: Problem, gram: Array | None) -> list[Solver]:
+    """The solvers that suit a problem, best first."""
 
+    def decomposition(*arguments: Any) -> Iterator[tuple[str, Candidate]]:
+        from dualgap.solvers.fast.decomposition import candidates  # loads numba
 
-def _candidates(
-    problem: Problem, tol: float, budget: Budget, start: Candidate | None, gram: Array | None
-) -> Iterator[tuple[str, Candidate]]:
-    """The solvers that suit a problem, in the order in which they are tried."""
-    loss = problem.loss
-    if problem.model.task == "classification" and problem.free_b and np.ptp(problem.y) == 0:
-        yield "one class", Candidate(beta=np.zeros(problem.n_samples))
-        return
+        return candidates(*arguments, gram=gram)
+
+    loss, newton = problem.loss, partial(smooth.candidates, gram=gram)
     if problem.is_linear:
-        from dualgap.solvers import linear
+        return [linear.candidates] if loss.smooth else [linear.candidates, decomposition]
+    if isinstance(loss, SquaredHinge):  # its β is sparse, which Newton's method cannot use
+        return [decomposition, newton]
+    return [newton if loss.smooth else decomposition]
 
-        yield from linear.candidates(problem, tol, budget, start)
-    elif isinstance(loss, Squared) or not loss.quadratic_dual:
-        from dualgap.solvers import smooth
 
-        yield from smooth.candidates(problem, tol, budget, start, gram=gram)
-    else:
-        from dualgap.solvers.fast import decomposition
+def _try_solver(route: Route, solver: Solver, start: Candidate | None) -> None:
+    if route.settled:
+        return
+    for step, candidate in solver(route.working, route.tol, route.budget, start):
+        route.budget.progress("verifying", math.nan)
+        route.judge(step, candidate)
+        if not _is_open(route) or _only_rounding_is_left(route):
+            return
 
-        yield from decomposition.candidates(problem, tol, budget, start, gram)
+
+def _try_small_rungs(route: Route, exact: bool) -> None:
+    """The dense and the exact methods, for a small problem that is too badly scaled for the fast ones."""
+    problem = route.working
+    if _is_open(route) and problem.n_samples <= EXACT_FIRST_ROWS:
+        try_exact(route, wanted=exact)
+        if route.settled:
+            return
+    is_small = problem.n_samples <= LADDER_ROWS and (
+        not problem.is_linear or problem.n_features <= LADDER_ROWS
+    )
+    if _is_open(route) and is_small and not _only_rounding_is_left(route):
+        from dualgap.api.verifying import climb  # loads cvxpy
+
+        route.budget.progress("general solvers", math.nan)
+        climb(route)
+    if (exact or not route.settled) and not route.budget.spent():
+        route.budget.progress("exact arithmetic", math.nan)
+        try_exact(route, wanted=exact)
+
+
+def _is_open(route: Route) -> bool:
+    return not route.settled and not route.budget.spent()
+
+
+def _only_rounding_is_left(route: Route) -> bool:
+    """Whether the gap is the verifier's allowance for rounding, which no better float64 point would close."""
+    best = route.best
+    return bool(best and best.gap is not None and best.rounding and best.gap <= 1.01 * best.rounding)
 
 
 def _start(problem: Problem, earlier: Report, kept: Array) -> Candidate | None:
