@@ -8,6 +8,9 @@ from dualgap.cli.dispatch import dispatch
 # `run(args) -> exit status`. Only the module of the command that is asked for is imported.
 COMMANDS = {
     "verify": "solve the primal and the dual apart, and check one against the other",
+    "fit": "train a model by the fastest route that ends in a proof, and save it",
+    "predict": "apply a saved model to a file",
+    "audit": "recheck a trained model against its data",
 }
 
 

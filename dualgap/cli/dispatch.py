@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+import dualgap
 from dualgap.cli.terminal import say, warn
 from dualgap.core.errors import InputError
 
@@ -56,9 +57,7 @@ def _run(commands: Mapping[str, str], words: list[str]) -> int:
 
 def _overview(commands: Mapping[str, str], words: list[str]) -> int:
     if words[:1] == ["--version"]:
-        from importlib.metadata import version
-
-        say(f"dualgap {version('dualgap')}")
+        say(f"dualgap {dualgap.__version__}")
         return 0
     if words[:1] == ["help"] and words[1:]:
         return _run(commands, [words[1], "--help"])

@@ -34,6 +34,15 @@ def positive(text: str) -> float:
     return float(value)
 
 
+def non_negative(text: str) -> float:
+    return 0.0 if number(text) == 0 else positive(text)
+
+
+def flag(name: str) -> str:
+    """The option that sets this attribute of the arguments."""
+    return "--" + name.replace("_", "-")
+
+
 def whole(text: str) -> int:
     if not re.fullmatch(r"\d{1,18}", text.strip()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")

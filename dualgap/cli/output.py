@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from dualgap.cli import options
 from dualgap.cli.samples import write_samples
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
@@ -25,7 +26,7 @@ def check_outputs(args: argparse.Namespace) -> None:
     for name in OUTPUTS:
         if (path := getattr(args, name, None)) is None:
             continue
-        flag = "--" + name.replace("_", "-")
+        flag = options.flag(name)
         if path == "-":
             raise InputError(f"{flag} needs the name of a file: standard output is for the report")
         if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:

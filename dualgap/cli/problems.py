@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from dualgap.cli.options import KERNELS
+from dualgap.cli.options import KERNELS, flag
 from dualgap.cli.reading import load_data
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
@@ -49,6 +49,14 @@ def settings(args: argparse.Namespace) -> dict[str, Any]:
         "epsilon": args.epsilon,
         "options": {name: value for name, value in options.items() if value is not None},
     }
+
+
+def refuse_without_dual(args: argparse.Namespace, *names: str) -> None:
+    """These options are about a gap, so a model without a dual would ignore them."""
+    model = chosen_model(args)
+    for name in names:
+        if model.loss is None and getattr(args, name) is not None and getattr(args, name) is not False:
+            raise InputError(f"{flag(name)} does not apply to {model.name}, which has no dual; leave it out")
 
 
 def training_data(args: argparse.Namespace) -> Dataset:

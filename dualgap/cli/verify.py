@@ -1,18 +1,21 @@
 """Solve the primal and the dual apart through cvxpy, and check one against the other.
 
-Without a file, do so for three models on seeded random data and on bundled real data."""
+Without a file, do so for hard-svm, soft-svm and svr, on seeded random data and on bundled real data."""
 
 import argparse
 
 import dualgap as dg
 from dualgap.cli import options
-from dualgap.cli.output import check_outputs, show
-from dualgap.cli.problems import build_problem, scaled, training_data, with_seed_note
-from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.output import check_outputs, exit_status, print_json, show
+from dualgap.cli.problems import build_problem, refuse_without_dual, scaled, training_data, with_seed_note
+from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
+from dualgap.cli.terminal import say
+from dualgap.cli.whole_job import whole_job
+from dualgap.core.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
     parser.add_argument("--form", metavar="NAME", help="which of the model's primal forms to solve")
     options.add_solver_options(parser)
     options.add_model_options(parser)
@@ -21,10 +24,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    refuse_without_dual(args, "solver", "exact", "tol", "form")
     check_outputs(args)
+    if args.file is None:
+        return _without_file(args)
     data, _ = scaled(args, with_seed_note(args, training_data(args)))
-    problem = build_problem(args, data)
-    report = dg.verify(
-        problem, solver=args.solver, tol=options.tolerance(args), exact=args.exact, form=args.form
-    )
-    return show(args, report, data)
+    problem, tol = build_problem(args, data), options.tolerance(args)
+    return show(args, dg.verify(problem, solver=args.solver, tol=tol, exact=args.exact, form=args.form), data)
+
+
+def _without_file(args: argparse.Namespace) -> int:
+    for name in (*given_file_options(args), *(name for name in ("scale", "samples") if getattr(args, name))):
+        raise InputError(f"{options.flag(name)} needs a data file; give one, or leave it out")
+    job = whole_job(args)
+    if args.html is not None:
+        job.write_page(args.html)
+    if args.json:
+        print_json(job.to_dict())
+    else:
+        say(str(job))
+    return exit_status(job.verdict)

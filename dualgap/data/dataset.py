@@ -49,6 +49,7 @@ class Layout:
     index_base: int | None = None  # for LIBSVM text
     labels: tuple[str, ...] = ()  # the classes in order, as they were written
     options: ReadOptions = ReadOptions()
+    file_hash: str | None = None  # that very file is read with those options again
 
     def names(self, role: str) -> list[str]:
         return [column.name for column in self.columns if column.role == role]
@@ -84,15 +85,15 @@ class Dataset:
     dropped: tuple[int, ...] = ()  # rows of the file that had a missing value
     notes: tuple[str, ...] = ()
 
-    def describe(self) -> list[str]:
-        """What was read, for a report."""
+    def describe(self, signs: bool = True) -> list[str]:
+        """What was read, for a report. `signs` says which of two labels is +1."""
         layout, (rows, features) = self.layout, self.X.shape
         lines = [f"read {self.source} ({self.form}): {counted(rows, 'row')}, {counted(features, 'feature')}"]
         if layout.named:
             lines[0] += f" ({listing(layout.feature_names or [], repr, most=6)})"
         if self.y is not None:
-            target = "the first field" if layout.target_name is None else repr(layout.target_name)
-            lines.append(f"target: {target}{self._classes()}")
+            target = repr(layout.target_name) if layout.named else f"column {layout.target_name or 1}"
+            lines.append(f"target: {target}{self._classes(signs)}")
         encoded = [column.name for column in layout.columns if column.categories]
         named = {"weights": layout.names("weight"), "one-hot": encoded, "ignored": layout.names("ignored")}
         lines += [f"{what}: {listing(names, repr)}" for what, names in named.items() if names]
@@ -101,14 +102,14 @@ class Dataset:
             lines[-1] += listing(self.dropped)
         return [lines[0], *(f"  {line}" for line in (*lines[1:], *self.notes))]
 
-    def _classes(self) -> str:
+    def _classes(self, signs: bool) -> str:
         if self.codes is None:
             return ""
         counts = np.bincount(self.codes, minlength=len(self.classes))
         shown = [
             f"{label!r} ({counted(n, 'row')})" for label, n in zip(self.layout.labels, counts, strict=True)
         ]
-        if len(shown) == 2:
+        if signs and len(shown) == 2:
             return f"; +1 is {shown[1]}, −1 is {shown[0]}"
         return f"; classes {listing(shown, most=12)}"
 

@@ -1,12 +1,17 @@
 """The one way in for a data file."""
 
+import hashlib
 import os
 from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.data.cells import key
+from dualgap.core.numbers import Matrix
+from dualgap.data.cells import TEXT, key
 from dualgap.data.dataset import Dataset, Layout, ReadOptions
-from dualgap.data.grid import grid_of
+from dualgap.data.grid import Grid, grid_of
 from dualgap.data.libsvm import is_libsvm, libsvm_dataset
 from dualgap.data.limits import check_cells
 from dualgap.data.records import SEPARATORS, separator_of, sheet_records, text_records
@@ -19,6 +24,7 @@ _FOREIGN = {
     b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF document",
 }
+_FORM = ("format", "encoding", "separator", "decimal", "header", "skip_rows", "sheet")
 _TABLE_ONLY = ("separator", "decimal", "header", "sheet", "target", "weight", "ignore", "one_hot")
 
 
@@ -40,9 +46,28 @@ def read(
     if like is not None:
         options = replace(options, keep_case=options.keep_case or like.options.keep_case)
     try:
-        return _read(source, read_bytes(path), options, task, like, need_target)
+        content = read_bytes(path)
+        file_hash = hashlib.sha256(content).hexdigest()
+        if like is not None and like.file_hash == file_hash:
+            unset = [name for name in _FORM if getattr(options, name) == getattr(ReadOptions, name)]
+            options = replace(options, **{name: getattr(like.options, name) for name in unset})
+        data = _read(source, content, options, task, like, need_target)
     except InputError as error:
         raise type(error)(f"{source}: {error}") from None
+    return replace(data, layout=replace(data.layout, file_hash=file_hash))
+
+
+def frame_features(frame: Any, task: str, like: Layout) -> Matrix:
+    """The features of a data frame, whose columns are matched and encoded as a file's are."""
+    names = [str(name) for name in frame.columns]
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().T  # float32 widens exactly
+    columns = [np.strings.strip(np.array(list(map(str, column)), dtype=TEXT)) for column in cells]
+    named = any(isinstance(name, str) for name in frame.columns)
+    if not len(frame):
+        raise InputError("the data frame has no rows")
+    grid = Grid("data frame", names, named, columns, np.arange(len(frame)))
+    options = ReadOptions(decimal=".", keep_case=like.options.keep_case)
+    return table_dataset("data frame", grid, options, task, like, need_target=False).X
 
 
 def _read(
@@ -60,7 +85,6 @@ def _read(
         grid = grid_of(records, f"workbook, sheet {title!r}", None, options, known)
         return table_dataset(source, grid, options, task, like, need_target)
     text = as_text(content, options.encoding)
-    del content
     expected = like is not None and like.index_base is not None
     if options.format == "libsvm" or (not options.format and is_libsvm(text, options.skip_rows, expected)):
         _refuse(options, _TABLE_ONLY, "LIBSVM text, which has its label first and no columns")

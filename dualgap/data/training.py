@@ -1,6 +1,6 @@
 """The problems that a data set poses: one, or with several classes one for each pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem, make_problem
+from dualgap.core.report import Verdict
 from dualgap.core.summary import listing
 from dualgap.data.dataset import Dataset
 from dualgap.data.limits import MAX_CLASSES
@@ -45,6 +46,13 @@ def pair_problems(data: Dataset, **settings: Any) -> Iterator[tuple[Array, Probl
 def pairs(classes: int) -> list[tuple[int, int]]:
     """Each pair of classes as (−1, +1)."""
     return list(combinations(range(classes), 2))
+
+
+def joint_verdict(verdicts: Iterable[Verdict | None]) -> Verdict | None:
+    """`optimal` only if each is."""
+    found = set(verdicts)
+    order = (Verdict.INFEASIBLE, Verdict.NOT_OPTIMAL, Verdict.UNDECIDED, Verdict.OPTIMAL)
+    return next((verdict for verdict in order if verdict in found), None)
 
 
 def _target(data: Dataset) -> str:

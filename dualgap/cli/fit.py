@@ -1,0 +1,92 @@
+"""Train a model by the fastest route that ends in a proof.
+
+Several classes are trained one against one, and each pair is certified. Ctrl-C keeps the best point."""
+
+import argparse
+import sys
+import time
+
+import dualgap as dg
+from dualgap.cli import options
+from dualgap.cli.output import check_outputs, show
+from dualgap.cli.pairs import result_of
+from dualgap.cli.problems import refuse_without_dual, scaled, settings, training_data, with_seed_note
+from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.terminal import warn
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.core.report import Report
+from dualgap.data.dataset import Dataset
+from dualgap.data.training import pair_problems, pairs
+from dualgap.storage.file import write_model
+from dualgap.storage.record import holds_model, record
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    parser.add_argument("--save", metavar="MODEL", help="write the model, for `predict` and `audit`")
+    parser.add_argument(
+        "--max-time", type=options.non_negative, metavar="SECONDS", help="then keep the best point so far"
+    )
+    parser.add_argument(
+        "--memory", type=options.positive, metavar="MIB", help="for kernel values (default: 1024)"
+    )
+    options.add_solver_options(parser)
+    options.add_model_options(parser)
+    options.add_output_options(parser, samples=True)
+    add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_without_dual(args, "solver", "exact", "tol", "max_time", "memory")
+    if args.solver is not None and (args.max_time is not None or args.memory is not None):
+        raise InputError("--max-time and --memory are for dualgap's own solvers; leave them or --solver out")
+    check_outputs(args)
+    raw = with_seed_note(args, training_data(args))
+    data, scaler = scaled(args, raw)
+    parts = solve_all(args, data)
+    result, saved = result_of(data, parts), None
+    try:
+        if args.save is not None and all(holds_model(report) for _, report in parts):
+            write_model(record(raw, scaler, parts), args.save)
+            saved = args.save
+    finally:  # the report is worth having even if the disk is full
+        status = show(args, result, data, {"saved": saved})
+    if args.save is not None:
+        warn(f"saved the model as {saved}" if saved else f"there is no model, so {args.save} was not written")
+    return status
+
+
+def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Report]]:
+    """Each pair's report, with its samples. A pair may take its share of the time that is left."""
+    from tqdm import tqdm
+
+    count = max(1, len(pairs(len(data.classes))))
+    deadline = None if args.max_time is None else time.perf_counter() + args.max_time
+    parts: list[tuple[Array, Report]] = []
+    interrupted = False
+    hidden = count == 1 or sys.stderr is None or not sys.stderr.isatty()
+    problems = pair_problems(data, **settings(args))
+    with tqdm(problems, "pairs", count, leave=False, delay=1, disable=hidden) as bar:
+        for samples, problem in bar:
+            seconds = args.max_time
+            if deadline is not None and count > 1:
+                seconds = max(0.0, deadline - time.perf_counter()) / (count - len(parts))
+            try:
+                report = _solved(args, problem, 0 if interrupted else seconds)
+            except KeyboardInterrupt:
+                if interrupted or not parts or args.solver is not None:
+                    raise
+                interrupted, report = True, _solved(args, problem, 0)  # keep the pairs that are done
+            interrupted |= report.reason.startswith("interrupted")
+            parts.append((samples, report))
+    return parts
+
+
+def _solved(args: argparse.Namespace, problem: Problem, seconds: float | None) -> Report:
+    tol = options.tolerance(args)
+    if args.solver is not None:
+        return dg.verify(problem, solver=args.solver, tol=tol, exact=args.exact, check_lambda=False)
+    memory = {} if args.memory is None else {"memory": max(1, int(args.memory * 2**20))}
+    return dg.solve(problem, tol=tol, max_time=seconds, exact=args.exact, **memory)  # type: ignore[arg-type]
