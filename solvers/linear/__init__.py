@@ -6,12 +6,13 @@ from contextlib import suppress
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import smooth
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.linear import direct, proximal, screening
+from dualgap.solvers.linear.crossover import cross_over
+from dualgap.solvers.linear.sharpen import sharpen
 from dualgap.solvers.smooth.features import Features
 from dualgap.solvers.smooth.newton import Iterate
 from dualgap.solvers.smooth.systems import Halt
@@ -41,6 +42,19 @@ def _steps(
                 if ready:
                     yield name, best
     yield name, best
+    sharpen(problem, task, best)
+    yield "refinement in fractions", best
+
+
+def _warm_point(task: Task[Features], best: Best, w: Array, beta: Array) -> Iterate:
+    """w and β, with the b that suits the rows that were free."""
+    f, b = task.space.scores(w), task.intercept
+    if task.space.free_b:
+        rows = task.is_free(beta) if task.is_free(beta).any() else slice(None)
+        b = float(np.median((task.y - np.sign(beta) * task.loss.epsilon - f)[rows]))
+    best.offer_primal(w, b, f + b)
+    best.offer_dual(beta)
+    return Iterate(w, b, f + b, beta)
 
 
 def _route(
@@ -50,14 +64,16 @@ def _route(
     space, N = task.space, len(task.y)
     point = Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))
     best.offer_primal(point.w, point.b, point.f)
+    if w is not None:
+        point = _warm_point(task, best, w, point.beta if beta is None else task.feasible(beta))
     order = min(N, space.size)
+    if not space.is_sparse and space.fits(order):
+        space.direct_limit = max(space.direct_limit, order)
     if order > space.direct_limit:
         from dualgap.solvers.linear import coordinate  # loads numba
 
         yield coordinate.NAME, False
-        point = coordinate.ascend(
-            task, best, tol / 2, point.beta if beta is None else task.feasible(beta), point.b
-        )
+        point = coordinate.ascend(task, best, tol / 2, point.beta, point.b)
         yield coordinate.NAME, best.gap <= tol / 2
         yield proximal.NAME, False
         for _ in proximal.solve_proximally(task, best, tol, point):
@@ -65,9 +81,14 @@ def _route(
         if not space.fits(order):
             return
         space.direct_limit = order
+    elif point.beta.any() and np.count_nonzero(free := task.is_free(point.beta)) <= 5 * order:
+        exact = Best(task)
+        if cross_over(task, exact, point.w, point.b, point.beta, free, tol) and exact.gap <= tol / 10:
+            best.absorb(exact, tol)
+            yield "active set from the warm start", True
     yield direct.NAME, False
-    if 4 * screening.working_size(task) <= N:
-        pauses = screening.solve_screened(task, best, tol, point, False)
+    if 3 * screening.working_size(task) <= N:
+        pauses = screening.solve_screened(task, best, tol, point)
     else:
         pauses = direct.solve_directly(task, best, tol)
     for _ in pauses:

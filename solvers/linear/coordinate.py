@@ -4,31 +4,22 @@ A free b is the multiplier of Σβ = 0. Within a sweep it acts as one more const
 it has gained from one sweep to the next: the method of multipliers.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.fast.compiling import compiled
 from dualgap.solvers.smooth.features import Features
 from dualgap.solvers.smooth.newton import Iterate
 from dualgap.solvers.smooth.systems import check
 from dualgap.solvers.smooth.task import Best, Task
 
 NAME = "coordinate descent"
+OM = 1.0
+SLOW = 3
 SWEEPS = 10  # between two looks at the gap
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # there is no folder to write the cache to
-        return numba.njit(**options)(function)
-
-
-@_compiled
+@compiled
 def _sweep(
     data: Array,
     indices: Array,
@@ -78,7 +69,7 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         arrays = X.ravel(), np.zeros(0, dtype=np.uint32), np.arange(N + 1) * space.size
     typical = space.diagonal.mean()
     rho = 0.02 * typical if space.free_b else 0.0
-    table = np.column_stack([below, above, low, high, 1 / np.maximum(space.diagonal + rho, 1e-12 * typical)])
+    table = np.column_stack([below, above, low, high, OM / np.maximum(space.diagonal + rho, 1e-12 * typical)])
     rng, active, gaps = np.random.default_rng(0), np.arange(N), []
     beta, w = beta.copy(), space.combine(beta)
     for _ in range(200):
@@ -90,7 +81,7 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         best.offer_dual(task.feasible(beta))
         space.budget.progress(NAME, best.gap)
         gaps.append(best.gap)
-        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / 3):
+        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / SLOW):
             break
         # How far each score is inside the range that its βₙ allows. Rows well inside sit out a round.
         depth = np.minimum(

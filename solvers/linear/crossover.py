@@ -69,7 +69,7 @@ def cross_over(
         mistakes, free = count, free | too_low | too_high
         free[leaving] = False
         rising = np.where(beta == 0, too_low, beta > 0)
-    return not count
+    return not count and slack <= 1000 * noise
 
 
 def _onto_margins(
@@ -97,7 +97,7 @@ def _onto_margins(
 
 def _correction(task: Task[Features], X: Matrix) -> Correction:
     if X.shape[0] * X.shape[1] * min(X.shape) <= SVD_WORK and X.shape[0] * X.shape[1] <= 2**23:
-        return _least_norm(dense(X), task.space.free_b)
+        return least_norm(dense(X), task.space.free_b)
     space = Features(X, task.space.free_b, task.space.budget)
     space.direct_limit = task.space.direct_limit
     # A proximal step so long that it all but solves the equations, and still has one solution.
@@ -112,7 +112,7 @@ def _correction(task: Task[Features], X: Matrix) -> Correction:
     return correct
 
 
-def _least_norm(X: Array, free_b: bool) -> Correction:
+def least_norm(X: Array, free_b: bool) -> Correction:
     """The correction with the least Δβ, which is one of many where the free rows are dependent.
 
     The rank is read from the columns at equal scale, so that a small column is not taken for rounding.

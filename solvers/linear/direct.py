@@ -6,43 +6,62 @@ import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.linear.crossover import cross_over
-from dualgap.solvers.linear.interior import interior_points
+from dualgap.solvers.linear.interior import Interior, interior_points
 from dualgap.solvers.smooth.features import Features
 from dualgap.solvers.smooth.task import Best, Task
 
 NAME = "interior point"
 
 
-def solve_directly(task: Task[Features], best: Best, tol: float, floor: float = 0.0) -> Iterator[None]:
-    """Improve `best`, and pause whenever it is worth verifying. `floor` is the least gap to report."""
+class _Stall:
+    """Tells when more steps are of no use."""
+
+    def __init__(self) -> None:
+        self.complementarity, self.size, self.dual = np.inf, 0.0, 0.0
+        self.idle = self.dual_idle = 0
+
+    def __call__(self, point: Interior, best: Best) -> bool:
+        size = np.abs(point.beta).sum()
+        self.idle, self.dual_idle = self.idle + 1, self.dual_idle + 1
+        if size > 1.1 * self.size or point.complementarity < 0.9 * self.complementarity:
+            self.complementarity, self.size, self.idle = point.complementarity, max(self.size, size), 0
+        if best.dual >= 1.2 * self.dual:
+            self.dual, self.dual_idle = best.dual, 0
+        if best.primal < np.inf:
+            return self.idle == 15
+        # Nothing separates the classes yet. If nothing can, the dual grows until C or rounding stops it.
+        return self.idle == 15 or self.dual_idle == 8
+
+
+def _best_multiple(task: Task[Features], beta: Array) -> Array:
+    combined = task.space.combine(beta)
+    return beta * min(np.abs(beta).sum() / (combined @ combined), 1e100)
+
+
+def solve_directly(
+    task: Task[Features], best: Best, tol: float, shown: float | None = None
+) -> Iterator[None]:
+    """Improve `best`, and pause whenever it is worth verifying. A caller with a larger task gives the gap to be `shown`."""
     goal, attempt = tol / 10, 1e-4
     exact = Best(task)  # of the points with exact roles
+    stalled = _Stall()
     for point in interior_points(task):
         best.offer_primal(point.w, point.b, point.f)
         left = point.complementarity / best.primal
-        if left < attempt or len(task.y) > 1000:
+        if task.loss.hard:
+            best.offer_dual(_best_multiple(task, task.feasible(point.beta)))
+        elif left < 1e-2 or task.space.entries > 10_000:
             best.offer_dual(task.feasible(point.beta))
-        task.space.budget.progress(NAME, max(best.gap, floor))
-        if best.primal == np.inf:
-            if task.loss.hard and is_ray(task, best.beta):
-                return
-            continue
-        if left < attempt:
+        task.space.budget.progress(NAME, best.gap if shown is None else shown)
+        if best.primal < np.inf and left < attempt:
             attempt = left / 10
             settled = cross_over(task, exact, point.w, point.b, *point.rounded(task.C), tol)
             best.absorb(exact, goal)
             if exact.gap <= goal and (settled or left < 1e-14):
                 yield
                 goal = exact.gap / 10
-        if left < 1e-18:
+            if left < 1e-18:
+                break
+        if stalled(point, best):
             break
     best.absorb(exact, tol / 2)
-
-
-def is_ray(task: Task[Features], beta: Array) -> bool:
-    """Whether β weighs the two classes to one and the same point, as far as float64 can tell."""
-    space = task.space
-    drift = np.abs(space.combine(beta))
-    if not beta.any() or np.linalg.norm(drift) > 1e-13 * (np.abs(beta) @ np.sqrt(space.diagonal)):
-        return False
-    return bool((drift <= 1e-13 * np.abs(beta).sum() * space.column_sizes).all())

@@ -17,6 +17,7 @@ from dualgap.solvers.smooth.systems import Step, System, check
 from dualgap.solvers.smooth.task import Task
 
 MAX_STEPS = 200
+VAST = 1e14  # in units of the α that moves a score by 1 through the weakest column
 
 
 class Interior(NamedTuple):
@@ -38,10 +39,11 @@ class Interior(NamedTuple):
         their scales are (Tapia's indicator).
         """
         vanishing = (self.trend < -0.5) & (self.room == self.room.min(axis=0))
-        alpha = np.where(vanishing[0], 0, self.room[0])
-        if len(vanishing) == 2:
-            alpha = np.where(vanishing[1], C, alpha)
-        return (self.signs * alpha).sum(axis=0), ~vanishing.any(axis=0).all(axis=0)
+        alpha = np.where(vanishing[0], 0, np.where(vanishing[1], C, self.room[0]))
+        settled = vanishing.any(axis=0)
+        return np.where(settled.any(axis=0), (self.signs * alpha).sum(axis=0), self.beta), ~settled.all(
+            axis=0
+        )
 
 
 def interior_points(task: Task[Features]) -> Iterator[Interior]:
@@ -50,19 +52,24 @@ def interior_points(task: Task[Features]) -> Iterator[Interior]:
     signs = np.array([[1.0], [-1.0]]) if isinstance(task.loss, Tube) else y[None]
     level = signs * y - task.loss.epsilon
     room, partner = _first_pairs(task, level - signs * task.intercept)
-    sense = np.array([1.0, -1.0])[: len(room), None, None]  # how each room moves with α
+    sense = np.array([[[1.0]], [[-1.0]]])  # how each room moves with α
     w, b, f = np.zeros(space.size), task.intercept, np.full(len(y), task.intercept)
 
     def by_row(values: Array) -> Array:
         return values[0] if len(values) == 1 else values[0] + values[1]
 
     def direction(system: System, theta: Array, wish: Array) -> tuple[Step, Array]:
+        """Δα = θ(wish − s·Δf), taken from Δβ because that difference cancels on the free rows."""
         step = system(w, beta, by_row(signs * theta * wish))
-        return step, sense * (theta * (wish - signs * step.f)) / room
+        change = signs * step.beta
+        if len(signs) == 2:
+            change = theta / by_row(theta) * (change + theta[::-1] * by_row(wish))
+        return step, sense * change / room
 
+    beta = by_row(signs * room[0])
     for _ in range(MAX_STEPS):
         check(space.budget)
-        product, beta = room * partner, by_row(signs * room[0])
+        product = room * partner
         total, theta = product.sum(), 1 / by_row(partner / room)
         if not (0 < total < np.inf and theta.max() < np.inf):
             return
@@ -80,12 +87,23 @@ def interior_points(task: Task[Features]) -> Iterator[Interior]:
         other = aim - 1 - trend
         t = 1 / max(1, -min(trend.min(), other.min()) / (1 - min(0.02, max(left, 1e-3))))
         room, partner = room * (1 + t * trend), partner * (1 + t * other)
-        w, b, f = w + t * step.w, b + t * step.b, f + t * step.f
+        w, b, f, beta = w + t * step.w, b + t * step.b, f + t * step.f, beta + t * step.beta
+        beta, tracked = by_row(signs * room[0]), beta
+        if len(signs) == 2:  # two large multipliers can hide the digits of a small difference
+            blur = 2.0**-51 * by_row(room[0])
+            beta = np.clip(tracked, beta - blur, beta + blur)
 
 
 def _first_pairs(task: Task[Features], shortfall: Array) -> tuple[Array, Array]:
-    if task.loss.hard:
-        room = np.full((1, *shortfall.shape), 1 / (task.space.diagonal.mean() or 1))
-        return room, np.ones_like(room)
-    room = np.broadcast_to(task.C / 2, (2, *shortfall.shape))
-    return room, np.maximum([-shortfall, shortfall], 0) + np.abs(shortfall).mean()
+    """The middle of each box, unless C is so large that it can hardly be reached.
+
+    The hard margin is a hinge with a vast C here, so that inseparable data has an optimum to stop at.
+    """
+    scale, squares = np.abs(shortfall).mean(), task.space.column_squares
+    largest = squares.max() or 1.0
+    weakest = max(squares[squares > 0].min(initial=largest), 1e-12 * largest)
+    vast = min(VAST * scale * len(task.y) / weakest, 1e290)
+    C = np.full(shortfall.shape, vast) if task.loss.hard else task.C
+    alpha = np.broadcast_to(np.minimum(C / 2, vast * (1e-12 if task.loss.hard else 1)), shortfall.shape)
+    room = np.array([alpha, C - alpha])
+    return room, (np.maximum([-shortfall, shortfall], 0) + scale) * (alpha / room)

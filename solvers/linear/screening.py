@@ -20,23 +20,24 @@ from dualgap.solvers.smooth.task import Best, Task
 
 
 def working_size(task: Task[Features]) -> int:
-    return int(3 * task.space.size + 8 * len(task.y) ** 0.5)
+    return int(2.5 * task.space.size + 8 * len(task.y) ** 0.5)
 
 
 def _rough_point(task: Task[Features], best: Best, point: Iterate) -> Iterate:
     """A few steps on the loss with its kinks rounded, ever less, until few rows lie on the rounded part."""
-    space, (low, high) = task.space, task.box
+    space = task.space
     if task.loss.hard:
         sigma = np.full(len(task.y), 100 / space.diagonal.mean())
         return proximal_step(task, point, sigma, 4, 0.01)[0]
     sigma = task.C / (2 * task.loss.slack(task.y, point.f).mean())
+    if best.gap < 0.1:  # a good warm start
+        sigma = sigma * 16
     for _ in range(8):
         point, _ = proximal_step(task, point, sigma, 6, 0.1)
         best.offer_primal(point.w, point.b, point.f)
         best.offer_dual(task.feasible(point.beta))
         space.budget.progress(NAME, best.gap)
-        rounded = np.count_nonzero((point.beta != 0) & (low < point.beta) & (point.beta < high))
-        if rounded <= working_size(task) / 2:
+        if np.count_nonzero(task.is_free(point.beta)) <= working_size(task) / 2:
             break
         sigma = sigma * 4
     return point
@@ -72,12 +73,10 @@ def _reduced(task: Task[Features], rows: Array, groups: list[Array]) -> Task[Fea
     return replace(task, space=small, y=y, C=C)
 
 
-def solve_screened(
-    task: Task[Features], best: Best, tol: float, point: Iterate, warm: bool
-) -> Iterator[None]:
+def solve_screened(task: Task[Features], best: Best, tol: float, point: Iterate) -> Iterator[None]:
     """Improve `best`, and pause whenever it is worth verifying."""
     N, size = len(task.y), working_size(task)
-    f = point.f if warm else _rough_point(task, best, point).f
+    f = _rough_point(task, best, point).f
     side, distance = _sides(task, f)
     kept = np.zeros(N, dtype=bool)
     kept[[task.y.argmin(), task.y.argmax()]] = True
@@ -107,7 +106,7 @@ def solve_screened(
         split = np.any(np.abs(found.beta[len(rows) :]) != small.C[len(rows) :])
         if whole.gap <= tol / 2 and not (split and len(wrong)):
             yield
-        if not len(wrong):
+        if not len(wrong) or found.gap > max(tol, 1e-7):
             break
         if len(wrong) <= size or task.loss.hard:
             kept[wrong[_smallest(-new_distance[wrong], size)]] = True

@@ -8,6 +8,7 @@ from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.smooth.gram import Gram
 from dualgap.solvers.smooth.newton import minimise
+from dualgap.solvers.smooth.sharpen import sharpened
 from dualgap.solvers.smooth.spaces import Space
 from dualgap.solvers.smooth.task import Best, Task, linear_task, make_task, proposals, starting_points
 
@@ -26,6 +27,9 @@ def candidates(
             task = linear_task(problem, budget)
         else:
             task = make_task(problem, Gram(problem, budget, gram))
-        yield from minimise(task, tol, *starting_points(task, start))
+        best = Best(task)
+        yield from minimise(task, best, tol, *starting_points(task, start))
+        if not problem.is_linear:
+            yield from sharpened(problem, task, best, tol)
 
     return proposals(problem, steps())

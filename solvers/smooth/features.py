@@ -69,8 +69,8 @@ class Features(Space):
         return squared_norms(self.X)
 
     @cached_property
-    def column_sizes(self) -> Array:
-        return dense(abs(self.X).max(axis=0)).ravel()
+    def column_squares(self) -> Array:
+        return _squared(self.X).sum(axis=0) if self.is_sparse else squared_norms(self.Xt)
 
     @cached_property
     def _gram(self) -> Array:

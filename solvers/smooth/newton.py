@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.elementary import sigmoid
-from dualgap.core.losses import Logistic, Squared
+from dualgap.core.losses import Logistic, Squared, SquaredHinge
 from dualgap.core.numbers import Array
 from dualgap.solvers.smooth.features import Features
 from dualgap.solvers.smooth.spaces import Space
@@ -26,7 +27,9 @@ class Iterate(NamedTuple):
     worth: float = np.inf  # twice what that model expected the step to gain
 
 
-def line_search(response: Response, f: Array, df: Array, slope: float, bend: float) -> tuple[float, float]:
+def line_search(
+    response: Response, f: Array, df: Array, slope: float, bend: float, longest: float = np.inf
+) -> tuple[float, float]:
     """The t near the least of slope·t + ½·bend·t² + Σ φ(f + t·df), and minus the derivative at t = 0."""
     worth = response(f)[0] @ df - slope
     if not 0 < worth < np.inf:
@@ -35,14 +38,14 @@ def line_search(response: Response, f: Array, df: Array, slope: float, bend: flo
     for _ in range(80):
         beta, h = response(f + t * df)
         derivative = slope + t * bend - beta @ df
-        if -0.01 * worth <= derivative <= 1e-4 * worth:
+        if derivative <= 1e-4 * worth and (derivative >= -0.01 * worth or t == longest):
             return t, worth
         low, high = (t, high) if derivative < 0 else (low, t)
         if high - low <= 1e-9 * low:
             break
         t -= derivative / (bend + (h * df) @ df)
         if high == np.inf:
-            t = min(t, 16 * low) if t > 1.1 * low else 1.1 * low
+            t = min(min(t, 16 * low) if t > 1.1 * low else 1.1 * low, longest)
         elif not low + (high - low) / 1000 < t < high - (high - low) / 1000:
             t = np.sqrt(low * high) if low else high / 16
     return low, worth
@@ -60,7 +63,9 @@ def best_intercept(response: Response, point: Iterate) -> Iterate:
 
 def newton_steps(space: Space, response: Response, point: Iterate) -> Iterator[Iterate]:
     """The iterates from a point. A factorisation is kept for as long as the curvatures stay the same."""
-    last_h = None
+    last_h, explicit = None, isinstance(space, Features)
+    # A step beyond 2 would enlarge the part of an expansion that a singular K hides.
+    longest = np.inf if explicit else 1.9
     while True:
         check(space.budget)
         pull, h = response(point.f)
@@ -72,13 +77,12 @@ def newton_steps(space: Space, response: Response, point: Iterate) -> Iterator[I
             system, last_h = space.system(h), h
         assert system is not None
         w, b, f, beta, _ = point
-        if not isinstance(space, Features):
+        if not explicit:
             beta = w
         step = system(w, beta, pull - beta)
         scores = step.f - step.b
-        t, worth = line_search(
-            response, f, step.f, space.inner(w, step.w, scores), space.inner(step.w, step.w, scores)
-        )
+        slope, bend = space.inner(w, step.w, scores), abs(space.inner(step.w, step.w, scores))
+        t, worth = line_search(response, f, step.f, slope, bend, longest)
         beta = np.where(h > 0, beta + step.beta, pull)
         point = Iterate(w + t * step.w, b + t * step.b, f + t * step.f, beta, worth)
         if not np.isfinite(point.f.sum() + beta.sum()):
@@ -122,28 +126,50 @@ def _one_class_left(task: Task[Space]) -> bool:
     return task.space.free_b and not isinstance(task.loss, Squared) and np.ptp(task.y) == 0
 
 
+def _approach(task: Task[Space], best: Best, point: Iterate, goal: float) -> Iterate:
+    """Reach a large C through smaller ones, since Newton's model of the loss holds only near an optimum."""
+    space, explicit = task.space, isinstance(task.space, Features)
+    if isinstance(task.loss, Squared) or (explicit and isinstance(task.loss, Logistic)):
+        return point
+    share = (1e6 if explicit else 1e3) / (task.C.mean() * space.diagonal.mean())
+    while 0 < share < 0.1 and best.gap > goal:
+        C = share * task.C
+        for point in islice(newton_steps(space, loss_response(task, C), point), 20):  # noqa: B020
+            w, b, f = point.w, point.b, point.f
+            if point.worth <= 1e-2 * abs(space.inner(w, w, f - b)):
+                break
+        beta = task.feasible(point.beta)
+        if isinstance(task.loss, SquaredHinge) and (margin := (task.y * f).min() - 1e-13) > 0:
+            # Separable data: the hard-margin point is as good as float64 can tell.
+            w, b, f = w / margin, b / margin, f / margin
+        best.offer_pair(w, b, f, beta)
+        space.budget.progress("Newton", best.gap)
+        share *= 100
+    return point
+
+
 def minimise(
-    task: Task[Space], tol: float, w: Array | None = None, beta: Array | None = None
+    task: Task[Space], best: Best, tol: float, w: Array | None, beta: Array | None
 ) -> Iterator[tuple[str, Best]]:
     """Newton's method on a smooth loss, from w and β if they are given."""
-    space, best = task.space, Best(task)
+    space = task.space
     name = "Cholesky" if isinstance(task.loss, Squared) and not task.loss.epsilon else "Newton"
     goal, idle, record, lowest = tol / 100, 0, np.inf, np.inf
     with suppress(Halt):
         if _one_class_left(task):
             raise Halt
         point = _first_point(task, best, w, beta)
-        steps = newton_steps(space, loss_response(task, task.C), point)
-        for point, _ in zip(steps, range(MAX_STEPS), strict=False):
-            best.offer_primal(point.w, point.b, point.f)
-            best.offer_dual(task.feasible(point.beta))
+        if not point.w.any() or best.gap > 0.99:
+            point = _approach(task, best, point, goal)
+        for point in islice(newton_steps(space, loss_response(task, task.C), point), MAX_STEPS):  # noqa: B020
+            value = best.offer_pair(point.w, point.b, point.f, task.feasible(point.beta))
             space.budget.progress(name, best.gap)
             space.accuracy = float(np.clip(best.gap, 1e-6, 1e-2))
             if best.gap <= goal:
                 yield name, best
                 goal = best.gap / 100
-            idle = 0 if best.gap < 0.9 * record or best.primal < lowest * (1 - 1e-13) else idle + 1
-            record, lowest = min(record, best.gap), best.primal
-            if idle >= 3:
+            idle = 0 if best.gap < 0.9 * record or value < lowest * (1 - 1e-13) else idle + 1
+            record, lowest = min(record, best.gap), min(lowest, value)
+            if idle >= 5 or best.gap < 1e-15:
                 break
     yield name, best

@@ -34,6 +34,9 @@ class Task(Generic[S]):
     def box(self) -> tuple[Array, Array]:
         return self.loss.domain(self.y, self.C)
 
+    def is_free(self, beta: Array) -> Array:
+        return (beta != 0) & (self.box[0] < beta) & (beta < self.box[1])
+
     def feasible(self, beta: Array) -> Array:
         """A dual point near β. Where it can, it leaves each βₙ that is 0 or at a bound where it is."""
         low, high = self.box
@@ -48,8 +51,19 @@ class Task(Generic[S]):
         heavier = np.sign(beta) == np.sign(excess)
         return np.where(heavier, beta * (-beta[~heavier].sum() / beta[heavier].sum()), beta)
 
-    def dual(self, beta: Array, squared_norm: float) -> float:
-        return self.loss.gain(self.y, beta, self.C).sum() - self.intercept * beta.sum() - squared_norm / 2
+    def dual(self, beta: Array) -> float:
+        combined = self.space.combine(beta)
+        gain = self.loss.gain(self.y, beta, self.C).sum() - self.intercept * beta.sum()
+        return gain - abs(self.space.inner(combined, combined)) / 2
+
+    def primal(self, w: Array, b: float, f: Array) -> float:
+        return abs(self.space.inner(w, w, f - b)) / 2 + self.C @ self.loss.value(self.y, f)
+
+    def gap(self, w: Array, f: Array, beta: Array) -> float:
+        """P − D as a sum of terms that vanish at the optimum, which rounding disturbs far less."""
+        brackets = self.C * self.loss.value(self.y, f) - self.loss.gain(self.y, beta, self.C) + beta * f
+        drift = w - self.space.combine(beta)
+        return abs(brackets.sum()) + abs(self.space.inner(drift, drift)) / 2
 
 
 def make_task(problem: Problem, space: S, columns: Array | None = None) -> Task[S]:
@@ -86,7 +100,7 @@ class Best:
     """The lowest primal point and the highest dual point so far; they need not come from the same step."""
 
     def __init__(self, task: Task[Space]) -> None:
-        self.task, self.primal, self.dual = task, np.inf, 0.0
+        self.task, self.primal, self.dual, self.paired = task, np.inf, 0.0, False
         self.w, self.b, self.beta = np.zeros(task.space.size), task.intercept, np.zeros(len(task.y))
 
     @property
@@ -106,19 +120,29 @@ class Best:
             w, b = w / margin, (b - (least + most) / 2) / margin
             value = task.space.inner(w, w) / 2
         else:
-            value = task.space.inner(w, w, f - b) / 2 + task.C @ task.loss.value(task.y, f)
+            value = task.primal(w, b, f)
         if value <= self.primal * (1 + 1e-15) and value < np.inf:
             self.w, self.b, self.primal = w, b, value
         return value
 
-    def offer_dual(self, beta: Array, squared_norm: float | None = None) -> float:
+    def offer_dual(self, beta: Array) -> float:
         """Consider a feasible β. Returns its value."""
-        if squared_norm is None:
-            combined = self.task.space.combine(beta)
-            squared_norm = self.task.space.inner(combined, combined)
-        value = self.task.dual(beta, squared_norm)
+        value = self.task.dual(beta)
         if self.dual * (1 - 1e-15) <= value < np.inf:
             self.beta, self.dual = beta, value
+        return value
+
+    def offer_pair(self, w: Array, b: float, f: Array, beta: Array) -> float:
+        """Consider both points. Near the optimum a pair is judged by its gap alone. Returns P."""
+        value, gap = self.task.primal(w, b, f), self.task.gap(w, f, beta)
+        if gap <= value * min(self.gap if self.paired else 1, 1e-3) and value < np.inf:
+            self.w, self.b, self.beta, self.primal, self.dual = w, b, beta, value, value - gap
+            self.paired = True
+        elif not self.paired:
+            if value < self.primal:
+                self.w, self.b, self.primal = w, b, value
+            if self.dual < value - gap < np.inf and gap < 1e6 * (value - gap):
+                self.beta, self.dual = beta, value - gap
         return value
 
     def absorb(self, other: "Best", enough: float) -> None:
@@ -135,7 +159,7 @@ class Best:
             return Candidate(beta=self.beta, coefficients=None if self.w is self.beta else self.w)
         if self.task.columns is None:
             return Candidate(beta=self.beta, w=self.w)
-        w = np.zeros(problem.n_features)
+        w = np.zeros(problem.n_features, dtype=self.w.dtype)
         w[self.task.columns] = self.w
         return Candidate(beta=self.beta, w=w)
 
@@ -152,7 +176,11 @@ def proposals(problem: Problem, steps: Iterator[tuple[str, Best]]) -> Iterator[t
                 name, best = next(steps)
         except (StopIteration, Halt):
             return
-        if last is None or not (np.array_equal(last[0], best.w) and np.array_equal(last[1], best.beta)):
+        if (
+            last is None
+            or last[0].dtype != best.w.dtype
+            or not (np.array_equal(last[0], best.w) and np.array_equal(last[1], best.beta))
+        ):
             last = best.w, best.beta
             yield name, best.candidate(problem)
         if best.task.space.budget.spent():
