@@ -14,7 +14,6 @@ from dualgap.core.problem import Problem
 from dualgap.verifier.arithmetic import (
     EXTENDED,
     FLOAT,
-    U64,
     Arithmetic,
     Interval,
     Terms,
@@ -42,7 +41,8 @@ class Evidence:
     b_range: tuple[Any, Any]
     primal: Interval | None
     dual: Interval
-    stretch: Fraction = Fraction(0)  # the candidate's w and b were multiplied by 1 + stretch
+    stretch: Fraction = Fraction(0)  # `primal` is for the candidate's w and b times 1 + stretch
+    as_given: bool = True  # False where `point` and `scores` are the stretched ones too
 
     @property
     def f(self) -> Array:
@@ -50,11 +50,17 @@ class Evidence:
 
     def proves(self, tol: Fraction) -> bool:
         """The gap is within tol of the optimum, which is at least the dual bound."""
-        return self.primal is not None and 0 <= self.primal.high - self.dual.low <= tol * self.dual.low
+        if self.primal is None or (self.as_given and self.stretch > tol):
+            return False
+        return 0 <= self.primal.high - self.dual.low <= tol * self.dual.low
 
     def exceeds(self, tol: Fraction) -> bool:
-        """The gap is above tol, whatever the rounding was."""
-        return self.primal is None or self.primal.low - self.dual.high > tol * self.primal.low
+        """The gap, or the violation of a hard margin, is above tol whatever the rounding was."""
+        if not self.terms.loss.hard:
+            assert self.primal is not None
+            return self.primal.low - self.dual.high > tol * self.primal.low
+        least = self.scores.norm.low / 2
+        return least - self.dual.high > tol * least or float(violation(self).max()) > tol
 
 
 def work(problem: Problem, candidate: Candidate) -> int:
@@ -88,17 +94,17 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
         except (OverflowError, ValueError):  # an infinity or a NaN met a fraction
             if not trials:
                 continue
-        best = min(trials, key=lambda trial: (trial.primal is None, trial.primal and trial.primal.high))
+        best = trials[-1] if trials[-1].proves(tol) else min(trials, key=_upper_bound)
         # A stretched point differs from Σβz, so a proof of the plain one is preferred where it is cheap.
-        needless_stretch = (
-            best.stretch and not problem.loss.hard and arithmetic is FLOAT and cost < CHEAP_WORK
-        )
-        if best.proves(tol) and not needless_stretch:
+        if best.proves(tol) and (best.as_given or arithmetic is not FLOAT or cost > CHEAP_WORK):
             break
-        hopeless = all(trial.exceeds(tol if own else 2 * tol) for trial in trials)
-        if hopeless and (best.primal is not None or violation(best).max() > tol):
+        if all(trial.exceeds(tol if own else 2 * tol) for trial in trials):
             break
     return best
+
+
+def _upper_bound(evidence: Evidence) -> Fraction | float:
+    return np.inf if evidence.primal is None else evidence.primal.high
 
 
 def violation(evidence: Evidence) -> Array:
@@ -133,12 +139,12 @@ def _trials(
         yield plain
     has_margin = not terms.loss.smooth and problem.model.task != "regression"
     if has_margin and (own or terms.loss.hard) and (stretched := _stretched(problem, plain, beta)):
-        yield stretched
+        yield stretched if own else replace(plain, primal=stretched.primal, stretch=stretched.stretch)
 
 
 def _rows_that_count(earlier: Evidence) -> tuple[Scores, Array] | None:
     """The earlier scores, and the rows whose loss may not be 0; the others need no second look."""
-    if earlier.stretch or earlier.scores.primal.dtype == object:
+    if not earlier.as_given:
         return None
     radius = 4 * score_radius(earlier.terms, earlier.scores, float(earlier.point.b)).max()
     return earlier.scores, worst(earlier.terms.loss.slack, earlier.terms, earlier.f, radius) != 0
@@ -195,12 +201,11 @@ def _stretched(problem: Problem, plain: Evidence, beta: Array) -> Evidence | Non
         w=None if scores.w is None else factor * scores.w,
     )
     primal = primal_value(terms, scores, arithmetic.number(new_b))
-    return replace(plain, point=point, scores=scores, primal=primal, stretch=t - 1)
+    return replace(plain, point=point, scores=scores, primal=primal, stretch=t - 1, as_given=False)
 
 
 def blur(scores: Scores, change: Any) -> Scores:
     """The scores of any point whose coefficients differ from these by a relative `change` of a few ulps."""
-    assert change <= 16 * U64
     return replace(
         scores,
         radius=scores.radius + change * scores.magnitude,

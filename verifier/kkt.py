@@ -77,7 +77,7 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
     assert point.beta is not None
     beta, outside = floats(point.beta), kkt.samples["dual_feasibility"]
     largest = float(np.abs(beta).max() + np.abs(floats(_overlap(terms, point))).max())
-    room = np.minimum(floats(np.maximum(terms.high, -terms.low)), largest)
+    room = np.where(terms.kept, np.minimum(floats(np.maximum(terms.high, -terms.low)), largest), largest)
     if (failing := outside > (tol + 16 * FLOAT.u) * room).any():
         message = f"dual feasibility: α is outside its box by up to {outside.max():.3g}"
         faults.append(Fault("dual_feasibility", message, _worst_rows(outside, failing)))

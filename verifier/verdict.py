@@ -11,7 +11,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
-from dualgap.verifier.arithmetic import FLOAT, round_down, round_up
+from dualgap.verifier.arithmetic import FLOAT, RATIONAL, round_down, round_up
 from dualgap.verifier.bounds import primal_value
 from dualgap.verifier.evidence import Evidence, blur, gather
 from dualgap.verifier.intercept import middle
@@ -68,8 +68,6 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         point=point,
     )
     faults = broken_constraints(problem, evidence, kkt, tol)
-    if terms.loss.hard and not own and evidence.stretch > tol:
-        faults += _short_margins(evidence, tol, faults)
     if not faults and evidence.proves(Fraction(tol)):
         reason = f"the optimum is {report.primal:.9g}, to a relative gap of {report.relative_gap:.0e}"
         return replace(
@@ -81,42 +79,30 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
     return replace(report, verdict=verdict, reason=reason, faults=tuple(faults), exact=None)
 
 
-def _short_margins(evidence: Evidence, tol: float, known: list[Fault]) -> list[Fault]:
-    """The bounds are for a stretched point; the point as given is feasible only if that took under tol."""
-    factor = float(1 + evidence.stretch)
-    radius = 2 * floats(evidence.scores.radius) + 64 * FLOAT.u * (
-        np.abs(floats(evidence.f)) + abs(evidence.point.b)
-    )
-    short = (1 - floats(evidence.terms.y * evidence.f) / factor) * evidence.terms.kept
-    rows = tuple(np.flatnonzero(short - radius / factor > tol).tolist())
-    condition = "primal_feasibility" if rows else "rounding"
-    return [Fault(condition, f"primal feasibility: yf is below 1 by up to {short.max():.3g}", rows)]
-
-
 def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:
     tol, point = Fraction(report.tol), evidence.point
     gap = "" if report.relative_gap is None else f" of {report.relative_gap:.2g}"
-    between = f"the optimum is between {report.dual:.9g} and {report.primal or 0:.9g}"
-    proved = [fault for fault in faults if fault.condition != "rounding"]
+    if report.primal is None:
+        bounds = f"the optimum is at least {report.dual:.9g}"
+    else:
+        bounds = f"the optimum is between {report.dual:.9g} and {report.primal:.9g}"
+    if own and report.primal is None:
+        return Verdict.UNDECIDED, "no point that separates the classes was found"
     if own and (faults or evidence.exceeds(tol)):
-        if report.primal is None:
-            return Verdict.UNDECIDED, "no point that separates the classes was found"
-        return Verdict.UNDECIDED, f"the best point found leaves a relative gap{gap}; {between}"
-    implied = point.w is None and point.coefficients is None
-    dual_is_broken = any(fault.condition == "dual_feasibility" for fault in proved)
-    if implied and not dual_is_broken and point.slack is None and _rounded_multipliers_explain(evidence, tol):
-        return Verdict.UNDECIDED, (
-            f"rounding α to float64 alone can explain the relative gap{gap} at w = Σβz; "
-            "give w as well, or give α as fractions"
-        )
-    if proved:
-        return Verdict.NOT_OPTIMAL, proved[0].message
+        return Verdict.UNDECIDED, f"the best point found leaves a relative gap{gap}; {bounds}"
     # Above twice tol, the primal point or the dual point is more than tol from the optimum.
-    if evidence.primal is not None and not faults and evidence.exceeds(2 * tol):
-        return Verdict.NOT_OPTIMAL, f"a relative gap{gap} is left; {between}"
+    if faults or evidence.exceeds(2 * tol):
+        implied = point.w is None and point.coefficients is None and point.slack is None
+        is_feasible = all(fault.condition != "dual_feasibility" for fault in faults)
+        if implied and is_feasible and _rounded_multipliers_explain(evidence, tol):
+            return Verdict.UNDECIDED, (
+                f"rounding α to float64 alone can explain the relative gap{gap} at w = Σβz; "
+                "give w as well, or give α as fractions"
+            )
+        return Verdict.NOT_OPTIMAL, faults[0].message if faults else f"a relative gap{gap} is left; {bounds}"
     if evidence.primal is not None and evidence.primal.high < evidence.dual.low:
-        return Verdict.UNDECIDED, "the bounds cross: the kernel matrix is not positive semidefinite enough"
-    if evidence.primal is not None and evidence.exceeds(tol):
+        return Verdict.UNDECIDED, "the bounds cross, so the kernel matrix is not quite positive semidefinite"
+    if evidence.exceeds(tol) or evidence.terms.arithmetic is RATIONAL:
         return Verdict.UNDECIDED, f"the relative gap{gap} is above tol, but each side may be within it"
     return Verdict.UNDECIDED, (
         f"rounding in {report.arithmetic} hides whether the relative gap{gap} is within {report.tol:g}; "
@@ -126,15 +112,11 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
 
 def _rounded_multipliers_explain(evidence: Evidence, tol: Fraction) -> bool:
     """Σβz loses digits on unscaled data, so even the best float64 α can give a poor w."""
-    terms, b = evidence.terms, evidence.terms.arithmetic.number(evidence.point.b)
-    if terms.arithmetic.is_exact or not (evidence.exceeds(2 * tol) or evidence.stretch > tol):
+    terms, blurred = evidence.terms, blur(evidence.scores, 2 * FLOAT.u)
+    if terms.arithmetic.is_exact:
         return False
-    blurred = blur(evidence.scores, 2 * FLOAT.u)
-    if terms.loss.hard:
-        return 0 < evidence.stretch < 4 * fraction(blurred.radius.max()) and not evidence.exceeds(
-            8 * evidence.stretch
-        )
-    return not replace(evidence, primal=primal_value(terms, blurred, b)).exceeds(2 * tol)
+    primal = primal_value(terms, blurred, terms.arithmetic.number(evidence.point.b))
+    return not replace(evidence, scores=blurred, primal=primal).exceeds(tol)
 
 
 def _wrong_intercept(evidence: Evidence, tol: float) -> list[Fault]:
@@ -159,7 +141,7 @@ def _exact_optimum(problem: Problem, evidence: Evidence) -> ExactOptimum | None:
     if not terms.arithmetic.is_exact or evidence.primal is None or point.beta is None:
         return None
     enclosure = evidence.dual.low, evidence.primal.high
-    if enclosure[0] != enclosure[1]:
+    if enclosure[0] != enclosure[1] or (evidence.as_given and evidence.stretch):
         return ExactOptimum(enclosure)
     beta = terms.arithmetic.array(point.beta)
     low, high = (point.b, point.b) if terms.loss.smooth else evidence.b_range

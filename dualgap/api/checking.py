@@ -101,7 +101,9 @@ def _primal_is_off(report: Report, optimum: Report) -> bool:
         return True
     if report.primal is None or optimum.primal is None or report.rounding is None:
         return False
-    return report.primal - 2 * report.rounding > optimum.primal * (1 + report.tol + 2.0**-50)
+    # A hard margin's bound is for a stretched w, so the given one's own objective is used.
+    value = (report.w_norm or 0) ** 2 / 2 if report.problem.loss.hard else report.primal
+    return value - 2 * report.rounding > optimum.primal * (1 + report.tol + 2.0**-50)
 
 
 def _dual_is_off(report: Report, optimum: Report) -> bool:

@@ -1,0 +1,126 @@
+"""A second, naive statement of both objectives, in fractions. It shares no code with the verifier.
+
+exp and log are taken at 700 bits, so every value is exact or good to far more digits than any verdict needs.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx, fmpq
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import dense
+from dualgap.core.problem import Problem
+
+Vector = Sequence[Fraction]
+
+
+def exact(values: Any) -> list[Fraction]:
+    return [Fraction(value) for value in np.asarray(values).tolist()]
+
+
+def dot(left: Vector, right: Vector) -> Fraction:
+    return sum((a * b for a, b in zip(left, right, strict=True) if a and b), Fraction(0))
+
+
+def _apply(function: Callable[[Any], Any], value: Fraction) -> Fraction:
+    with ctx.workprec(700):
+        mantissa, exponent = map(int, function(arb(fmpq(value.numerator, value.denominator))).mid().man_exp())
+    return mantissa * Fraction(2) ** exponent if exponent > -3000 else Fraction(0)
+
+
+class Oracle:
+    """P and D of one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        given = problem.exact
+        self.model, self.epsilon = problem.model.name, given.epsilon
+        self.X = [exact(row) for row in (dense(problem.X) if given.X is None else given.X)]
+        self.y = exact(problem.y if given.y is None else given.y)
+        self.C = [given.C * s for s in exact(problem.weights if given.weights is None else given.weights)]
+        self.free_b = self.model in ("hard-svm", "soft-svm", "svr", "squared-hinge", "logistic")
+        kernel: Any = problem.kernel
+        if kernel.name == "precomputed":
+            self.K = [exact(row) for row in kernel.matrix]
+        else:
+            self.K = [[self._kernel(kernel, a, b) for b in self.X] for a in self.X]
+
+    @staticmethod
+    def _kernel(kernel: Any, a: Vector, b: Vector) -> Fraction:
+        if kernel.name == "linear":
+            return dot(a, b)
+        if kernel.name == "polynomial":
+            return (Fraction(kernel.coef0) + Fraction(kernel.gamma) * dot(a, b)) ** kernel.degree
+        return _apply(arb.exp, -Fraction(kernel.gamma) * sum((p - q) ** 2 for p, q in zip(a, b, strict=True)))
+
+    def scores(self, point: Candidate) -> tuple[list[Fraction], Fraction]:
+        """Each fₙ, and ‖w‖²."""
+        b = Fraction(point.b) if self.free_b else -1 if self.model == "one-class" else 0
+        if point.w is not None:
+            w = exact(point.w)
+            return [dot(x, w) + b for x in self.X], dot(w, w)
+        weights = exact(point.beta if point.coefficients is None else point.coefficients)
+        products = [dot(row, weights) for row in self.K]
+        return [g + b for g in products], dot(weights, products)
+
+    def primal(self, point: Candidate) -> tuple[Fraction, Fraction]:
+        """The objective, and for the hard margin the worst violation."""
+        f, norm = self.scores(point)
+        rows = [(y, score, C) for y, score, C in zip(self.y, f, self.C, strict=True) if C]
+        if self.model == "hard-svm":
+            return norm / 2, max(0, *(1 - y * score for y, score, _ in rows))
+        return norm / 2 + sum(C * self._loss(y, score) for y, score, C in rows), Fraction(0)
+
+    def _loss(self, y: Fraction, f: Fraction) -> Fraction:
+        if self.model in ("soft-svm", "one-class"):
+            return max(Fraction(0), 1 - y * f)
+        if self.model == "squared-hinge":
+            return max(Fraction(0), 1 - y * f) ** 2
+        if self.model == "svr":
+            return max(Fraction(0), abs(y - f) - self.epsilon)
+        if "logistic" in self.model:
+            return max(Fraction(0), -y * f) + _apply(lambda t: t.exp().log1p(), -abs(f))
+        return (y - f) ** 2
+
+    def box(self, n: int) -> tuple[Any, Any]:
+        y, C = self.y[n], self.C[n]
+        if not C:
+            return Fraction(0), Fraction(0)
+        if self.model in ("ridge", "kernel-ridge", "lssvm"):
+            return -np.inf, np.inf
+        if self.model == "svr":
+            return -C, C
+        top = np.inf if self.model in ("hard-svm", "squared-hinge") else C
+        return (Fraction(0), top) if y > 0 else (-top, Fraction(0))
+
+    def infeasibility(self, beta: Vector) -> Fraction:
+        """The worst violation of a dual constraint, over the largest multiplier."""
+        misses = [abs(value - clipped) for value, clipped in zip(beta, self._clipped(beta), strict=True)]
+        return max(*misses, abs(sum(beta)) * self.free_b) / (max(map(abs, beta)) or Fraction(1))
+
+    def _clipped(self, beta: Vector) -> list[Fraction]:
+        return [min(max(value, self.box(n)[0]), self.box(n)[1]) for n, value in enumerate(beta)]
+
+    def dual(self, beta: Vector) -> Fraction:
+        """D at β, made exactly feasible by clipping it and shrinking its heavier side."""
+        beta = self._clipped(beta)
+        plus, minus = sum(v for v in beta if v > 0), -sum(v for v in beta if v < 0)
+        if self.free_b and plus != minus:
+            beta = [v and v * min(plus, minus) / (plus if v > 0 else minus) for v in beta]
+        gains = sum(self._gain(y, v, C) for y, v, C in zip(self.y, beta, self.C, strict=True) if v)
+        return gains - dot(beta, [dot(row, beta) for row in self.K]) / 2
+
+    def _gain(self, y: Fraction, beta: Fraction, C: Fraction) -> Fraction:
+        if "logistic" in self.model:
+            shares = (y * beta / C, 1 - y * beta / C)
+            return -C * sum(p * _apply(arb.log, p) for p in shares if p)
+        if self.model in ("hard-svm", "soft-svm", "svr"):
+            return y * beta - self.epsilon * abs(beta)
+        return 2 * beta if self.model == "one-class" else y * beta - beta**2 / (4 * C)
+
+    def is_ray(self, alpha: Vector) -> bool:
+        beta = [a * y for a, y in zip(alpha, self.y, strict=True)]
+        cancels = sum(beta) == 0 and not any(dot(row, beta) for row in self.K)
+        return cancels and min(alpha) >= 0 < max(alpha)
