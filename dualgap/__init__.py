@@ -26,10 +26,17 @@ _EXPORTS = {
     "dualgap.api.verifying": ["verify"],
     "dualgap.api.checking": ["check"],
     "dualgap.api.solving": ["solve"],
+    "dualgap.derive.dualization": ["dualize", "Dualization"],
+    "dualgap.derive.duals": ["check_dual"],
+    "dualgap.derive.equivalence": ["check_equivalent"],
+    "dualgap.derive.result": ["DerivationReport"],
     "dualgap.core.kernels": ["Linear", "Polynomial", "Gaussian"],
     "dualgap.core.errors": ["InputError", "LimitError"],
     "dualgap.core.problem": ["Problem"],
     "dualgap.core.report": ["Report", "Verdict"],
+    "dualgap.report": ["write_page"],
+    "dualgap.storage.file": ["save", "load"],
+    "dualgap.storage.model": ["SavedModel"],
 }
 _MODULES = ("claims", "estimators", "plots", "testing")
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -56,6 +63,13 @@ if TYPE_CHECKING:
     from dualgap.core.kernels import Linear, Polynomial, Gaussian
     from dualgap.core.problem import Problem
     from dualgap.core.report import Report, Verdict
+    from dualgap.report import write_page
+    from dualgap.storage.file import load, save
+    from dualgap.storage.model import SavedModel
+    from dualgap.derive.dualization import Dualization, dualize
+    from dualgap.derive.duals import check_dual
+    from dualgap.derive.equivalence import check_equivalent
+    from dualgap.derive.result import DerivationReport
 
 
 def __getattr__(name: str) -> Any:

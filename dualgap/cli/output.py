@@ -67,5 +67,6 @@ def show(args: argparse.Namespace, result: Any, data: Dataset, extra: Mapping[st
                 source="\n".join(lines),
                 feature_names=data.layout.feature_names,
                 target_name=data.layout.target_name,
+                rows=data.rows,
             )
     return exit_status(getattr(result, "verdict", None))

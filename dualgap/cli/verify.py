@@ -38,7 +38,7 @@ def _without_file(args: argparse.Namespace) -> int:
         raise InputError(f"{options.flag(name)} needs a data file; give one, or leave it out")
     job = whole_job(args)
     if args.html is not None:
-        job.write_page(args.html)
+        dg.write_page(job, args.html)
     if args.json:
         print_json(job.to_dict())
     else:

@@ -17,10 +17,9 @@ from dualgap.core.models import MODELS, Model
 from dualgap.core.numbers import Array
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report, Verdict
-from dualgap.core.summary import Section, as_html, as_text, number
+from dualgap.core.summary import Section, as_text, number
 from dualgap.data.scaling import fit_scaler
 from dualgap.data.training import joint_verdict
-from dualgap.data.writing import write_atomically
 
 _MAIN_MODELS = ("hard-svm", "soft-svm", "svr")
 _OUTCOMES = {True: "holds", False: "FAILS", None: "undecided"}
@@ -120,11 +119,6 @@ class Job:
 
     def __repr__(self) -> str:
         return as_text(self._sections())
-
-    def write_page(self, path: str) -> None:
-        style = "body{font:16px/1.5 sans-serif;margin:2em}td,th{padding-right:1em;white-space:nowrap}"
-        head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>dualgap verify</title>'
-        write_atomically(path, f"{head}<style>{style}</style>{as_html(self._sections())}</html>\n".encode())
 
 
 def whole_job(args: argparse.Namespace) -> Job:

@@ -1,0 +1,32 @@
+"""Pictures of models and of their proofs, on matplotlib.
+
+Each function draws on the axes that it is given and returns them. Without axes it opens a pyplot figure;
+with them it never touches pyplot. Shape, fill and line style carry the meaning, and colour only repeats it.
+A picture that does not apply to a report raises `InputError`.
+"""
+
+from dualgap.plots._models import boundary, tube
+from dualgap.plots._optimality import closing_in, objective_over_b, sparsity, staircase
+from dualgap.plots._panels import (
+    classification_losses,
+    cost_panels,
+    grid_panels,
+    overfitting_panels,
+    regression_losses,
+    ridge_panels,
+)
+
+__all__ = [
+    "boundary",
+    "classification_losses",
+    "closing_in",
+    "cost_panels",
+    "grid_panels",
+    "objective_over_b",
+    "overfitting_panels",
+    "regression_losses",
+    "ridge_panels",
+    "sparsity",
+    "staircase",
+    "tube",
+]

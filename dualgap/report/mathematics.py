@@ -1,0 +1,190 @@
+"""A problem's primal and dual as typeset mathematics.
+
+A statement follows from the loss and the intercept, not from the model's name, so that it is also right for
+the variants that other libraries fit.
+"""
+
+from dataclasses import dataclass
+from string import Template
+
+from latex2mathml.converter import convert
+from markupsafe import Markup
+
+from dualgap.core import losses
+from dualgap.core.problem import Problem
+
+Rows = list[tuple[str, str]]  # a few words, then LaTeX
+
+# $f is a score, $CSUM the weighted sum over the samples, and $C one sample's cost.
+_NORM = r"\frac{1}{2} w^\top w"
+_QUADRATIC = r"\frac{1}{2} \alpha^\top Q \alpha"
+_IN_BETA = r"\frac{1}{2} \beta^\top K \beta"
+_FROM_ALPHA = r"Q_{nm} = y_n y_m K_{nm}, \quad w = \sum_n \alpha_n y_n z_n"
+_FROM_BETA = r"w = \sum_n \beta_n z_n"
+_BOX = r"0 \le \alpha_n \le $C"
+_UP, _DOWN = r"_n^{\wedge}", r"_n^{\vee}"
+
+
+@dataclass(frozen=True)
+class _Pair:
+    primal: str
+    primal_constraints: tuple[str, ...]
+    dual: str
+    dual_constraints: tuple[str, ...]
+    where: tuple[str, ...] = (_FROM_ALPHA,)
+    variables: tuple[str, str] = ("", r"\alpha")  # the primal's beside w and b, and the dual's
+
+
+_PAIRS: dict[type[losses.Loss], _Pair] = {
+    losses.HardMargin: _Pair(
+        _NORM, (r"y_n $F \ge 1",), rf"\sum_n \alpha_n - {_QUADRATIC}", (r"\alpha_n \ge 0",)
+    ),
+    losses.Hinge: _Pair(
+        rf"{_NORM} + $CSUM \xi_n",
+        (r"y_n $F \ge 1 - \xi_n", r"\xi_n \ge 0"),
+        rf"\sum_n \alpha_n - {_QUADRATIC}",
+        (_BOX,),
+        variables=(r",\xi", r"\alpha"),
+    ),
+    losses.SquaredHinge: _Pair(
+        rf"{_NORM} + $CSUM \xi_n^2",
+        (r"y_n $F \ge 1 - \xi_n",),
+        rf"\sum_n \alpha_n - {_QUADRATIC} - \sum_n \frac{{\alpha_n^2}}{{4 $C}}",
+        (r"\alpha_n \ge 0",),
+        variables=(r",\xi", r"\alpha"),
+    ),
+    losses.Logistic: _Pair(
+        rf"{_NORM} + $CSUM \ln (1 + e^{{-y_n $F}})",
+        (),
+        rf"$CSUM H(\alpha_n / $C) - {_QUADRATIC}",
+        (_BOX,),
+        (r"H(p) = {-p} \, \ln \, p - (1 - p) \, \ln (1 - p)", _FROM_ALPHA),
+    ),
+    losses.Tube: _Pair(
+        rf"{_NORM} + $CSUM (\xi{_DOWN} + \xi{_UP})",
+        (
+            rf"y_n - $F \le \varepsilon + \xi{_UP}",
+            rf"$F - y_n \le \varepsilon + \xi{_DOWN}",
+            rf"\xi{_DOWN} \ge 0, \quad \xi{_UP} \ge 0",
+        ),
+        rf"y^\top \beta - {_IN_BETA} - \varepsilon \sum_n (\alpha{_UP} + \alpha{_DOWN})",
+        (rf"0 \le \alpha{_UP} \le $C, \quad 0 \le \alpha{_DOWN} \le $C",),
+        (rf"\beta_n = \alpha{_UP} - \alpha{_DOWN}, \quad {_FROM_BETA}",),
+        (r",\xi", r"\alpha"),
+    ),
+    losses.Squared: _Pair(
+        rf"{_NORM} + $CSUM (y_n - $F)^2",
+        (),
+        rf"y^\top \beta - {_IN_BETA} - \sum_n \frac{{\beta_n^2}}{{4 $C}}",
+        (),
+        (_FROM_BETA,),
+        ("", r"\beta"),
+    ),
+}
+_SQUARED_TUBE = _Pair(
+    rf"{_NORM} + $CSUM \xi_n^2",
+    (r"|y_n - $F| \le \varepsilon + \xi_n",),
+    _PAIRS[losses.Squared].dual + r" - \varepsilon \sum_n |\beta_n|",
+    (),
+    (_FROM_BETA,),
+    (r",\xi", r"\beta"),
+)
+_ONE_CLASS = _Pair(
+    rf"{_NORM} + $CSUM \xi_n",
+    (r"w^\top z_n + b \ge 1 - \xi_n", r"\xi_n \ge 0, \quad b = {-1}"),
+    r"2 \sum_n \alpha_n - \frac{1}{2} \alpha^\top K \alpha",
+    (_BOX,),
+    (r"w = \sum_n \alpha_n z_n",),
+    (r",\xi", r"\alpha"),
+)
+_ANY_LOSS = _Pair(
+    rf"{_NORM} + $CSUM \ell(y_n, $F)",
+    (),
+    rf"-{_IN_BETA} - $CSUM \ell^*(y_n, {{-\beta_n}} / $C)",
+    (),
+    (_FROM_BETA,),
+    ("", r"\beta"),
+)
+_MISTAKE = r"y_n (w^\top z_n + b) \le 0"
+_UPDATE = [("while", _MISTAKE), ("set", r"w \leftarrow w + y_n z_n, \quad b \leftarrow b + y_n")]
+_WITHOUT_DUAL: dict[str, Rows] = {
+    "platt": [
+        ("first", rf"\underset{{w,b}}{{\min}} \; {_NORM} + $CSUM \max (0, 1 - y_n $F)"),
+        ("then", r"\underset{A,B}{\min} \; \sum_n \ln (1 + e^{-y_n (A f_n + B)})"),
+        ("where", r"f_n = w^\top z_n + b, \quad P({+1} \mid x) = \theta(A f + B)"),
+    ],
+    "mistake-count": [
+        ("", rf"\underset{{w,b,m}}{{\min}} \; {_NORM} + $CSUM m_n"),
+        ("subject to", r"y_n $F \ge 1 \quad \text{unless} \quad m_n = 1"),
+        ("", r"m_n \in \{0, 1\}"),
+    ],
+    "pla": _UPDATE,
+    "pocket": [*_UPDATE, ("keep the least", rf"\sum_n [{_MISTAKE}]")],
+}
+_KERNELS = {
+    "linear": r"z_n = x_n, \quad K_{nm} = x_n^\top x_m",
+    "polynomial": r"K_{nm} = z_n^\top z_m = (\zeta + \gamma x_n^\top x_m)^{q}",
+    "gaussian": r"K_{nm} = z_n^\top z_m = \exp ({-\gamma} \| x_n - x_m \|^2)",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Rows of words and MathML. `dual` is empty for a model without one."""
+
+    title: str
+    primal: list[tuple[str, Markup]]
+    dual: list[tuple[str, Markup]]
+    kernel: Markup
+    settings: str
+
+
+def statement(problem: Problem) -> Statement:
+    is_weighted = bool((problem.weights != 1).any())
+    symbols = {
+        "F": r"(w^\top z_n + b)" if problem.free_b else r"w^\top z_n",
+        "C": "C_n" if is_weighted else "C",
+        "CSUM": r"\sum_n C_n" if is_weighted else r"C \sum_n",
+    }
+    primal, dual = (
+        [(words, typeset(Template(latex).substitute(symbols))) for words, latex in rows]
+        for rows in _sides(problem)
+    )
+    kernel = problem.kernel.to_dict()
+    names = {"C": "C", "epsilon": "ε", "gamma": "γ", "degree": "q", "coef0": "ζ"}
+    values = {name: getattr(problem, name) for name in problem.model.parameters} | kernel
+    settings = [f"{symbol} = {values[name]:g}" for name, symbol in names.items() if name in values]
+    if "C" in values:
+        settings += [f"λ = 1/(2C) = {problem.lam:g}", *["Cₙ is C times the sample's weight"] * is_weighted]
+    formula = typeset(_KERNELS.get(kernel["name"], r"K_{nm} = z_n^\top z_m \quad \text{as given}"))
+    return Statement(problem.model.summary, primal, dual, formula, ", ".join(settings))
+
+
+def _sides(problem: Problem) -> tuple[Rows, Rows]:
+    model = problem.model
+    if model.loss is None:
+        return _WITHOUT_DUAL.get(model.name, []), []
+    pair = _ONE_CLASS if model.task == "one-class" else _PAIRS.get(model.loss, _ANY_LOSS)
+    if model.loss is losses.Squared and problem.epsilon:
+        pair = _SQUARED_TUBE
+    balance = r"\sum_n y_n \alpha_n = 0" if _FROM_ALPHA in pair.where else r"\sum_n \beta_n = 0"
+    unknowns = ("w,b" if problem.free_b else "w") + pair.variables[0]
+    primal = [
+        ("", rf"\underset{{{unknowns}}}{{\min}} \; {pair.primal}"),
+        *_listed("subject to", pair.primal_constraints),
+    ]
+    dual = [
+        ("", rf"\underset{{{pair.variables[1]}}}{{\max}} \; {pair.dual}"),
+        *_listed("subject to", (balance,) * problem.free_b + pair.dual_constraints),
+        *_listed("where", pair.where),
+    ]
+    return primal, dual
+
+
+def _listed(words: str, formulas: tuple[str, ...]) -> Rows:
+    return [("" if place else words, latex) for place, latex in enumerate(formulas)]
+
+
+def typeset(latex: str) -> Markup:
+    """Only this module's own LaTeX comes here, never a user's text."""
+    return Markup(convert(latex, display="block"))

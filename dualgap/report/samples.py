@@ -1,0 +1,103 @@
+"""The table with one row a sample. Past a cap it keeps the rows that say most about the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.numbers import Array, dense
+from dualgap.core.report import Report
+from dualgap.core.summary import number
+
+MAX_ROWS = 2_000  # on the whole page
+MAX_FEATURES = 8  # with more, no feature is shown
+
+
+@dataclass(frozen=True)
+class Table:
+    """Each cell is its text, and the number that it sorts by where the text is rounded."""
+
+    header: list[tuple[str, bool]]  # the name, and whether the column holds numbers
+    rows: list[list[tuple[str, str | None]]]
+    flagged: list[bool]
+    caption: str
+
+
+def table(columns: Sequence[tuple[str, Any]], flagged: Any, caption: str) -> Table:
+    arrays = [(name, np.asarray(values)) for name, values in columns]
+    cells = [[_cell(value) for value in values.tolist()] for _, values in arrays]
+    header = [(name, values.dtype.kind in "iuf") for name, values in arrays]
+    return Table(header, [list(row) for row in zip(*cells, strict=True)], list(flagged), caption)
+
+
+def _cell(value: Any) -> tuple[str, str | None]:
+    if not isinstance(value, float):
+        return str(value), None
+    text = "" if np.isnan(value) else number(value, 6)
+    return text, None if text and float(text) == value else repr(value).replace("inf", "Infinity")
+
+
+def telling_rows(report: Report, most: int) -> Array:
+    """The samples that the verdict names; then, in turn, those of largest loss and nearest the margin."""
+    problem, N = report.problem, report.problem.n_samples
+    rank = np.arange(N, dtype=float)
+    if report.scores is not None:
+        f, y = report.scores, problem.y
+        outward = np.abs(y - f) - problem.epsilon if problem.model.task == "regression" else 1 - y * f
+        nearness = np.abs(outward)
+        if report.roles is not None and not problem.loss.smooth:
+            nearness[report.roles == "free"] = -1
+        rank = np.minimum(_ranks(-outward), _ranks(nearness))
+    for rows in _named(report):
+        rank[rows] = np.minimum(rank[rows], np.arange(len(rows)) - N)
+    return np.sort(np.argsort(rank, kind="stable")[:most])
+
+
+def _ranks(values: Array) -> Array:
+    return np.argsort(np.argsort(values, kind="stable")).astype(float)
+
+
+def _named(report: Report) -> list[list[int]]:
+    """Lists of rows, each with its worst first."""
+    return [list(report.conflict or ()), *(list(fault.rows) for fault in report.faults)]
+
+
+def sample_table(
+    report: Report,
+    most: int,
+    feature_names: Sequence[str] | None,
+    target_name: str | None,
+    file_rows: Array | None,
+) -> Table:
+    problem, N = report.problem, report.problem.n_samples
+    rows, is_regression = telling_rows(report, most), problem.model.task == "regression"
+    columns: list[tuple[str, Any]] = [("sample", np.arange(N)), ("file row", file_rows)]
+    if problem.classes is not None:
+        columns.append((target_name or "label", np.array(problem.classes)[(problem.y > 0).astype(int)]))
+    elif is_regression:
+        columns.append((target_name or "y", problem.y))
+    columns.append(("weight", problem.weights if (problem.weights != 1).any() else None))
+    if (f := report.scores) is not None:
+        columns += [("score f", f), ("y − f", problem.y - f) if is_regression else ("y·f", problem.y * f)]
+    columns += [
+        ("β", report.beta) if is_regression else ("α", report.alpha),
+        ("ξ", report.slack),
+        ("role", None if report.roles is None else np.char.replace(report.roles, "non_sv", "non-SV")),
+        ("slackness residual", report.kkt and report.kkt.samples["complementary_slackness"]),
+        ("ray α", None if report.ray is None else np.array(report.ray, dtype=float)),
+    ]
+    columns = [(name, values[rows]) for name, values in columns if values is not None]
+    if problem.n_features <= MAX_FEATURES and problem.kernel.name != "precomputed":
+        names = feature_names or [f"x{place + 1}" for place in range(problem.n_features)]
+        columns += zip(names, dense(problem.X[rows]).T, strict=True)
+    flagged = np.isin(rows, [row for named in _named(report) for row in named])
+    caption = f"All {N:,} samples."
+    if len(rows) < N:
+        caption = (
+            f"{len(rows):,} of the {N:,} samples: any that the verdict names, then those with the largest loss "
+            "and those nearest the margin. --samples FILE, or report.to_frame(), gives them all."
+        )
+    return table(
+        columns, flagged, caption + " ◆ marks a sample that the verdict names." * bool(flagged.any())
+    )
