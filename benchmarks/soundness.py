@@ -108,8 +108,10 @@ def false_claim(
             return "optimal, but the dual point is infeasible"
         if beta is not None and oracle.infeasibility(beta) == 0 and oracle.dual(beta) < low * (1 - TOL):
             return "optimal, but the dual point is not"
-    if report.verdict == "not-optimal" and value <= low * (1 + TOL) and violation <= TOL / 2:
-        if beta is None or (oracle.infeasibility(beta) < 2**-50 and oracle.dual(beta) >= high * (1 - TOL)):
+    primal_is_right = value <= low * (1 + TOL) and violation <= TOL / 2
+    if report.verdict == "not-optimal" and primal_is_right:
+        is_feasible = beta is None or oracle.infeasibility(beta) < 2**-50
+        if beta is None or (is_feasible and oracle.dual(beta) >= high * (1 - TOL)):
             return "not-optimal, but both points are within tol"
     return "infeasible, but it is not" if report.verdict == "infeasible" else None
 

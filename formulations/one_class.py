@@ -1,4 +1,4 @@
-"""The SVM with one class: every sample is positive, and the origin of Z is a negative that may not violate."""
+"""The one-class SVM: every sample is positive, and the origin of Z is a negative that may not violate."""
 
 import cvxpy as cp
 

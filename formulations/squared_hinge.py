@@ -10,7 +10,7 @@ from dualgap.formulations.space import space_of, squared_norm
 
 
 def slack(problem: Problem) -> Formulation:
-    """min ½wᵀw + C Σξ²  subject to  yₙ(wᵀzₙ + b) ≥ 1 − ξₙ. A negative ξ never pays, so ξ ≥ 0 is not needed."""
+    """min ½wᵀw + C Σξ²  subject to  yₙ(wᵀzₙ + b) ≥ 1 − ξₙ. A negative ξ never pays, so ξ is left free."""
     space, y, C = space_of(problem), problem.y, problem.costs
     w, b = space.variables()
     xi = cp.Variable(len(y), name="xi")

@@ -1,4 +1,4 @@
-"""Exact pivoting: an active-set method on the dual QP in rationals, or for the Gaussian at 256 bits and more."""
+"""Exact pivoting: an active-set method on the dual in rationals, or for the Gaussian at 320 bits or more."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -43,7 +43,7 @@ def pivot(problem: Problem, start: Array | None, budget: Budget) -> Candidate | 
 
 
 class _Pivoting:
-    """The KKT matrix of the free set stays nonsingular. A multiplier outside that set may rest inside its box."""
+    """The free set's KKT matrix stays nonsingular, so another multiplier may rest inside its box."""
 
     def __init__(self, problem: Problem, start: Array) -> None:
         terms = terms_of(problem, RATIONAL)
@@ -138,7 +138,7 @@ class _Pivoting:
         return (solution[:-1], solution[-1]) if self.balanced else (solution, fmpq(0))
 
     def _move(self, rows: list[int], step: list[Any], length: Any) -> tuple[Any, int | None]:
-        """Go `length` along the step, or to the first bound: how far that was, and the row that stopped it."""
+        """Go `length` along the step, or to the first bound: how far, and the row that stopped it."""
         blocking = stop = None
         for n, change in sorted(zip(rows, step, strict=True)):
             end = self.high[n] if change > 0 else self.low[n]

@@ -40,7 +40,7 @@ def _spread(problem: Problem, rows: Array, values: Array) -> Array:
 
 
 def _twins(problem: Problem) -> Array | None:
-    points = problem.kernel.matrix if isinstance(problem.kernel, Precomputed) else problem.X
+    points: Matrix = problem.kernel.matrix if isinstance(problem.kernel, Precomputed) else problem.X
     if sparse.issparse(points):
         points = points.copy()
         points.eliminate_zeros()

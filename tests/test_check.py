@@ -1,4 +1,4 @@
-"""`check` on the six points, whose optimum is known by hand: w = 1/2, b = −5/2, α = (0, 5/8, 1, 1, 5/8, 0)."""
+"""`check` on the six points, with the known optimum: w = 1/2, b = −5/2, α = (0, 5/8, 1, 1, 5/8, 0)."""
 
 from fractions import Fraction as F
 

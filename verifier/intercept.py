@@ -37,7 +37,7 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
 
 
 def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
-    """How many steps it takes to reach Σ start, and how many to pass it. A tie is a flat stretch, so exactly."""
+    """How many steps reach Σ start, and how many pass it. A tie is a flat stretch, so the sums are exact."""
     if steps.dtype != object and steps.sum() < 2**53 and (steps == np.floor(steps)).all():
         reached = np.concatenate([[0], np.cumsum(steps)])
         return int(np.searchsorted(reached, start.sum())), int(np.searchsorted(reached, start.sum(), "right"))

@@ -1,4 +1,4 @@
-"""The two ends of every route: the trivial case, and the exact rungs that follow the floating-point solvers."""
+"""The two ends of every route: the trivial case, and the exact rungs that follow the solvers."""
 
 import time
 from dataclasses import replace

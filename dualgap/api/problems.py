@@ -1,7 +1,7 @@
 """One function a model, to state a problem.
 
 X is a matrix of rows (an array, a list, a data frame or a sparse matrix). Of two class labels, the one that
-sorts last is +1. `kernel` is `Linear()` (the default), `Polynomial(...)`, `Gaussian(...)`, a Gram matrix, or a
+sorts last is +1. `kernel` is `Linear()` (the default), `Polynomial(...)`, `Gaussian(...)`, a Gram matrix or a
 callable of two matrices. Give `C` (default 1) or `lam` = 1/(2C). Integers and fractions are kept exactly.
 """
 
