@@ -22,6 +22,7 @@ _EXPORTS = {
         "kernel_ridge",
         "lssvm",
     ],
+    "dualgap.api.other_models": ["platt", "mistake_count", "pla", "pocket"],
     "dualgap.api.forms": ["primal", "dual"],
     "dualgap.api.verifying": ["verify"],
     "dualgap.api.checking": ["check"],
@@ -45,6 +46,7 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from dualgap.api.checking import check
     from dualgap.api.forms import primal, dual
+    from dualgap.api.other_models import platt, mistake_count, pla, pocket
     from dualgap.api.problems import (
         hard_svm,
         soft_svm,

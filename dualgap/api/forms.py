@@ -66,9 +66,13 @@ def primal(problem: Problem, form: str | None = None, *, R: Number | None = None
     form = form_named(problem.model, form)
     check_size(problem, form)
     build = _module(problem.model).FORMS[form]
+    if R is not None and form != "norm-bound":
+        raise InputError('R belongs to the form "norm-bound"')
+    if form == "sigmoid":  # Platt's second level is stated on the scores of its first
+        from dualgap.api.two_level import second_level
+
+        return build(*second_level(problem))
     if form != "norm-bound":
-        if R is not None:
-            raise InputError('R belongs to the form "norm-bound"')
         return build(problem.weighted_rows())
     if R is None:
         from dualgap.api.reference import reference

@@ -38,7 +38,7 @@ def verify(
     if problem.model.loss is None:
         from dualgap.api.other_models import solve_without_dual
 
-        return solve_without_dual(problem)
+        return solve_without_dual(problem, tol=tol, exact=exact, solver=solver, form=form, verify=verify)
     form = forms.form_named(problem.model, form)
     forms.check_size(problem, form)
     if exact:

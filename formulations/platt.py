@@ -1,0 +1,22 @@
+"""Platt's probabilistic SVM: the soft-margin SVM, then logistic regression on its scores."""
+
+import cvxpy as cp
+
+from dualgap.core.numbers import Array
+from dualgap.formulations import soft_svm
+from dualgap.formulations.formulation import Formulation
+
+
+def sigmoid(scores: Array, targets: Array, weights: Array) -> Formulation:
+    """min (1/N) Σ tₙ ln(1 + exp(−uₙ)) + (1 − tₙ) ln(1 + exp(uₙ)),  with uₙ = A·scoreₙ + B.
+
+    With targets of 1 and 0 each term is the lecture's ln(1 + exp(−yₙuₙ)).
+    """
+    A, B = cp.Variable(name="A"), cp.Variable(name="B")
+    u, shares = A * scores + B, weights / weights.sum()
+    return Formulation(
+        cp.Minimize((shares * targets) @ cp.logistic(-u) + (shares * (1 - targets)) @ cp.logistic(u))
+    )
+
+
+FORMS = {"sigmoid": sigmoid, "svm": soft_svm.slack}
