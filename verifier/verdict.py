@@ -64,11 +64,11 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         slack=frozen(floats(terms.loss.slack(terms.y, evidence.f))),
         roles=frozen(roles(evidence, beta)),
         kkt=kkt,
-        exact=_exact_optimum(problem, evidence),
         point=point,
     )
     faults = broken_constraints(problem, evidence, kkt, tol)
     if not faults and evidence.proves(Fraction(tol)):
+        report = replace(report, exact=_exact_optimum(problem, evidence))
         reason = f"the optimum is {report.primal:.9g}, to a relative gap of {report.relative_gap:.0e}"
         return replace(
             report, verdict=Verdict.OPTIMAL, reason=reason.replace("0e+00", "0"), notes=_notes(point)
@@ -76,7 +76,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
     verdict, reason = _shortfall(report, evidence, faults, own)
     if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
         faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
-    return replace(report, verdict=verdict, reason=reason, faults=tuple(faults), exact=None)
+    return replace(report, verdict=verdict, reason=reason, faults=tuple(faults))
 
 
 def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:

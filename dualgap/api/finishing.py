@@ -27,6 +27,7 @@ class Route:
         self.steps: list[Step] = []
         self.best: Report | None = None
         self.notes: list[str] = []
+        self.shows_exact = False  # exact figures are reported only where they were asked for
         self._clock = time.perf_counter()
 
     @property
@@ -47,16 +48,16 @@ class Route:
         """Verify a candidate for `working`."""
         whole = candidate if self.working is self.problem else candidate.padded(self.kept)
         report = certify(self.problem, whole, self.tol, own=own, exact=exact)
-        self._consider(step, report)
+        self.consider(step, report)
         return report
 
     def judge_ray(self, step: str, alpha: Array) -> None:
         padded = Candidate(beta=alpha).padded(self.kept).beta
         assert padded is not None
         if (report := certify_ray(self.problem, padded, self.tol)) is not None:
-            self._consider(step, report)
+            self.consider(step, report)
 
-    def _consider(self, step: str, report: Report) -> None:
+    def consider(self, step: str, report: Report) -> None:
         found = Step(step, None, report.verdict, report.relative_gap, None, report.primal, report.dual)
         self.record(found)
         if self.best is None or _rank(report) <= _rank(self.best):
@@ -66,7 +67,8 @@ class Route:
         best = self.best or Report(
             problem=self.problem, verdict=Verdict.UNDECIDED, reason="no solver returned a point", tol=self.tol
         )
-        return replace(best, route=tuple(self.steps), notes=(*best.notes, *self.notes))
+        exact = best.exact if self.shows_exact else None
+        return replace(best, route=tuple(self.steps), notes=(*best.notes, *self.notes), exact=exact)
 
 
 def _rank(report: Report) -> tuple[bool, bool, float]:
@@ -124,6 +126,7 @@ def try_ray(route: Route) -> None:
 def try_exact(route: Route, wanted: bool = False) -> None:
     """The last rung, if the route is not settled; or, if an exact proof is `wanted`, that proof."""
     problem, best = route.working, route.best
+    route.shows_exact |= wanted
     if (route.settled and not wanted) or not fits_exact(problem) or (best and best.ray):
         return
     from dualgap.solvers.exact import MAX_FREE, MAX_SECONDS, Unbounded, pivot
@@ -134,7 +137,7 @@ def try_exact(route: Route, wanted: bool = False) -> None:
     elif found is not None:
         route.judge("exact pivoting", found, exact=True)
     elif wanted and best is not None and best.point is not None:
-        route._consider("exact check", certify(route.problem, best.point, route.tol, own=True, exact=True))
+        route.consider("exact check", certify(route.problem, best.point, route.tol, own=True, exact=True))
         if problem.loss.quadratic_dual:
             route.notes.append(
                 f"exact pivoting stops past {MAX_FREE} free multipliers or {MAX_SECONDS} s, "

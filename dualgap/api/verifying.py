@@ -151,6 +151,7 @@ def _judge_solver(route: Route, solver: str, form: str, exact: bool) -> None:
     primal, dual = (_solve_side(route, Conditioned(route.working), side, solver) for side in (form, None))
     if primal is not None and dual is not None:
         route.judge(f"{solver}'s two answers as they are", _joined(primal, dual), own=False, exact=exact)
+    route.shows_exact = exact
     try_ray(route)
     if route.best is None:
         said = " and ".join(

@@ -148,6 +148,9 @@ class Report:
 
     @property
     def gap(self) -> float | None:
+        """primal − dual; 0 for an exact optimum, which the two floats only round."""
+        if self.exact is not None and self.exact.objective is not None:
+            return 0.0
         return None if self.primal is None or self.dual is None else self.primal - self.dual
 
     @property
