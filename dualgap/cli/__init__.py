@@ -11,6 +11,7 @@ COMMANDS = {
     "fit": "train a model by the fastest route that ends in a proof, and save it",
     "predict": "apply a saved model to a file",
     "audit": "recheck a trained model against its data",
+    "check-dual": "test hand-derived duals against a model",
 }
 
 

@@ -1,0 +1,43 @@
+"""How often is a correct dual refuted? Run as `python -m benchmarks.false_alarms`.
+
+Run n takes the nth style of tests/derive/correct_duals.py, in turn, and the seed n. The fixed data sets do
+not depend on the seed, so only each style's first run includes them.
+It exits with 1 if there is any false alarm.
+"""
+
+import argparse
+import time
+from collections import Counter
+
+from dualgap.derive.duals import dual_comparison
+from dualgap.derive.search import datasets, search
+from tests.derive.correct_duals import STYLES
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--examples", type=int, default=15, help="random data sets in each run")
+    args = parser.parse_args()
+    verdicts: Counter[str] = Counter()
+    agreed, start = 0, time.process_time()
+    for seed in range(args.runs):
+        dual, model, recover = STYLES[seed % len(STYLES)]
+        comparison = dual_comparison(dual, model, recover)
+        report = search(comparison, datasets(comparison, {}, seed, args.examples, fixed=seed < len(STYLES)))
+        verdicts[report.verdict] += 1
+        agreed += report.examples
+        if not report:
+            print(
+                f"run {seed}, {dual.__name__}: {report.verdict}: {report.reason}\n  {report.data}", flush=True
+            )
+    print(
+        f"{args.runs} runs of {len(STYLES)} styles: {verdicts['refuted']} false alarms, "
+        f"{verdicts['inconclusive']} inconclusive; {agreed} data sets agreed; "
+        f"{time.process_time() - start:.0f} CPU-seconds"
+    )
+    return int(verdicts["refuted"] > 0)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

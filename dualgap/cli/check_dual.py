@@ -1,0 +1,119 @@
+"""Test hand-derived duals against a model, or against a primal of your own.
+
+Each answer runs in a process of its own, so one that crashes or loops does not stop the rest. It is ordinary
+Python, run with your rights. The status is 0 only if every answer ends in no-counterexample."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from dualgap.cli import options
+from dualgap.cli.output import print_json
+from dualgap.cli.terminal import say
+from dualgap.core.errors import InputError
+from dualgap.core.models import CONVEX, model_named
+from dualgap.derive.result import DerivationReport
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("answers", nargs="+", metavar="FILE.py:FUNCTION", help="a function that returns a cvxpy problem")
+    add(
+        "--against",
+        default="soft-svm",
+        metavar="MODEL",
+        help=f"{', '.join(CONVEX)}, or a primal as FILE.py:FUNCTION (default: soft-svm)",
+    )
+    add(
+        "--function",
+        metavar="NAME",
+        help="the function for each answer given as FILE.py alone, or as a folder",
+    )
+    add("--recover", metavar="NAME", help="a function in each answer's file that returns w or β")
+    add("--task", choices=("classification", "regression"), help="what y holds, for a primal of your own")
+    add("--seed", type=options.whole, default=0, help="of the random data sets (default: 0)")
+    add("--examples", type=options.whole, default=100, help="how many random data sets (default: 100)")
+    add(
+        "--timeout",
+        type=options.positive,
+        default=60,
+        metavar="SECONDS",
+        help="for each answer (default: 60)",
+    )
+    options.add_output_options(parser, html=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    if ":" in args.against:
+        Path(args.against.rpartition(":")[0]).stat()
+    elif model_named(args.against).loss is None:
+        raise InputError(f"{args.against} has no dual; choose one of {', '.join(CONVEX)}")
+    answers = [answer for word in args.answers for answer in _answers(word, args.function)]
+    results = []
+    for answer in answers:
+        outcome = _in_a_process(answer, args)
+        if "error" in outcome:
+            if len(answers) == 1 or outcome["fatal"]:
+                raise InputError(outcome["error"])
+            outcome = _inconclusive(outcome["error"])
+        results.append({"answer": answer} | outcome["report"])
+        if not args.json:
+            say(outcome["text"] if len(answers) == 1 else f"== {answer}\n{outcome['text']}\n")
+    verdicts = [result["verdict"] for result in results]
+    worst = next(
+        verdict for verdict in ("refuted", "inconclusive", "no-counterexample") if verdict in verdicts
+    )
+    if args.json:
+        print_json((results[0] if len(results) == 1 else {"verdict": worst}) | {"answers": results})
+    elif len(results) > 1:
+        say("\n".join(f"{result['verdict']:18} {result['answer']}" for result in results))
+    return 0 if worst == "no-counterexample" else 1
+
+
+def _answers(word: str, function: str | None) -> list[str]:
+    path, _, name = word.rpartition(":")
+    if not (path and name.isidentifier()):
+        if function is None:
+            raise InputError(f"{word!r} names no function; write FILE.py:FUNCTION, or add --function NAME")
+        path, name = word, function
+    files = sorted(Path(path).glob("*.py")) if Path(path).is_dir() else [Path(path)]
+    if not files:
+        raise InputError(f"the folder {path} holds no .py file")
+    return [f"{file}:{name}" for file in files]
+
+
+def _inconclusive(reason: str) -> dict[str, Any]:
+    report = DerivationReport("inconclusive", reason)
+    return {"report": report.to_dict(), "text": str(report)}
+
+
+def _in_a_process(answer: str, args: argparse.Namespace) -> dict[str, Any]:
+    if not Path(file := answer.rpartition(":")[0]).is_file():
+        return {"error": f"{file}: no such file", "fatal": False}
+    job = {name: getattr(args, name) for name in ("against", "recover", "task", "seed", "examples")}
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        # -P: an answer called numpy.py or random.py in the current folder must not replace the library.
+        command = [sys.executable, "-P", "-m", "dualgap.derive.answer", json.dumps(job | {"answer": answer})]
+        nowhere = subprocess.DEVNULL
+        try:
+            process = subprocess.run(
+                [*command, result],
+                stdin=nowhere,
+                stdout=nowhere,
+                stderr=nowhere,
+                timeout=min(args.timeout, 1e6),
+            )
+        except subprocess.TimeoutExpired:
+            return _inconclusive(
+                f"it did not finish in {args.timeout:g} s; look for a loop, or raise --timeout"
+            )
+        if not result.exists():
+            return _inconclusive(
+                f"its process ended with the status {process.returncode}, before any verdict"
+            )
+        return json.loads(result.read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""Private. Deriving a dual mechanically, and testing one that was derived by hand."""

@@ -1,0 +1,57 @@
+"""The process in which `dualgap check-dual` tests one answer. Its arguments: a JSON job, a result file."""
+
+import importlib.machinery
+import json
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from dualgap.core.errors import InputError
+from dualgap.derive.calling import described
+from dualgap.derive.duals import check_dual
+from dualgap.derive.result import DerivationReport
+from dualgap.derive.solving import Trouble
+
+
+def functions(file: str, *names: str | None) -> list[Any]:
+    path = Path(file).resolve()
+    sys.path.append(str(path.parent))  # for its own helpers; last, so that no neighbour hides a library
+    loader = importlib.machinery.SourceFileLoader("answer", str(path))
+    module = sys.modules["answer"] = ModuleType("answer")
+    module.__file__, namespace = str(path), vars(module)
+    try:
+        loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise Trouble(f"loading {file} raised {described(error, str(path))}") from error
+    own = [name for name, value in namespace.items() if getattr(value, "__module__", None) == "answer"]
+    for name in filter(None, names):
+        if name not in namespace:
+            raise InputError(f"{file} has no function {name!r}; it defines {', '.join(own) or 'none'}")
+    return [name and namespace[name] for name in names]
+
+
+def outcome(answer: str, against: Any, recover: str | None, **options: Any) -> dict[str, Any]:
+    try:
+        if ":" in against:
+            (against,) = functions(*against.rsplit(":", 1))
+    except (InputError, Trouble) as error:
+        return {"error": str(error), "fatal": True}
+    try:
+        file, name = answer.rsplit(":", 1)
+        dual, back = functions(file, name, recover)
+        report = check_dual(dual, against, recover=back, **options)
+    except InputError as error:
+        return {"error": str(error), "fatal": False}
+    except Trouble as trouble:
+        report = DerivationReport("inconclusive", str(trouble))
+    return {"report": report.to_dict(), "text": str(report)}
+
+
+if __name__ == "__main__":
+    job, destination = json.loads(sys.argv[1]), Path(sys.argv[2])
+    # An answer may read its own arguments, or show a plot and wait for the window to close.
+    sys.argv, sys.dont_write_bytecode, os.environ["MPLBACKEND"] = [job["answer"]], True, "agg"
+    destination.write_text(json.dumps(outcome(**job)), encoding="utf-8")
+    os._exit(0)  # without waiting for any thread that the answer left

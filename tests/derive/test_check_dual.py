@@ -1,0 +1,199 @@
+import functools
+import json
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import dualgap as dg
+from dualgap.derive import search
+from dualgap.derive.duals import dual_comparison
+from dualgap.derive.solving import Outcome
+from tests.derive.correct_duals import STYLES, soft_maximum, svr_two_multipliers
+from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped
+
+THREE = {"X": [[0], [1], [3]], "y": [-1, 1, 1], "C": 0.5}
+
+
+def reproduced(report, **namespace):
+    exec(report.snippet, namespace)
+    return namespace["result"]
+
+
+@pytest.mark.parametrize("name", CLASSIC | SUBTLE)
+def test_a_wrong_dual_is_refuted_and_its_snippet_shows_it(name):
+    model, dual, diagnoses = (CLASSIC | SUBTLE)[name]
+    recover = (lambda up, down: up - down) if dual is swapped else None
+    report = dg.check_dual(dual, against=model, recover=recover)
+    assert report.verdict == "refuted"
+    assert report.diagnosis in diagnoses.split()
+    assert report.n_samples <= (11 if name == "ten samples at most" else 4)
+    again = reproduced(report)
+    assert (again.verdict, again.diagnosis) == ("refuted", report.diagnosis)
+    assert (again.expected, again.found) == pytest.approx((report.expected, report.found))
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["verdict"] == "refuted"
+
+
+def test_both_objectives_are_given():
+    # Two points a unit apart: α = (a, a) gives 2a − a²/2, so 3/2 at a = C = 1, and 2 at a = 2 with no bound.
+    report = dg.check_dual(lambda X, y: soft(X, y, None), data={"X": [[0], [1]], "y": [-1, 1], "C": 1})
+    assert (report.expected, report.found) == pytest.approx((1.5, 2))
+    assert all(part in str(report) for part in ("too high", "missing", "does not ask for C", "1.5"))
+    assert not report
+
+
+@pytest.mark.parametrize("style", range(len(STYLES)), ids=[f"{s[0].__name__} {s[1]}" for s in STYLES])
+def test_no_false_alarm_on_a_correct_dual(style):
+    comparison = dual_comparison(*STYLES[style])
+    report = search.search(comparison, search.datasets(comparison, {}, style, 12, fixed=style % 6 == 1))
+    assert report.verdict == "no-counterexample", report
+    assert report.examples >= 10
+
+
+def test_the_sign_follows_the_sense_so_a_primal_is_no_dual():
+    report = dg.check_dual(lambda X, y, C: dg.primal(dg.soft_svm(X, y, C=C)))
+    assert report.diagnosis == "constant-factor"
+    assert "-1 times" in report.reason
+
+
+def test_a_jitter_named_eps_is_left_alone():
+    def dual(X, y, C, eps=1e-9):
+        return soft(X, y, C + eps)
+
+    assert dg.check_dual(dual, data=THREE)
+
+
+@pytest.mark.parametrize(
+    "recover",
+    [
+        lambda problem: problem.var_dict["up"].value - problem.var_dict["down"].value,
+        lambda problem, X: X.T @ (problem.var_dict["up"] - problem.var_dict["down"]),
+        lambda down, up: {"beta": up.value - down.value},
+        lambda values, X: (X.T @ (values["up"] - values["down"]), 99.0),
+    ],
+)
+def test_each_way_to_write_recover_tells_a_swap(recover):
+    data = {"X": [[0], [1], [3]], "y": [0, 1, 4], "epsilon": 0.25}
+    assert dg.check_dual(svr_two_multipliers, "svr", recover=recover, data=data)
+    assert "sign is reversed" in dg.check_dual(swapped, "svr", recover=recover, data=data).reason
+
+
+def test_with_as_many_samples_as_features_recover_may_mean_either():
+    check = functools.partial(dg.check_dual, soft_maximum, data={"X": [[2, 0], [1, 3]], "y": [1, -1]})
+    assert check(recover=lambda alpha, y: y * alpha)
+    assert check(recover=lambda alpha, X, y: X.T @ (y * alpha))
+    assert check(recover=lambda alpha: alpha).diagnosis == "recovery"
+
+
+def non_convex(X):
+    return cp.Problem(cp.Maximize(cp.sum_squares(cp.Variable(len(X)))))
+
+
+@pytest.mark.parametrize(
+    ("dual", "recover", "cause"),
+    [
+        (lambda X: X[99], None, "IndexError"),
+        (lambda X: exit(3), None, "SystemExit"),
+        (lambda X: 5, None, "must return a cvxpy.Problem"),
+        (non_convex, None, "not convex"),
+        (lambda: cp.Problem(cp.Minimize(cp.Variable(integer=True))), None, "CLARABEL failed"),
+        (lambda X, y, C, N: soft(X, y, C) if N < 4 else 1 / 0, None, "ZeroDivisionError"),
+        (soft_maximum, lambda a, b: a, "name='a'"),
+        (soft_maximum, lambda alpha: None, "must return w"),
+    ],
+)
+def test_a_failure_is_inconclusive_with_its_cause(dual, recover, cause):
+    report = dg.check_dual(dual, recover=recover, examples=0)
+    assert report.verdict == "inconclusive"
+    assert cause in report.reason
+
+
+@pytest.mark.parametrize(("liars", "verdict"), [(1, "no-counterexample"), (3, "inconclusive")])
+def test_solvers_that_are_wrong_raise_no_alarm(monkeypatch, liars, verdict):
+    solve, errors = (
+        dg.derive.duals.solve,
+        dict(zip(["CLARABEL", "OSQP", "SCS"][:liars], [1, 2, 4], strict=False)),
+    )
+
+    def lying(problem, solver):
+        return Outcome(solve(problem, solver).value + errors.get(solver.name, 0), True)
+
+    monkeypatch.setattr(dg.derive.duals, "solve", lying)
+    assert dg.check_dual(soft_maximum, data=THREE).verdict == verdict
+
+
+def quantile(X, y, C, tau):
+    w = cp.Variable(X.shape[1])
+    errors = cp.maximum(tau * (y - X @ w), (tau - 1) * (y - X @ w))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(errors)))
+
+
+def quantile_dual(K, y, C, tau):
+    beta = cp.Variable(len(y), bounds=[C * (tau - 1), C * tau])
+    return cp.Problem(cp.Maximize(y @ beta - cp.quad_form(beta, K) / 2))
+
+
+def test_against_a_primal_of_ones_own():
+    check = functools.partial(
+        dg.check_dual, against=quantile, parameters={"tau": [0.2, 0.9]}, task="regression", examples=5
+    )
+    assert check(quantile_dual, recover=lambda beta: beta).verdict == "no-counterexample"
+    mirrored = check(lambda K, y, C, tau: quantile_dual(K, y, C, 1 - tau))
+    assert reproduced(mirrored).verdict == mirrored.verdict == "refuted"
+    assert check(quantile_dual, recover=lambda beta, X: 1.1 * X.T @ beta).diagnosis == "recovery"
+
+
+def test_against_a_primal_that_is_a_maximum():
+    def primal(X, y, C):
+        return soft(X, y, C)
+
+    assert dg.check_dual(lambda X, y, C: dg.dualize(soft(X, y, C)), primal, data=THREE)
+    assert (
+        dg.check_dual(lambda X, y, C: dg.dualize(soft(X, y, C / 2)), primal, data=THREE).diagnosis
+        == "too-low"
+    )
+
+
+def test_a_snippet_copies_closures_and_names_what_it_cannot_copy():
+    factor = 2
+    assert reproduced(dg.check_dual(lambda X, y, C: soft(X, y, C * factor))).verdict == "refuted"
+    assert reproduced(dg.check_dual(functools.partial(soft, half=1))).verdict == "refuted"
+    typed = {"soft": soft}
+    exec("def mine(X, y): return soft(X, y, None)", typed)
+    assert reproduced(dg.check_dual(typed["mine"]), mine=typed["mine"]).verdict == "refuted"
+
+
+def test_it_is_repeatable_quiet_and_leaves_nothing_behind(tmp_path, monkeypatch, capfd):
+    def careless(X, y, C):
+        X *= 2
+        return soft(X, y, C)
+
+    monkeypatch.chdir(tmp_path)
+    state = np.random.get_state()[1].copy()
+    with warnings.catch_warnings(action="error"):
+        serial = dg.check_dual(careless)
+    with ThreadPoolExecutor(2) as pool:
+        assert [str(report) for report in pool.map(dg.check_dual, [careless] * 2)] == [str(serial)] * 2
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+    assert (np.random.get_state()[1] == state).all()
+
+
+@pytest.mark.parametrize(
+    ("dual", "options", "message"),
+    [
+        (soft_maximum, {"against": "svn"}, "unknown model"),
+        (soft_maximum, {"against": "pla"}, "has no dual"),
+        (lambda X, labels: None, {}, "asks for 'labels'"),
+        (cp.Problem(cp.Minimize(0)), {}, "must be a function"),
+        (soft_maximum, {"seed": -1}, "seed"),
+        (soft_maximum, {"data": {"X": [[1]]}}, "dict of X, y"),
+        (soft_maximum, {"data": THREE | {"kernel": dg.Gaussian(1)}}, "ask for K"),
+        (soft_maximum, {"parameters": {"C": []}}, "must list values"),
+    ],
+)
+def test_bad_input_is_refused(dual, options, message):
+    with pytest.raises(dg.InputError, match=message):
+        dg.check_dual(dual, **options)
