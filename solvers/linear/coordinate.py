@@ -14,8 +14,7 @@ from dualgap.solvers.smooth.systems import check
 from dualgap.solvers.smooth.task import Best, Task
 
 NAME = "coordinate descent"
-OM = 1.0
-SLOW = 3
+OVERSHOOT = 1.7  # any multiple of the best step below 2 gains; this one about halves the sweeps
 SWEEPS = 10  # between two looks at the gap
 
 
@@ -69,10 +68,12 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         arrays = X.ravel(), np.zeros(0, dtype=np.uint32), np.arange(N + 1) * space.size
     typical = space.diagonal.mean()
     rho = 0.02 * typical if space.free_b else 0.0
-    table = np.column_stack([below, above, low, high, OM / np.maximum(space.diagonal + rho, 1e-12 * typical)])
+    table = np.column_stack(
+        [below, above, low, high, OVERSHOOT / np.maximum(space.diagonal + rho, 1e-12 * typical)]
+    )
     rng, active, gaps = np.random.default_rng(0), np.arange(N), []
     beta, w = beta.copy(), space.combine(beta)
-    for _ in range(200):
+    for _ in range(300):
         for _ in range(SWEEPS):
             check(space.budget)
             b = _sweep(*arrays, rng.permutation(active), table, beta, w, float(b), rho)
@@ -81,7 +82,7 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         best.offer_dual(task.feasible(beta))
         space.budget.progress(NAME, best.gap)
         gaps.append(best.gap)
-        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / SLOW):
+        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / 1.4):
             break
         # How far each score is inside the range that its βₙ allows. Rows well inside sit out a round.
         depth = np.minimum(

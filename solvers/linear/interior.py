@@ -90,7 +90,7 @@ def interior_points(task: Task[Features]) -> Iterator[Interior]:
         w, b, f, beta = w + t * step.w, b + t * step.b, f + t * step.f, beta + t * step.beta
         beta, tracked = by_row(signs * room[0]), beta
         if len(signs) == 2:  # two large multipliers can hide the digits of a small difference
-            blur = 2.0**-51 * by_row(room[0])
+            blur = 2.0**-46 * by_row(room[0])
             beta = np.clip(tracked, beta - blur, beta + blur)
 
 

@@ -51,7 +51,8 @@ def solve_proximally(task: Task[Features], best: Best, tol: float, point: Iterat
     space = task.space
     sigma = 10 / np.maximum(space.diagonal, 1e-3 * space.diagonal.mean())
     goal, record, idle = tol / 2, np.inf, 0
-    for _ in range(300):
+    violations = []
+    for _ in range(40 if space.fits(min(len(task.y), space.size)) else 300):
         point, taken = proximal_step(task, point, sigma, 30, 0.1)
         point = point._replace(f=space.scores(point.w) + point.b)
         best.offer_primal(point.w, point.b, point.f)
@@ -60,7 +61,9 @@ def solve_proximally(task: Task[Features], best: Best, tol: float, point: Iterat
         if best.gap <= goal:
             yield
             goal = best.gap / 10
-        idle, record = (0, best.gap) if best.gap < 0.9 * record else (idle + 1, record)
-        if idle == 15 or best.gap < 1e-15:
+        idle, record = (0, best.gap) if best.gap < 0.9 * record or best.gap > 0.5 else (idle + 1, record)
+        violations.append(np.linalg.norm(task.loss.slack(task.y, point.f)))
+        inseparable = best.primal == np.inf and len(violations) > 3 and violations[-1] > 0.98 * violations[-4]
+        if inseparable or idle == 15 or best.gap < 1e-15:
             return
         sigma = sigma * (4 if taken <= 4 else 2 if taken <= 10 else 1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from dualgap.core.kernels import Precomputed
+from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
@@ -21,7 +22,8 @@ class Gram(Space):
     def __init__(self, problem: Problem, budget: Budget, matrix: Array | None = None) -> None:
         self.problem, self.budget, self.free_b = problem, budget, problem.free_b
         self.size = N = problem.n_samples
-        self.direct_limit = min(1500, max(64, int((budget.memory / 16) ** 0.5)))
+        once = isinstance(problem.loss, Squared) and not problem.epsilon  # one factorisation is enough
+        self.direct_limit = min(4000 if once else 1500, max(64, int((budget.memory / 16) ** 0.5)))
         if matrix is None and isinstance(problem.kernel, Precomputed):
             matrix = problem.kernel.matrix
         elif matrix is None and self.direct_limit >= N:
@@ -33,7 +35,8 @@ class Gram(Space):
         # A product is dear where tiles must be made again, so the preconditioner then gets a larger share.
         held = matrix is not None or 0.8 * budget.memory >= 4 * N * (N + TILE)
         affordable = int((0.2 if held else 0.6) * budget.memory / (8 * N))
-        self.rank = max(1, min(N // 8 if held else N // 4, 1000 if held else 3000, affordable))
+        self.rank = max(1, min(N // 3, 3000, affordable))
+        self.enough = 8.0 if held else 0.2  # the trace of C·(K − LLᵀ) to leave, for each column of L
         self.room = budget.memory - 8 * N * self.rank
 
     def _tile(self, i: int, j: int) -> Array:
@@ -100,9 +103,9 @@ class Gram(Space):
         """K ≈ LLᵀ + diag(rest), by Cholesky's method with pivots drawn in proportion to the rest."""
         rng, every = np.random.default_rng(0), np.arange(self.size)
         L, rest, rank = np.empty((self.size, self.rank), order="F"), np.maximum(self.diagonal, 0), 0
-        # Below this trace, what is left of K is small beside the I, or is rounding.
         costs = self.problem.costs
-        while rank < self.rank and 0.1 + 1e-13 * (costs @ self.diagonal) < costs @ rest < np.inf:
+        rounding = 1e-13 * (costs @ self.diagonal)
+        while rank < self.rank and self.enough * rank + rounding < costs @ rest < np.inf:
             pivots = np.unique(rng.choice(self.size, min(128, self.rank - rank), p=rest / rest.sum()))
             columns = self._entries(every, pivots) - L[:, :rank] @ L[pivots, :rank].T
             factor, order, found, _ = lapack.dpstrf(columns[pivots], tol=1e-13 * self.diagonal[pivots].max())

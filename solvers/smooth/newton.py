@@ -132,7 +132,9 @@ def _approach(task: Task[Space], best: Best, point: Iterate, goal: float) -> Ite
     if isinstance(task.loss, Squared) or (explicit and isinstance(task.loss, Logistic)):
         return point
     share = (1e6 if explicit else 1e3) / (task.C.mean() * space.diagonal.mean())
-    while 0 < share < 0.1 and best.gap > goal:
+    for _ in range(9):  # a C beyond the last stage is beyond float64 too, unless the data is separable
+        if not 0 < share < 0.1 or best.gap <= goal:
+            break
         C = share * task.C
         for point in islice(newton_steps(space, loss_response(task, C), point), 20):  # noqa: B020
             w, b, f = point.w, point.b, point.f
@@ -153,7 +155,7 @@ def minimise(
 ) -> Iterator[tuple[str, Best]]:
     """Newton's method on a smooth loss, from w and β if they are given."""
     space = task.space
-    name = "Cholesky" if isinstance(task.loss, Squared) and not task.loss.epsilon else "Newton"
+    quadratic, name = isinstance(task.loss, Squared) and not task.loss.epsilon, "Newton"
     goal, idle, record, lowest = tol / 100, 0, np.inf, np.inf
     with suppress(Halt):
         if _one_class_left(task):
@@ -163,8 +165,16 @@ def minimise(
             point = _approach(task, best, point, goal)
         for point in islice(newton_steps(space, loss_response(task, task.C), point), MAX_STEPS):  # noqa: B020
             value = best.offer_pair(point.w, point.b, point.f, task.feasible(point.beta))
+            if quadratic:
+                name = (
+                    "Cholesky"
+                    if min(space.size, len(task.y)) <= space.direct_limit
+                    else "conjugate gradients"
+                )
             space.budget.progress(name, best.gap)
-            space.accuracy = float(np.clip(best.gap, 1e-6, 1e-2))
+            # The model of a quadratic is exact, so its next step may as well be the last.
+            useful = 0.0 if quadratic else max(best.gap, 1e-6)
+            space.accuracy = min(max(useful, goal / 10 / (best.gap or 1)), 1e-2)
             if best.gap <= goal:
                 yield name, best
                 goal = best.gap / 100

@@ -156,7 +156,8 @@ class Best:
     def candidate(self, problem: Problem) -> Candidate:
         """b is left to the verifier, which takes the best one for the data as it was given."""
         if not isinstance(self.task.space, Features):
-            return Candidate(beta=self.beta, coefficients=None if self.w is self.beta else self.w)
+            same = self.w.dtype == float and np.array_equal(self.w, self.beta)
+            return Candidate(beta=self.beta, coefficients=None if same else self.w)
         if self.task.columns is None:
             return Candidate(beta=self.beta, w=self.w)
         w = np.zeros(problem.n_features, dtype=self.w.dtype)
