@@ -35,6 +35,7 @@ Solver = Callable[[Problem, float, Budget, Candidate | None], Iterator[tuple[str
 
 EXACT_FIRST_ROWS = 100  # up to here exact pivoting is over before cvxpy has loaded
 LADDER_ROWS = 1_000  # a cvxpy solve cannot be interrupted, so it must be short
+RETRY_ROWS = 20_000  # with a kernel, past this a second pass of the verifier needs a real gap to close
 PROGRESS_DELAY = 1.0  # seconds before a bar appears by itself
 QUICK = 0.1  # seconds in which Ctrl-C still raises, so that it can end a loop of small solves
 
@@ -71,7 +72,8 @@ def solve(
     if problem.model.loss is None:
         from dualgap.api.other_models import solve_without_dual
 
-        return solve_without_dual(problem)
+        with _progress_bar(budget, tol, progress), interruptible(budget):
+            return solve_without_dual(problem, tol=tol, budget=budget, exact=exact)
     with _progress_bar(budget, tol, progress), interruptible(budget):
         return solve_within(problem, tol, budget, warm_start=warm_start, exact=exact)
 
@@ -134,7 +136,8 @@ def _try_solver(route: Route, solver: Solver, start: Candidate | None) -> None:
     for step, candidate in solver(route.working, route.tol, route.budget, start):
         route.budget.progress("verifying", math.nan)
         route.judge(step, candidate)
-        if not _is_open(route) or _only_rounding_is_left(route):
+        is_costly = not route.problem.is_linear and route.problem.n_samples > RETRY_ROWS
+        if not _is_open(route) or (is_costly and _only_rounding_is_left(route)):
             return
 
 
