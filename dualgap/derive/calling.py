@@ -102,7 +102,8 @@ class UserFunction:
 
     def problem(self, data: Dataset, overrides: Mapping[str, Any] | None = None) -> cp.Problem:
         result = self(data, overrides)
-        problem = getattr(result, "cvxpy", result)
+        # It may come with its variables, as (problem, alpha), or inside one of dualgap's own results.
+        problem = result[0] if isinstance(result, tuple) and result else getattr(result, "cvxpy", result)
         if not isinstance(problem, cp.Problem):
             raise Trouble(f"{self.name} must return a cvxpy.Problem, but returned a {type(result).__name__}")
         return convex(problem, self.name)

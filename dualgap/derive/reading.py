@@ -163,7 +163,7 @@ class _Reader:
     def _affine(self, node: Any) -> Affine:
         varying = [place for place, argument in enumerate(node.args) if not argument.is_constant()]
         if not node.is_atom_affine():
-            refuse(f"{atom_name(node)} with these variables", "it is not affine; for xᵀPx use cp.quad_form")
+            refuse(f"{atom_name(node)} by a variable", "it is not affine; write any xᵀPx as cp.quad_form")
         if linear_atoms.is_matrix_product(node) and varying:
             constant = node.args[1 - varying[0]]
             self._remember(constant, linear_atoms.constant_matrix(constant))
@@ -248,19 +248,21 @@ class _Reader:
             result = self._epigraph(node)
             bound, pieces = result.rows(groups(node)), values + ([-values[0]] if name == "norm_inf" else [])
         else:
-            return self._rewritten(node)
+            return self._rewritten(node, values[0])
         lower = name in ("minimum", "min")
         self.reading.conditions += [Condition(bound - piece if lower else piece - bound) for piece in pieces]
         return result
 
-    def _rewritten(self, node: Any) -> Affine:
+    def _rewritten(self, node: Any, value: Affine) -> Affine:
         """sum_largest, dotsort and cummax, by cvxpy's own epigraphs."""
-        known = set(node.variables())
-        replacement, constraints = CANON_METHODS[type(node)](node, node.args)
+        # A stand-in hides the values of an earlier solve, on which cvxpy's rewriting can fail.
+        argument = cp.Variable(node.args[0].shape)
+        self.seen[argument], arguments = value, [argument, *node.args[1:]]
+        known = len(self.reading.variables)
+        replacement, constraints = CANON_METHODS[type(node)](node.copy(arguments), arguments)
         for constraint in constraints:
             self.constraint(constraint)
-        value = self.expression(replacement)
-        for variable in dict.fromkeys(v for part in (replacement, *constraints) for v in part.variables()):
-            if variable not in known:
-                self.reading.epigraphs[self.reading.variables.pop(variable)] = atom_name(node)
-        return value
+        result = self.expression(replacement)
+        for variable in list(self.reading.variables)[known:]:
+            self.reading.epigraphs[self.reading.variables.pop(variable)] = atom_name(node)
+        return result

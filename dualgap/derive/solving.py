@@ -73,7 +73,8 @@ def convex(problem: cp.Problem, owner: str) -> cp.Problem:
     if not problem.is_dcp():
         part = next(part for part in (problem.objective, *problem.constraints) if not part.is_dcp())
         what = "its objective" if part is problem.objective else "a constraint"
-        raise Trouble(f"{owner} returned a problem that cvxpy cannot solve: {what} is not convex (DCP)")
+        hint = "check the signs, and write αᵀQα with cp.quad_form or cp.sum_squares"
+        raise Trouble(f"{owner} returned a problem in which {what} is not convex by cvxpy's rules: {hint}")
     return problem
 
 

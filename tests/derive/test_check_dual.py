@@ -58,6 +58,10 @@ def test_the_sign_follows_the_sense_so_a_primal_is_no_dual():
     assert "-1 times" in report.reason
 
 
+def test_the_problem_may_come_first_in_a_tuple():
+    assert dg.check_dual(lambda X, y, C: (soft(X, y, C), "its variables"), data=THREE)
+
+
 def test_a_jitter_named_eps_is_left_alone():
     def dual(X, y, C, eps=1e-9):
         return soft(X, y, C + eps)

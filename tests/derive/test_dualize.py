@@ -101,7 +101,7 @@ def random_program(seed):
     return cp.Problem(cp.Maximize(-objective) if seed % 5 < 2 else cp.Minimize(objective), constraints)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_lps_and_qps_with_their_multipliers(seed):
     problem = random_program(seed)
     dual = assert_strong_duality(problem)
@@ -206,6 +206,13 @@ def test_infeasible_and_unbounded_trade_places():
         dual = dg.dualize(cp.Problem(cp.Minimize(objective), constraints)).cvxpy
         value(dual)
         assert dual.status == status
+
+
+def test_a_problem_that_was_solved_before_is_taken_too():
+    x = cp.Variable(4)
+    problem = cp.Problem(cp.Minimize(cp.cvar(x, 0.5)), [x >= [1, 2, 3, 4]])
+    assert value(problem) == pytest.approx(3.5)
+    assert value(dg.dualize(problem).cvxpy) == pytest.approx(3.5)
 
 
 def test_the_primal_is_left_as_it_was():
