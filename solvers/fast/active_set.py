@@ -159,15 +159,15 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: flo
     step, scratch, change = np.empty(len(R)), np.empty(len(R)), np.empty(m)
     b, blocked, idle = 0.0, False, 0
     for _ in range(steps):
-        if balanced and size:
-            b = 0.0
-            for a in range(size):
-                b += (residual[basis[a]] - epsilon * sides[basis[a]]) / size
-        unsettled = 0.0
+        lowest, highest = np.inf, -np.inf
         for a in range(size):
-            unsettled = max(unsettled, abs(residual[basis[a]] - epsilon * sides[basis[a]] - b))
+            slope = residual[basis[a]] - epsilon * sides[basis[a]]
+            lowest, highest = min(lowest, slope), max(highest, slope)
+        if balanced and size:
+            b = (lowest + highest) / 2
+        unsettled = max(highest - b, b - lowest, 0.0)
         n, pressure, side = _most_pressed(point, sides, b)
-        if not max(unsettled, pressure) > goal / 2:
+        if not max(unsettled, pressure) > max(goal / 2, 1e-15 * (abs(b) + epsilon)):
             return size, SOLVED
         if pressure > unsettled and (not blocked or unsettled <= goal / 2):
             if size == len(R):

@@ -1,5 +1,7 @@
 """Solving a part of the QP whose block of K is in memory."""
 
+import math
+
 import numpy as np
 
 from dualgap.core.numbers import Array
@@ -26,19 +28,31 @@ def run_smo(K: Array, qp: QP, goal: float, steps: int) -> bool:
 
 
 def solve_block(qp: QP, gram: Gram, goal: float, reach: float, budget: Budget) -> None:
-    """Bring the violation down to `goal`: by SMO until that has cost as much as pivoting would, then by that."""
+    """Bring the violation down to `goal`: by SMO while that is the cheaper way, and then by pivoting."""
     K, m = block_of(qp, gram), len(qp.rows)
-    stretch, taken = min(4 * m, STRETCH // m), 0
-    while True:
-        if run_smo(K, qp, goal, stretch) or budget.spent():
-            return
-        taken += stretch
-        free = int(np.count_nonzero(qp.free()))
-        if taken >= free**3 / (200 * m) + 10 * free:
-            break
-    method, taken = ActiveSet(K, qp), 0
-    while taken < PIVOTS_A_ROW * m + 200 and not budget.spent():
-        stretch = 1 + min(PIVOTS_A_ROW * m + 200, STRETCH // (m * len(method.R)))
+    if _smo_suffices(K, qp, goal, budget):
+        return
+    method, left = ActiveSet(K, qp), PIVOTS_A_ROW * m + 200
+    while left > 0 and not budget.spent():
+        stretch = min(left, 1 + STRETCH // (m * len(method.R)))
         if method.run(goal, reach, stretch) != RUNNING:
             return
-        taken += min(stretch, len(method.R))
+        left -= min(stretch, len(method.R))
+
+
+def _smo_suffices(K: Array, qp: QP, goal: float, budget: Budget) -> bool:
+    """Costs are counted in SMO steps. With F free rows, a pivot costs about F of them."""
+    m, taken, violation = len(K), 0, math.inf
+    stretch = max(m, min(8 * m, 10**6 // m))
+    while True:
+        was_free = qp.free()
+        if run_smo(K, qp, goal, stretch) or budget.spent():
+            return True
+        free, before, violation = qp.free(), violation, qp.standing().violation
+        F, changes = int(np.count_nonzero(free)), int(np.count_nonzero(free != was_free))
+        taken += stretch
+        factoring = F**3 / (500 * m) + F
+        still_needed = stretch * np.log(violation / goal) / max(np.log(np.divide(before, violation)), 1e-9)
+        has_settled = changes * F <= stretch
+        if (has_settled and still_needed > factoring) or taken > 2 * factoring + 20 * F:
+            return False

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,18 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.fast.block import solve_block
 from dualgap.solvers.fast.descent import WORKING_SET, Patience, absorb, descend, most_violating
 from dualgap.solvers.fast.gram import ComputedGram, Gram, StoredGram
+from dualgap.solvers.fast.normal_form import normal_form
 from dualgap.solvers.fast.qp import QP, dual_qp
+from dualgap.solvers.fast.smo import INDEX
 from dualgap.solvers.fast.team import Team
 
 WHOLE_ROWS = 400  # up to here K is simply computed whole
 COARSE_GOAL = 1e-3  # the violation at which float32 hands over, as a share of the targets' size
+WIDENINGS = 7  # times that the float64 rows may be too few, before all rows are taken
+VERIFYING = (
+    2e-9,
+    2e-11,
+)  # about the seconds that the verifier takes for one kernel value, and for each feature
 REACH = 1e14  # terms this much larger than the targets leave no digit in a score
 
 
@@ -31,42 +39,57 @@ def candidates(
     """
     with Team() as team:
         solver = _Solver(problem, budget, team, gram)
-        for name, aim in (("decomposition", tol), ("decomposition, refined", tol * 1e-4)):
-            with np.errstate(all="ignore"):
-                solver.begin(None if start is None else start.beta)
-                solver.solve(aim)
-            start = Candidate(beta=solver.qp.beta.copy())
-            yield name, start
-            if budget.spent() or (gram is None and solver.lost(solver.qp)):
-                return
-            if gram is not None:
-                solver = _Solver(problem, budget, team, None)
+        beta = solver.solve(None if start is None else start.beta, tol)
+        yield "decomposition", Candidate(beta=beta)
+        if budget.spent() or (gram is None and solver.is_lost(solver.qp)):
+            return
+        if gram is None:
+            solver.narrow_tube(tol)
+        else:
+            solver = _Solver(problem, budget, team, None)
+        yield "decomposition, refined", Candidate(beta=solver.solve(beta, tol * 1e-4))
 
 
 class _Solver:
+    @np.errstate(all="ignore")
     def __init__(self, problem: Problem, budget: Budget, team: Team, matrix: Array | None) -> None:
         self.problem, self.budget, self.qp = problem, budget, dual_qp(problem)
-        N = problem.n_samples
+        N, memory = problem.n_samples, budget.memory
+        if isinstance(problem.kernel, Precomputed):
+            matrix = problem.kernel.matrix
+        elif matrix is None or np.shape(matrix) != (N, N):
+            matrix = problem.gram() if N <= WHOLE_ROWS and not problem.is_linear else None
         self.fine: Gram
         self.coarse: Gram | None = None
-        with np.errstate(all="ignore"):
-            if isinstance(problem.kernel, Precomputed):
-                matrix = problem.kernel.matrix
-            elif matrix is None or np.shape(matrix) != (N, N):
-                matrix = problem.gram() if N <= WHOLE_ROWS and not problem.is_linear else None
-            if matrix is not None:
-                self.fine = StoredGram(matrix, team)
-            else:
-                self.fine = ComputedGram(problem, np.float64, team)
-                if N > WHOLE_ROWS and self.fine.suits_float32:
-                    self.coarse = ComputedGram(problem, np.float32, team, budget.memory // 2)
-        cached = isinstance(self.coarse, ComputedGram) and self.coarse.memory
-        self.largest_block = max(2 * WORKING_SET, min(2**16, math.isqrt((budget.memory - cached) // 16)))
+        if matrix is not None:
+            self.fine = StoredGram(matrix, team)
+        else:
+            kernel = normal_form(problem)
+            self.fine = ComputedGram(kernel, np.float64, team)
+            if N > WHOLE_ROWS and kernel.suits_float32:
+                self.coarse = ComputedGram(kernel, np.float32, team, min(memory // 2, 4 * N * (N + 64)))
+                memory -= self.coarse.memory
+        # A block and its Cholesky factor share what the cache leaves.
+        self.largest_block = min(INDEX, max(2 * WORKING_SET, math.isqrt(memory // 16)))
         self.scale = float(np.abs(self.qp.target).mean()) or 1.0
         self.largest_diagonal = float(self.fine.diagonal.max())
-        self.warm = False
+
+    @np.errstate(all="ignore")  # overflow shows as a point that is not trusted
+    def solve(self, start: Array | None, tol: float) -> Array:
+        self.begin(start)
+        if self.problem.n_samples > WHOLE_ROWS:
+            gram = self.coarse or self.fine
+            descend(self.qp, gram, COARSE_GOAL * self.scale, partial(self.halts, "working sets", gram))
+        if self.coarse:
+            self.finish_near_margin(self.coarse, tol)
+        else:
+            self.finish(self.qp, tol)
+        if not np.isfinite(self.qp.beta).all():
+            return np.zeros(self.problem.n_samples)
+        return self.qp.snapped()
 
     def begin(self, beta: Array | None) -> None:
+        """Start from β, made feasible, unless that is far worse than starting from 0."""
         qp = self.qp = self.qp.from_zero()
         if beta is not None and np.isfinite(beta := np.asarray(beta, dtype=float)).all():
             qp.beta = beta
@@ -75,29 +98,25 @@ class _Solver:
             if not qp.objective() > -10 * abs(float(np.sum(qp.beta * qp.target))):
                 self.qp = qp.from_zero()
 
-    def solve(self, tol: float) -> None:
-        qp, N = self.qp, self.problem.n_samples
-        if N > WHOLE_ROWS:
-            gram = self.coarse or self.fine
-            descend(qp, gram, COARSE_GOAL * self.scale, lambda part: self.halts(gram, part))
-        if self.coarse and not self.budget.spent():
-            self.finish_near_margin(self.coarse, tol)
-        else:
-            self.finish(qp, tol)
-        if not np.isfinite(self.qp.beta).all():
-            self.qp = qp.from_zero()
+    @np.errstate(all="ignore")
+    def narrow_tube(self, tol: float) -> None:
+        """Put SVR's free rows a hair inside the tube, so that a large C cannot multiply their rounding."""
+        qp = self.qp
+        hair = tol * qp.objective() / (4 * np.abs(qp.beta).sum())
+        if 0 < hair < qp.epsilon:
+            qp.epsilon -= float(hair)
 
     def finish_near_margin(self, coarse: Gram, tol: float) -> None:
         """Finish on the rows near the margin. Float32 is enough to see that the others stay clear of it."""
         qp = self.qp
         watched = np.zeros(len(qp.rows), dtype=bool)
         error = self.noise(coarse, qp)
-        for attempt in range(8):
+        for attempt in range(WIDENINGS + 1):
             standing = qp.standing()
             pressure = np.where(watched, -np.inf, standing.pressure())
-            if (attempt and pressure.max() < -4 * error) or self.budget.spent():
+            if (attempt and pressure.max() < -4 * error) or self.is_late():
                 return
-            everywhere = attempt == 7 or not self.trusts(coarse, qp)
+            everywhere = attempt == WIDENINGS or not self.trusts(coarse, qp)
             margin = math.inf if everywhere else 10 * max(standing.violation, error)
             fresh = np.flatnonzero(~watched & ~(pressure < -margin))
             if not len(fresh):
@@ -114,8 +133,7 @@ class _Solver:
             chosen = np.flatnonzero(watched)
             part = qp.part(chosen)
             self.finish(part, tol)
-            absorb(qp, chosen, part, coarse.sums(qp.rows))
-            qp.residual[chosen] = part.residual
+            absorb(qp, chosen, part, coarse.sums(qp.rows), keep_residuals=True)
             error = max(error, self.noise(coarse, qp))
 
     def finish(self, qp: QP, tol: float) -> None:
@@ -123,26 +141,22 @@ class _Solver:
         sums, N = self.fine.sums(qp.rows), len(qp.rows)
         patience, gain = Patience(5 + 4 * N // WORKING_SET), 0.0
         while (standing := qp.standing()).violation > (goal := self.goal(qp, tol)):
-            if self.budget.spent() or self.lost(qp) or not patience.lasts(standing.violation, gain):
+            if self.halts("finishing", self.fine, qp) or not patience.lasts(standing.violation, gain):
                 return
-            self.report("finishing", qp)
             free = np.flatnonzero(qp.free())
             extra = min(max(WORKING_SET, len(free) // 4), self.largest_block - len(free))
-            if extra >= WORKING_SET // 2:
+            if fits := extra >= WORKING_SET // 2:
                 chosen = most_violating(qp, standing, extra, free)
                 part = qp.part(chosen)
                 solve_block(part, self.fine, goal / 2, REACH * self.scale, self.budget)
-                if len(chosen) == N:
-                    gain = 0.0
-                    qp.beta, qp.residual = part.beta, part.residual
-                    continue
             else:  # iterative refinement: float32's error is relative to the correction, which is small
                 chosen, part = np.arange(N), qp.part(np.arange(N))
-                gram = self.coarse if self.coarse and gain >= 0 else self.fine
+                gram = self.coarse if self.coarse and self.trusts(self.coarse, qp) else self.fine
                 aim = max(goal / 2, 1e-4 * standing.violation)
-                if not descend(part, gram, aim, lambda _: self.budget.spent()):
-                    patience.left = min(patience.left, 2)
-            gain = absorb(qp, chosen, part, sums)
+                descend(part, gram, aim, partial(self.halts, "finishing", self.fine))
+            if len(chosen) == N:  # nothing was held back, so another round can only mend rounding
+                patience.wane()
+            gain = absorb(qp, chosen, part, sums, keep_residuals=fits and len(chosen) == N)
 
     def refresh(self, part: QP, gram: Gram) -> None:
         """Compute the residuals of a part anew."""
@@ -165,12 +179,24 @@ class _Solver:
     def trusts(self, gram: Gram, part: QP) -> bool:
         return self.noise(gram, part) < 0.05 * self.scale
 
-    def lost(self, part: QP) -> bool:
+    @np.errstate(all="ignore")
+    def is_lost(self, part: QP) -> bool:
+        """Whether β has grown past what float64 can resolve, as it does if a hard margin is inseparable."""
         return not self.trusts(self.fine, part)
 
-    def halts(self, gram: Gram, part: QP) -> bool:
-        self.report("working sets", part)
-        return self.budget.spent() or not self.trusts(gram, part)
+    def is_late(self) -> bool:
+        """Whether the time that is left is needed to verify this point. If so, the budget ends here."""
+        budget, problem = self.budget, self.problem
+        if budget.seconds < math.inf:
+            values = problem.n_samples * int(np.count_nonzero(self.qp.beta)) * (not problem.is_linear)
+            seconds = values * (VERIFYING[0] + VERIFYING[1] * problem.X.size / problem.n_samples)
+            if (left := budget.remaining()) < seconds:
+                budget.seconds -= left
+        return budget.spent()
+
+    def halts(self, phase: str, gram: Gram, part: QP) -> bool:
+        self.report(phase, part)
+        return self.is_late() or not self.trusts(gram, part)
 
     def report(self, phase: str, part: QP) -> None:
         """Estimate the gap for the progress bar. Rows outside the part are taken to add nothing to it."""

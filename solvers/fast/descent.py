@@ -1,5 +1,6 @@
 """The bulk of the work: SMO on one working set after another, with shrinking."""
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -11,10 +12,11 @@ from dualgap.solvers.fast.gram import Gram, RowSums
 from dualgap.solvers.fast.qp import QP, Standing
 
 WORKING_SET = 512
-INNER_FALL = 0.1  # a working set is left when its violation has fallen to this share
+INNER_FALL = 0.15  # a working set is left when its violation has fallen to this share
 INNER_STEPS = 4  # or after so many steps a row
+SHRINK_MARGIN = 0.25  # a row is in play unless it rests this many violations away from moving
 SHRINK_BELOW = 0.7  # the share of rows still in play at which the others are set aside
-SHRUNK_FALL = 0.02  # they are looked at again when the violation has fallen to this share
+SHRUNK_FALL = 0.1  # they are looked at again when the violation has fallen to this share
 
 
 class Patience:
@@ -32,9 +34,16 @@ class Patience:
             self.violation, self.mark, self.left = min(violation, self.violation), self.gained, self.rounds
         return min(self.left, self.total) > 0
 
+    def wane(self) -> None:
+        """From now on, end after one more round without progress."""
+        self.rounds, self.left, self.total = 2, min(self.left, 2), min(self.total, 20)
 
-def absorb(qp: QP, chosen: Array, part: QP, sums: RowSums) -> float:
-    """Take the β of a solved part into `qp`, bring its residuals up to date, and return the gain."""
+
+def absorb(qp: QP, chosen: Array, part: QP, sums: RowSums, *, keep_residuals: bool = False) -> float:
+    """Take the β of a solved part into `qp`, bring its residuals up to date, and return the gain.
+
+    With `keep_residuals`, those of the part itself are taken as they are.
+    """
     moved = np.flatnonzero(part.beta != qp.beta[chosen])
     rows, beta = chosen[moved], part.beta[moved]
     step, before = beta - qp.beta[rows], qp.residual[rows]
@@ -42,6 +51,8 @@ def absorb(qp: QP, chosen: Array, part: QP, sums: RowSums) -> float:
     qp.beta[rows] = beta
     qp.residual -= sums(qp.rows[rows], step)
     qp.residual[rows] -= qp.ridge[rows] * step
+    if keep_residuals:
+        qp.residual[chosen] = part.residual
     return float(np.sum(step * (before + qp.residual[rows]) / 2 - kink))
 
 
@@ -57,53 +68,42 @@ def most_violating(qp: QP, standing: Standing, count: int, taken: Array) -> Arra
     return taken
 
 
-def descend(qp: QP, gram: Gram, goal: float, halt: Callable[[QP], bool]) -> bool:
-    """Bring the violation down to `goal`. False if progress dies away first, or `halt` says to stop."""
+def descend(qp: QP, gram: Gram, goal: float, halts: Callable[[QP], bool]) -> bool:
+    """Bring the violation down to `goal`. False if progress dies away first, or `halts` says to stop."""
     sums, N = gram.sums(qp.rows), len(qp.rows)
     patience, gain = Patience(20 + 8 * N // WORKING_SET), 0.0
-    age = np.full(N, -1)  # rounds spent in the working set
-    chosen = np.arange(0)
-    rounds = 0
-    while (standing := qp.standing()).violation > goal:
-        if halt(qp) or not patience.lasts(standing.violation, gain):
-            return False
-        rounds += 1
-        if rounds % 4 == 0 and N > 2 * WORKING_SET and not (N == len(gram.diagonal) and gram.has_room()):
-            in_play = np.flatnonzero(standing.pressure() >= -MARGIN * standing.violation)
-            if len(in_play) < SHRINK_BELOW * N:
-                part = qp.part(in_play)
-                reached = descend(part, gram, max(goal, SHRUNK_FALL * standing.violation), halt)
-                gain = _absorb_shrunk(qp, in_play, part, gram)
+    chosen, entered = np.arange(0), np.zeros(N, dtype=int)  # the round in which a row joined the working set
+    for number in itertools.count(1):
+        standing = qp.standing()
+        if not standing.violation > goal or halts(qp) or not patience.lasts(standing.violation, gain):
+            break
+        if number % 4 == 0 and N > 2 * WORKING_SET and not gram.keeps_rows(N):
+            in_play = standing.pressure() >= -SHRINK_MARGIN * standing.violation
+            if in_play.mean() < SHRINK_BELOW:
+                part = qp.part(np.flatnonzero(in_play))
+                reached = descend(part, gram, max(goal, SHRUNK_FALL * standing.violation), halts)
+                gain = _rejoin(qp, in_play, part, gram)
                 if not reached:
                     return False
                 continue
-        # Free rows that came lately stay: a pair that is split between rounds zigzags.
+        # The free rows that came last stay, or pairs that are split between two rounds would zigzag.
         free = chosen[qp.free()[chosen]]
-        stay = free[np.argsort(age[free], kind="stable")[: int(KEEP * WORKING_SET)]]
-        ages = age[stay]
-        chosen = most_violating(qp, standing, WORKING_SET - len(stay), stay)
-        age[chosen], age[stay] = 0, ages + 1
+        staying = free[np.argsort(-entered[free], kind="stable")[: WORKING_SET // 2]]
+        chosen = most_violating(qp, standing, WORKING_SET - len(staying), staying)
+        entered[np.setdiff1d(chosen, staying, assume_unique=True)] = number
         part = qp.part(chosen)
         inner_goal = max(goal / 2, INNER_FALL * standing.violation)
         run_smo(block_of(part, gram), part, inner_goal, INNER_STEPS * len(chosen))
         gain = absorb(qp, chosen, part, sums)
-    return True
+    return standing.violation <= goal
 
 
-MARGIN = 0.5
-KEEP = 0.5
-
-
-def _absorb_shrunk(qp: QP, in_play: Array, part: QP, gram: Gram) -> float:
-    """As `absorb`, where the part's own residuals are good and only the other rows need the kernel."""
-    aside = np.ones(len(qp.rows), dtype=bool)
-    aside[in_play] = False
+def _rejoin(qp: QP, in_play: Array, part: QP, gram: Gram) -> float:
+    """Absorb a shrunk problem. It has kept its own residuals, so only the other rows need the kernel."""
 
     def sums(rows: Array, step: Array) -> Array:
-        change = np.empty(len(aside))
-        change[aside] = gram.sums(qp.rows[aside])(rows, step)
-        change[in_play] = qp.residual[in_play] - part.residual - part.ridge * (part.beta - before)
+        change = np.zeros(len(in_play))
+        change[~in_play] = gram.sums(qp.rows[~in_play])(rows, step)
         return change
 
-    before = qp.beta[in_play]
-    return absorb(qp, in_play, part, sums)
+    return absorb(qp, np.flatnonzero(in_play), part, sums, keep_residuals=True)

@@ -8,16 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from dualgap.core.kernels import Gaussian, Polynomial
-from dualgap.core.numbers import Array, dense, squared_norms
-from dualgap.core.problem import Problem
+from dualgap.core.numbers import Array, frozen
 from dualgap.solvers.fast import tiles
 from dualgap.solvers.fast.lanes import LANE_BYTES
+from dualgap.solvers.fast.normal_form import SPARSE_SHARE, NormalForm
 from dualgap.solvers.fast.team import Team
 
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 
-DENSE_SHARE = 0.2  # sparse data fuller than this is faster as an array, and not much larger
 CACHED_FEATURES = 128  # with fewer, computing a kernel value is as quick as fetching it
 FUNCTION_WORK = 16  # the kernel's function, in multiply-adds
 
@@ -32,8 +30,8 @@ class Gram(Protocol):
     def sums(self, columns: Array) -> RowSums:
         """Weighted sums of rows, on these columns."""
 
-    def has_room(self) -> bool:
-        """Whether whole rows are kept, so that leaving columns out would save nothing."""
+    def keeps_rows(self, columns: int) -> bool:
+        """Whether rows of this length are kept, so that leaving columns out would save nothing."""
 
 
 class StoredGram:
@@ -42,8 +40,7 @@ class StoredGram:
     precision = 2.0**-53
 
     def __init__(self, matrix: Array, team: Team) -> None:
-        self.matrix, self.team = np.ascontiguousarray(matrix, dtype=np.float64).view(), team
-        self.matrix.setflags(write=False)  # one compiled signature serves every caller
+        self.matrix, self.team = _read_only(matrix, np.float64), team
         self.diagonal = np.diag(self.matrix)
 
     def block(self, rows: Array) -> Array:
@@ -54,43 +51,29 @@ class StoredGram:
     def sums(self, columns: Array) -> RowSums:
         return lambda rows, weights: _stored_sums(self.matrix, rows, weights, self.team)[columns]
 
-    def has_room(self) -> bool:
+    def keeps_rows(self, columns: int) -> bool:
         return True
 
 
 class ComputedGram:
     """Kernel values from the data, in float32 or float64. Up to `memory` bytes of costly rows are kept."""
 
-    def __init__(self, problem: Problem, dtype: Any, team: Team, memory: int = 0) -> None:
-        self.dtype, self.team = np.dtype(dtype), team
+    def __init__(self, kernel: NormalForm, dtype: Any, team: Team, memory: int = 0) -> None:
+        self.dtype, self.team, self.diagonal = np.dtype(dtype), team, kernel.diagonal
         self.width = LANE_BYTES // self.dtype.itemsize
-        X, form, scale, constant, degree = _normal_form(problem, self.dtype)
-        norms = squared_norms(X)
-        largest = float(norms.max())
-        self.precision = float(np.finfo(dtype).epsneg) * (
-            max(1, largest / 4) if form == tiles.EXPANDED else 1
-        )
-        halves = -scale / 2 * norms if form == tiles.EXPANDED else np.zeros(len(norms))
-        self.diagonal = (scale * norms + constant) ** degree if form == tiles.POWER else np.ones(len(norms))
-        # Float32 must hold the values, and tell rows apart that are a kernel's width from each other.
-        if form == tiles.DIFFERENCES:
-            self.suits_float32 = bool(np.ptp(X, axis=0).max() < 1e4)
-        else:
-            self.suits_float32 = bool(
-                1e-15 < self.diagonal.max() < 1e15 and (form == tiles.POWER or largest < 1e3)
-            )
-        real = self.dtype.type
-        self.function = (form, real(scale), real(constant), degree, halves.astype(dtype))
+        self.precision = float(np.finfo(dtype).epsneg) * kernel.cancellation
+        real, X = self.dtype.type, kernel.X
+        halves = kernel.halves.astype(dtype)
+        self.function = (kernel.form, real(kernel.scale), real(kernel.constant), kernel.degree, halves)
         self.is_sparse = sparse.issparse(X)
         if self.is_sparse:
-            used, features = np.unique(X.indices, return_inverse=True)
-            panel_rows = 1 + min(len(used), int(np.sort(np.diff(X.indptr))[-self.width :].sum()))
-            parts = X.indptr.astype(np.uintp), features.astype(np.uint32), X.data.astype(dtype)
-            self.X: Any = (*parts, len(used), panel_rows)
+            panel_rows = 1 + min(X.shape[1], int(np.sort(np.diff(X.indptr))[-self.width :].sum()))
+            parts = X.indptr.astype(np.uintp), X.indices.astype(np.uint32), X.data.astype(dtype)
+            self.X: Any = (*parts, X.shape[1], panel_rows)
         else:
-            self.X = np.ascontiguousarray(X, dtype=dtype).view()
-            self.X.setflags(write=False)
-        self.work = FUNCTION_WORK + (4 * X.nnz / X.shape[0] if self.is_sparse else X.shape[1])
+            loses_digits = kernel.form == tiles.DIFFERENCES and self.dtype != X.dtype
+            self.X = _read_only(X - X.mean(axis=0) if loses_digits else X, dtype)
+        self.work = FUNCTION_WORK + (X.nnz / SPARSE_SHARE / X.shape[0] if self.is_sparse else X.shape[1])
         self.memory = memory if self.work >= FUNCTION_WORK + CACHED_FEATURES else 0
         self.cached_rows = 0
 
@@ -105,8 +88,8 @@ class ComputedGram:
             return _Columns(self, columns).compute
         return self._cached_sums if self.memory else self._whole.compute
 
-    def has_room(self) -> bool:
-        return self.memory > 0 and self.cached_rows < len(self._cache[1])
+    def keeps_rows(self, columns: int) -> bool:
+        return columns == len(self.diagonal) and self.memory > 0 and self.cached_rows < len(self._cache[1])
 
     @cached_property
     def _whole(self) -> "_Columns":
@@ -128,7 +111,10 @@ class ComputedGram:
         slots[admitted] = self.cached_rows + np.arange(len(admitted))
         self.cached_rows += len(admitted)
         sums = self._whole.compute(missing, weights[~known], slots[missing], cache)
-        return sums + _stored_sums(cache, slots[rows[known]], weights[known], self.team)[: len(sums)]
+        return (
+            sums
+            + _stored_sums(frozen(cache.view()), slots[rows[known]], weights[known], self.team)[: len(sums)]
+        )
 
 
 class _Columns:
@@ -184,27 +170,6 @@ def _stored_sums(matrix: Array, rows: Array, weights: Array, team: Team) -> Arra
     return sums
 
 
-def _normal_form(problem: Problem, dtype: np.dtype[Any]) -> tuple[Any, int, float, float, int]:
-    """The data, moved and scaled so that few digits cancel, and the form, scale, constant and degree."""
-    X, kernel = problem.X, problem.kernel
-    if sparse.issparse(X) and DENSE_SHARE * math.prod(X.shape) <= X.nnz:
-        X = dense(X)
-    if problem.is_linear:
-        centred = problem.free_b and not sparse.issparse(X)  # Σβ = 0 hides a shift of the data
-        return X - X.mean(axis=0) if centred else X, tiles.POWER, 1.0, 0.0, 1
-    assert isinstance(kernel, Polynomial | Gaussian) and kernel.gamma is not None
-    gamma = float(kernel.gamma)
-    unit = 2.0 ** round(math.log2(gamma) / 2)  # a power of two scales without rounding
-    gamma = gamma / unit / unit
-    if isinstance(kernel, Polynomial):
-        return X * unit, tiles.POWER, gamma, float(kernel.coef0), int(kernel.degree)
-    if sparse.issparse(X) and math.prod(X.shape) <= 2**24 and squared_norms(X * unit).max() > 32:
-        X = dense(X)
-    gamma *= math.log2(math.e)
-    if sparse.issparse(X):
-        return X * unit, tiles.EXPANDED, 2 * gamma, 0.0, 1
-    centred = X - X.mean(axis=0)
-    centred *= unit
-    if squared_norms(centred).max() <= 32:
-        return centred, tiles.EXPANDED, 2 * gamma, 0.0, 1
-    return X * unit if dtype == np.float64 else centred, tiles.DIFFERENCES, -gamma, 0.0, 1
+def _read_only(matrix: Array, dtype: Any) -> Array:
+    """A view of one type, whatever was given, so that the loops are compiled once."""
+    return frozen(np.ascontiguousarray(matrix, dtype=dtype).view())

@@ -59,6 +59,13 @@ class QP:
         """The dual value; it means something for the whole QP only."""
         return float(np.sum(self.beta * (self.target + self.residual) / 2 - self.epsilon * np.abs(self.beta)))
 
+    def snapped(self) -> Array:
+        """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
+        beta, near = self.beta, 2.0**-48 * np.abs(self.beta).max()
+        end = np.where(beta > 0, self.upper, self.lower)
+        end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
+        return np.where(np.abs(beta - end) <= near, end, beta)
+
     def from_zero(self) -> "QP":
         return replace(self, beta=np.zeros(len(self.rows)), residual=self.target.copy())
 

@@ -1,26 +1,21 @@
 """The threads of one solve."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-from threadpoolctl import threadpool_info
+from dualgap.verifier.scores import blas_threads
 
 SHARED_WORK = 2e7  # multiply-adds below which waking a thread costs more than it saves
 PIECE_WORK = 1e10  # a fraction of a second
 
 
 class Team(ThreadPoolExecutor):
-    """Shares out ranges of columns. No sum crosses a range, so the result is the same for any team.
-
-    It has as many threads as the BLAS, and so obeys OMP_NUM_THREADS, threadpoolctl and joblib.
-    """
+    """Shares out ranges of columns. No sum crosses a range, so the result is the same for any team."""
 
     @cached_property
     def size(self) -> int:
-        blas = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
-        return min(blas, default=os.cpu_count() or 1)
+        return blas_threads()
 
     def share(self, task: Callable[[int, int], None], columns: int, width: int, work: float) -> None:
         """Run `task(left, right)` over all the columns, in ranges that start at multiples of `width`."""
