@@ -31,6 +31,7 @@ _EXPORTS = {
     "dualgap.derive.duals": ["check_dual"],
     "dualgap.derive.equivalence": ["check_equivalent"],
     "dualgap.derive.result": ["DerivationReport"],
+    "dualgap.auditing.scikit": ["audit"],
     "dualgap.core.kernels": ["Linear", "Polynomial", "Gaussian"],
     "dualgap.core.errors": ["InputError", "LimitError"],
     "dualgap.core.problem": ["Problem"],
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     )
     from dualgap.api.solving import solve
     from dualgap.api.verifying import verify
+    from dualgap.auditing.scikit import audit
     from dualgap.core.errors import InputError, LimitError
     from dualgap.core.kernels import Linear, Polynomial, Gaussian
     from dualgap.core.problem import Problem

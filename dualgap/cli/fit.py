@@ -8,6 +8,7 @@ import time
 
 import dualgap as dg
 from dualgap.cli import options
+from dualgap.cli.model_files import check_libsvm_options, save_libsvm
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.pairs import result_of
 from dualgap.cli.problems import refuse_without_dual, scaled, settings, training_data, with_seed_note
@@ -26,6 +27,7 @@ from dualgap.storage.record import holds_model, record
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument("--save", metavar="MODEL", help="write the model, for `predict` and `audit`")
+    parser.add_argument("--save-libsvm", metavar="MODEL", help="write the model as a file for svm-predict")
     parser.add_argument(
         "--max-time", type=options.non_negative, metavar="SECONDS", help="then keep the best point so far"
     )
@@ -42,17 +44,19 @@ def run(args: argparse.Namespace) -> int:
     refuse_without_dual(args, "solver", "exact", "tol", "max_time", "memory")
     if args.solver is not None and (args.max_time is not None or args.memory is not None):
         raise InputError("--max-time and --memory are for dualgap's own solvers; leave them or --solver out")
+    check_libsvm_options(args)
     check_outputs(args)
     raw = with_seed_note(args, training_data(args))
     data, scaler = scaled(args, raw)
     parts = solve_all(args, data)
-    result, saved = result_of(data, parts), None
+    result, saved, export = result_of(data, parts), None, {}
     try:
         if args.save is not None and all(holds_model(report) for _, report in parts):
             write_model(record(raw, scaler, parts), args.save)
             saved = args.save
+        export = save_libsvm(args, raw, scaler, parts)
     finally:  # the report is worth having even if the disk is full
-        status = show(args, result, data, {"saved": saved})
+        status = show(args, result, data, {"saved": saved} | export)
     if args.save is not None:
         warn(f"saved the model as {saved}" if saved else f"there is no model, so {args.save} was not written")
     return status

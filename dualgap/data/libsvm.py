@@ -54,7 +54,7 @@ def libsvm_dataset(
     if not lines:
         raise InputError("it is empty: there is no row of data")
     rows, target = np.array(numbers), np.array(labels, dtype=TEXT)
-    X = _matrix(lines, rows)
+    X = pair_matrix(lines, rows)
     missing = _missing_rows(X, rows, options.drop_missing)
     if need_target and task != "one-class":
         target, absent = _labels(target, rows, task, options.drop_missing)
@@ -82,7 +82,7 @@ def libsvm_dataset(
     return with_target(data, target if any(labels) else None, task, ".", need_target)
 
 
-def _matrix(lines: list[str], rows: Array) -> Matrix:
+def pair_matrix(lines: list[str], rows: Array) -> Matrix:
     """The pairs of each row, with the indices as they are written."""
     try:
         X = _loaded(lines)
@@ -116,7 +116,7 @@ def _checked(line: str, row: int) -> str:
             )
         if len(index) > 18 or int(index) > MAX_FEATURES:
             raise LimitError(
-                f"row {row}: the feature index {index[:30]} is past the limit of {MAX_FEATURES:,}; "
+                f"row {row}: the feature index {index[:40]} is past the limit of {MAX_FEATURES:,}; "
                 "number the features from 1 without gaps"
             )
         if int(index) in pairs:
@@ -166,7 +166,7 @@ def _labels(labels: Array, rows: Array, task: str, drop_missing: bool) -> tuple[
 def _index_base(X: Matrix, rows: Array, options: ReadOptions, like: Layout | None) -> int:
     zeros = np.flatnonzero(X.indices == 0)
     base = options.index_base if options.index_base is not None or like is None else like.index_base
-    if base is None and X.shape[1] - 1 == len(rows) == len(zeros) > 4 and (X.data[zeros] == rows).all():
+    if base is None and X.shape[1] - 1 == len(rows) == len(zeros) > 4 and (np.diff(X.data[zeros], prepend=0) == 1).all():
         raise InputError(
             "this looks like LIBSVM's precomputed kernel, which the command does not take; "
             'use kernel="precomputed" in Python, or pass --index-base 0 if these are features'

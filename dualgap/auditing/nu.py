@@ -1,0 +1,113 @@
+"""The ν forms. Each is a C form whose C, or for regression whose ε, is an unknown of the problem."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dualgap.api.reference import SMALL, reference
+from dualgap.api.solving import solve
+from dualgap.auditing.fit import Part
+from dualgap.core.candidate import Candidate
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.core.report import Report, Verdict
+from dualgap.verifier import certify
+
+MAX_SOLVES = 40
+
+
+def hidden_epsilon(problem: Problem, scores: Array, nu: float) -> float:
+    """The best ε for these scores: the weighted (1 − ν) quantile of the absolute residuals."""
+    sizes = np.abs(problem.y - scores)
+    order = np.argsort(-sizes)
+    outside, share = np.cumsum(problem.weights[order]), nu * problem.weights.sum()
+    # Where ν of the weight ends exactly between two rows, every ε between their residuals is best.
+    ends = np.searchsorted(outside, [share * (1 - 1e-12), share * (1 + 1e-12)])
+    return 0.0 if nu >= 1 else float(np.append(sizes[order], 0)[ends].mean())
+
+
+def one_class_part(problem: Problem, point: Candidate, rho: float, nu: float) -> Part:
+    """The boundary wᵀz = ρ, rescaled to the margin wᵀz = 2 of the C form."""
+    if not rho > 0:
+        raise InputError(
+            f"the model's offset is {rho:.3g}, so it does not part the data from the origin: either the fit "
+            "failed, or the data surrounds the origin and the optimum is w = 0. No relative gap exists "
+            "there; use the Gaussian kernel, or do not centre the data"
+        )
+    C = 2 / rho
+    beta, w = (None if values is None else C * values for values in (point.beta, point.w))
+    return Part(np.arange(problem.n_samples), problem.with_parameters(C=C), Candidate(beta, w, b=-1.0), nu=nu)
+
+
+def nu_optimum(start: Report, nu: float, tol: float) -> Report | None:
+    """From the optimum of one C form, that of the C form which has ‖β‖₁ = ν·ΣCₙ. None if there is none."""
+    regression = start.problem.model.task == "regression"
+    ends: dict[bool, Report] = {}  # the closest solves so far, by whether ε or ρ was too large
+    latest, step = start, 1e-3
+    for count in range(MAX_SOLVES):
+        if latest.beta is None:
+            return None
+        excess = _excess(latest, nu)
+        if abs(excess) <= 1e-12 * nu or (regression and excess > 0 and latest.problem.epsilon == 0):
+            return latest
+        ends[excess > 0] = latest
+        if len(ends) == 2:
+            blend = _blend(ends[False], ends[True], nu, tol)
+            if blend.verdict == Verdict.OPTIMAL or count == MAX_SOLVES - 1:
+                return blend
+            value = _between(ends[False], ends[True]) if count % 2 else _unknown(blend.problem)
+        elif step > 1e4:
+            return None
+        elif regression:
+            value = max(0.0, latest.problem.epsilon - np.sign(excess) * step * float(start.problem.y.std()))
+        else:
+            value = _unknown(latest.problem) * (1 + step) ** -np.sign(excess)
+        step *= 8
+        problem = _at(start.problem, value)
+        small = problem.n_samples <= SMALL
+        latest = reference(problem, tol) if small else solve(problem, tol=tol, warm_start=latest)
+    return None
+
+
+def _unknown(problem: Problem) -> float:
+    """ε, or ρ = 1/C. The multipliers over C are piecewise linear in it."""
+    return problem.epsilon if problem.model.task == "regression" else 1 / problem.C
+
+
+def _at(problem: Problem, value: float) -> Problem:
+    if problem.model.task == "regression":
+        return problem.with_parameters(epsilon=float(value))
+    return problem.with_parameters(C=1 / float(value))
+
+
+def _excess(report: Report, nu: float) -> float:
+    """How far ‖β‖₁/ΣCₙ is from ν, with the sign that makes it grow with the unknown."""
+    assert report.beta is not None
+    excess = float(np.abs(report.beta).sum() / report.problem.costs.sum() - nu)
+    return -excess if report.problem.model.task == "regression" else excess
+
+
+def _blend(low: Report, high: Report, nu: float, tol: float) -> Report:
+    """The mixture that meets ν exactly. It is optimal once both ends lie on one linear piece."""
+    share = _excess(high, nu) / (_excess(high, nu) - _excess(low, nu))
+    problem = _at(low.problem, share * _unknown(low.problem) + (1 - share) * _unknown(high.problem))
+
+    def mixed(first: Array | None, second: Array | None) -> Array | None:
+        if first is None or second is None:
+            return None
+        return problem.C * (share * first / low.problem.C + (1 - share) * second / high.problem.C)
+
+    report = certify(problem, Candidate(mixed(low.beta, high.beta), mixed(low.w, high.w)), tol, own=True)
+    return replace(report, route=high.route)
+
+
+def _between(low: Report, high: Report) -> float:
+    """The next value to try. The optimum is convex in ε and may have a kink, which its tangents point at."""
+    left, right = _unknown(low.problem), _unknown(high.problem)
+    if low.problem.model.task == "regression" and low.primal is not None and high.primal is not None:
+        steep, flat = (end.problem.costs.sum() * -_excess(end, 0) for end in (low, high))
+        crossing = left + (low.primal - high.primal - flat * (right - left)) / (steep - flat)
+        if left < crossing < right:
+            return crossing
+    return (left + right) / 2

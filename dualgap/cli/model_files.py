@@ -1,0 +1,100 @@
+"""LIBSVM's and LIBLINEAR's model files on the command line: `audit` reads them, and `fit` writes LIBSVM's."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from dualgap.auditing.export import check_exportable, class_numbers, exported
+from dualgap.auditing.files import ModelFile, Options, checked_options, file_fit, parse_model_file, task_of
+from dualgap.auditing.result import audit_fit
+from dualgap.cli import options
+from dualgap.cli.output import show
+from dualgap.cli.problems import chosen_kernel, chosen_model
+from dualgap.cli.reading import load_data
+from dualgap.cli.terminal import warn
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array, Number
+from dualgap.core.report import Report
+from dualgap.data.dataset import Dataset
+from dualgap.data.scaling import Scaler
+from dualgap.data.source import source_name
+from dualgap.data.writing import write_atomically
+from dualgap.storage.record import holds_model
+
+_FLAGS = {"C": "-C", "epsilon": "--epsilon", "nu": "--nu", "class_weight": "--class-weight"}
+_FLAGS |= {"free_intercept": "--free-intercept", "save": "--save"}
+
+
+def _class_weight(text: str) -> tuple[str, Number]:
+    label, _, weight = text.rpartition("=")
+    if not label:
+        raise argparse.ArgumentTypeError(f"{text!r} is not LABEL=WEIGHT, such as 1=2.5")
+    return label.strip(), options.positive(weight)
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "for a LIBSVM or LIBLINEAR model file, which does not record them"
+    ).add_argument
+    add("-C", "--C", "-c", type=options.number, help="the cost of training (-c)")
+    add("--epsilon", type=options.number, help="half the width of the tube (-p; default: 0.1)")
+    add("--nu", type=options.number, help="ν (-n; by default it is read off the multipliers)")
+    add("--class-weight", type=_class_weight, action="append", metavar="LABEL=WEIGHT", help="for each -w")
+    add("--free-intercept", action="store_true", default=None, help="LIBLINEAR was given -R")
+    add("--save", metavar="MODEL", help="write the repaired model, in the same format")
+
+
+def refuse_training_options(args: argparse.Namespace) -> None:
+    for name, flag in _FLAGS.items():
+        if getattr(args, name) is not None:
+            raise InputError(
+                f"{flag} is for LIBSVM and LIBLINEAR model files, and this is dualgap's; leave it out"
+            )
+
+
+def foreign_model(content: bytes, path: str) -> ModelFile | None:
+    """The model, if the file is LIBSVM's or LIBLINEAR's."""
+    try:
+        return parse_model_file(content)
+    except InputError as error:
+        raise type(error)(f"{source_name(path)}: {error}") from None
+
+
+def audit_foreign(args: argparse.Namespace, model: ModelFile) -> int:
+    given = Options(args.C, args.epsilon, args.nu, dict(args.class_weight or ()), bool(args.free_intercept))
+    checked_options(model, given)  # before the data, which may be large
+    if getattr(model, "kernel", None) == "precomputed" and args.index_base is None:
+        args.index_base = 0
+    data = load_data(args, task_of(model))
+    audit, saved = audit_fit(file_fit(model, data, given), options.tolerance(args)), None
+    try:
+        if args.save is not None:
+            write_atomically(args.save, audit.repaired.text().encode())
+            saved = args.save
+    finally:
+        status = show(args, audit, data, {"saved": saved})
+    if saved is not None:
+        warn(f"saved the repaired model as {saved}")
+    return status
+
+
+def check_libsvm_options(args: argparse.Namespace) -> None:
+    if args.save_libsvm is not None:
+        check_exportable(chosen_model(args), chosen_kernel(args), args.scale)
+
+
+def save_libsvm(
+    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Report]]
+) -> dict[str, Any]:
+    """Write the file if it was asked for, and return what the JSON says of it."""
+    if (path := args.save_libsvm) is None:
+        return {}
+    if not all(holds_model(report) and report.primal is not None for _, report in parts):
+        warn(f"there is no model, so {path} was not written")
+        return {"saved_libsvm": None}
+    model, notes = exported(data, scaler, parts)
+    write_atomically(path, model.text().encode())
+    for line in (f"saved the model for svm-predict as {path}", *(f"  {note}" for note in notes)):
+        warn(line)
+    labels = dict(zip(data.layout.labels, class_numbers(data.classes), strict=True))
+    return {"saved_libsvm": path, "libsvm_labels": labels or None}
