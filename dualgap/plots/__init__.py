@@ -15,15 +15,18 @@ from dualgap.plots._panels import (
     regression_losses,
     ridge_panels,
 )
+from dualgap.plots._probabilities import calibration, platt_sigmoid
 
 __all__ = [
     "boundary",
+    "calibration",
     "classification_losses",
     "closing_in",
     "cost_panels",
     "grid_panels",
     "objective_over_b",
     "overfitting_panels",
+    "platt_sigmoid",
     "regression_losses",
     "ridge_panels",
     "sparsity",

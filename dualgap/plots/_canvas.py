@@ -14,7 +14,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.report import Report
 
 # Colour only ever repeats what a shape, a fill or a line style already says.
-BLUE, ORANGE, INK, GREY, PALE = "#0b62a4", "#c8560a", "#1b1f24", "#6b737c", "#e9edf1"
+BLUE, ORANGE, INK, GREY, PALE = "#0b62a4", "#c8560a", "#1b1f24", "#6b737c", "#e8eff6"
 SIZE = (5.6, 4.3)
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 SHAPES = {"non_sv": "o", "free": "s", "bounded": "^"}

@@ -1,4 +1,4 @@
-"""A solver's steps, each judged by the verifier. `solve` verifies only its last few, so this solves afresh."""
+"""A solver's steps, each judged by the verifier. `solve` verifies only its last, so this solves afresh."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -17,7 +17,7 @@ from dualgap.plots import _canvas as canvas
 from dualgap.plots._canvas import BLUE, GREY, INK, ORANGE, PALE
 
 KERNEL_VALUES = 6e7  # spent on the grid of one picture
-MARGIN_MODELS = ("hard-svm", "soft-svm", "squared-hinge", "one-class", "mistake-count")
+MARGIN_MODELS = ("hard-svm", "soft-svm", "squared-hinge", "one-class", "platt", "mistake-count")
 
 
 def boundary(
@@ -26,8 +26,9 @@ def boundary(
     """A classifier's boundary and margin, with each violation ξ as a line from its sample to the margin.
 
     Free support vectors are squares, bounded ones triangles and other samples dots; +1 is filled and −1
-    hollow. Two features are drawn as they are. With any other number the vertical axis is the score, so
-    that the boundary, the margin and each ξ are still exact. An `infeasible` report shows its conflict.
+    hollow. Two features are drawn as they are, and a ξ whose curved margin is far off is a number. With any
+    other number the vertical axis is the score, so that the boundary, the margin and each ξ are still exact.
+    An `infeasible` report shows its conflict.
     """
     canvas.needs(report, "boundary")
     problem = report.problem
@@ -55,7 +56,7 @@ def _violations(report: Report) -> Array:
     """The samples whose ξ is large enough to be more than rounding."""
     problem = report.problem
     assert report.scores is not None
-    has_margin = problem.model.name in MARGIN_MODELS
+    has_margin = problem.model.name in MARGIN_MODELS and problem.model.name != "mistake-count"
     return np.flatnonzero(has_margin & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
 
 
@@ -78,10 +79,8 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     levels, margins = _levels(problem), {}
-    if levels and np.ptp(f) > 1e-7:
-        ax.contourf(across, up, f, [-1 if len(levels) == 2 else 0, 1], colors=[PALE])
     if f.max() > 1e-7:
-        ax.contourf(across, up, f, [0, f.max() + 1], colors=[BLUE], alpha=0.09)
+        ax.contourf(across, up, f, [0, f.max() + 1], colors=[PALE])
     for level in (0, *levels):
         if f.min() + 1e-7 < level < f.max() - 1e-7:
             style = {"linewidths": 1, "linestyles": "--"} if level else {"linewidths": 1.8, "linestyles": "-"}
@@ -95,11 +94,11 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
         ax.set_aspect("equal")
     title = "" if 0 in margins else "no boundary in view: every score has the same sign"
     canvas.label(ax, canvas.feature_label(names, 0, 2), canvas.feature_label(names, 1, 2), title)
-    return keys + _line_keys(problem)
+    return [*keys, *_line_keys(problem), Patch(facecolor=PALE, label="score above 0")]
 
 
 def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) -> None:
-    """Each ξ runs to the nearest point of its margin. Where that margin is not in view, it is written."""
+    """Each ξ runs to the nearest point of its margin. Where a curved margin is far off, it is written."""
     assert report.scores is not None
     rows, y = _violations(report), report.problem.y
     feet = np.full((len(rows), 2), np.nan)
@@ -108,6 +107,7 @@ def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) 
     else:
         for side in margins.keys() - {0}:
             feet[y[rows] == side] = margins[side][KDTree(margins[side]).query(X[rows][y[rows] == side])[1]]
+        feet[np.hypot(*((feet - X[rows]) / (np.ptp(X, axis=0) + 1e-300)).T) > 0.3] = np.nan
     found = np.isfinite(feet[:, 0])
     canvas.segments(ax, X[rows[found]].T, feet[found].T, "ξ")
     if np.sum(~found) <= 60:
@@ -141,8 +141,8 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
     assert f is not None
     x, name = _spread(problem, names)
     levels, rows = _levels(problem), _violations(report)
-    if levels:
-        ax.axhspan(-1 if len(levels) == 2 else 0, 1, color=PALE, linewidth=0, zorder=0)
+    low, high = canvas.padded(np.append(f, [0, *levels]))
+    ax.axhspan(0, high, color=PALE, linewidth=0, zorder=0)
     for level in (0, *levels):
         ax.axhline(
             level, color=INK, linestyle="--" if level else "-", linewidth=1 if level else 1.8, zorder=4
@@ -151,7 +151,7 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
         ax.plot(*_curve(report, x), color=GREY, linestyle=":", label="score")
     canvas.segments(ax, (x[rows], f[rows]), (x[rows], problem.y[rows]), "ξ")
     keys = canvas.samples(ax, report, x, f)
-    ax.set_ylim(canvas.padded(np.append(f, [0, *levels])))
+    ax.set_ylim(low, high)
     canvas.label(ax, name, "score f")
     return keys + _line_keys(problem)
 

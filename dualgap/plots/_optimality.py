@@ -21,7 +21,7 @@ def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) ->
     """Each α against its margin yf, on the curve that complementary slackness allows.
 
     For the soft SVM that is a staircase: α = C inside the margin, anything on it, and 0 outside. The
-    samples that the verifier blames are ringed. Regression shows β against the residual y − f, and a smooth
+    samples off the curve are ringed. Regression shows β against the residual y − f, and a smooth
     loss has a smooth curve. With sample weights, each multiplier is divided by its weight.
     """
     canvas.needs(report, "staircase", "beta", "scores")
@@ -45,7 +45,8 @@ def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) ->
         across, up = np.array([left, 1, 1, right]), np.array([C, C, 0, 0])
     ax.plot(across, up, color=GREY, linewidth=1.4, zorder=1, label="allowed at an optimum")
     keys = canvas.samples(ax, report, x, y)
-    blamed = sorted({row for fault in report.faults for row in fault.rows})
+    blamed = _off_curve(x, y, across, up) & (problem.weights > 0) & (report.verdict != "optimal")
+    blamed[[row for fault in report.faults for row in fault.rows]] = True
     canvas.ringed(ax, x[blamed], y[blamed], "off the curve")
     ax.set_xlim(left, right)
     title = ""
@@ -57,6 +58,13 @@ def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) ->
     if legend:
         canvas.add_legend(ax, keys)
     return ax
+
+
+def _off_curve(x: Array, y: Array, across: Array, up: Array) -> Array:
+    """Which points are further from a falling or rising curve than a hundredth of the picture."""
+    near_x, near_y = np.ptp(across) / 100, np.ptp(np.append(y, 0)) / 100
+    ends = [np.interp(x + step, across, up) for step in (-near_x, near_x)]
+    return (y < np.minimum(*ends) - near_y) | (y > np.maximum(*ends) + near_y)
 
 
 def objective_over_b(report: Report, ax: Axes | None = None) -> Axes:

@@ -62,18 +62,27 @@ def report_pictures(
         yield picture("The conflict", caption, partial(plots.boundary, report, feature_names=feature_names))
     if report.scores is None:
         return
+    if problem.model.name == "platt":
+        caption = "A stretches the score into log-odds, and B moves the boundary."
+        yield picture("Platt's sigmoid", caption, partial(plots.platt_sigmoid, report))
+        caption = "The training rows flatter a model; judge it on rows that it has not seen."
+        yield picture("Calibration", caption, partial(plots.calibration, report))
+        yield from report_pictures(report.svm, feature_names, target_name)  # type: ignore[attr-defined]
+        return
     if problem.model.task == "regression":
         caption = "A line from a sample shows the part of its error that it pays for."
         draw = partial(plots.tube, report, feature_names=feature_names, target_name=target_name)
         yield picture("The fit", caption, draw)
     else:
-        caption = "A line from a sample to its margin is its violation ξ." if report.beta is not None else ""
+        caption = "The solid line is where the score is 0."
         if problem.n_features != 2:
             caption += " The height is the score, so each sample's side is exact."
         yield picture("The boundary", caption, partial(plots.boundary, report, feature_names=feature_names))
     if report.beta is None or problem.model.loss is None:
         return
     caption = "At an optimum every sample lies on the grey curve."
+    if hasattr(report, "optimum"):
+        caption += " The scores are the audited model's, and the multipliers are the optimum's."
     yield picture("Complementary slackness", caption, partial(plots.staircase, report))
     title = "Primal and dual closing in"
     if step_work(problem) <= MAX_TRACE_WORK:

@@ -24,12 +24,17 @@ from dualgap.report.mathematics import Statement, statement
 from dualgap.report.samples import MAX_ROWS, Table, sample_table
 
 MAX_PARTS = 10  # problems shown in detail, where a result has several
+TERMINAL_WIDTH = 100
 
 
 @dataclass(frozen=True)
-class _Names:
-    features: Sequence[str] | None
-    target: str | None
+class _Member:
+    """One report of a result, with the names of its columns and where its samples came from."""
+
+    title: str
+    report: Report
+    features: Sequence[str] | None = None
+    places: tuple[str, Array | None] = ("", None)
 
 
 @dataclass(frozen=True)
@@ -71,55 +76,82 @@ def write_page(
         kind = type(result).__name__
         raise InputError(f"write_page needs a result of verify, solve, check, audit or select, not a {kind}")
     check_writable(path)
-    names = _Names(None if feature_names is None else [str(name) for name in feature_names], target_name)
     answer, *findings = result._sections()
-    members = _members(result, None if rows is None else np.asarray(rows))
-    shown = sorted(members, key=lambda member: member[1].verdict in (None, "optimal"))[:MAX_PARTS]
-    parts = [_part(*member, names, len(shown)) for member in shown]
-    if isinstance(result, Report):
-        findings = [section for section in findings if section not in parts[0].evidence]
+    features = None if feature_names is None else [str(name) for name in feature_names]
+    members = _members(result, features, None if rows is None else np.asarray(rows))
+    shown = sorted(members, key=lambda member: member.report.verdict in (None, "optimal"))[:MAX_PARTS]
+    parts = [_part(member, target_name, len(shown)) for member in shown]
+    is_single = isinstance(result, Report) and len(parts) == 1
     page = _render(
         verdict=getattr(result, "verdict", None),
         answer=answer,
-        findings=findings,
+        findings=[_unwrapped(part) for part in findings if not (is_single and part in parts[0].evidence)],
         source=source,
         parts=parts,
-        is_single=isinstance(result, Report),
+        is_single=is_single,
         left_out=len(members) - len(shown),
     )
     write_atomically(path, page.encode(errors="backslashreplace"))
 
 
-def _members(result: Any, rows: Array | None) -> list[tuple[str, Report, Array | None]]:
-    """The reports in a result, each with a title and its samples' rows in the file."""
-    if isinstance(result, Report):
-        return [("", result, rows)]
+def _members(result: Any, features: list[str] | None, rows: Array | None) -> list[_Member]:
+    """The reports in a result."""
     if hasattr(result, "cases"):  # `verify` without a file
-        return [(f"{case.data}: {case.report.problem}", case.report, None) for case in result.cases]
-    return [
-        (
-            " against ".join(map(str, report.problem.classes or ())),
-            report,
-            None if rows is None else rows[own],
-        )
-        for own, report in getattr(result, "parts", ())
-    ]
-
-
-def _part(title: str, report: Report, rows: Array | None, names: _Names, count: int) -> _Part:
-    problem = report.problem
+        return [_Member(f"{case.data}: {case.report.problem}", case.report) for case in result.cases]
+    if hasattr(result, "parts"):  # several classes, or an audit
+        return [_member_of(result, place, features, rows) for place in range(len(result.parts))]
     for name, given, wanted in (
-        ("feature_names", names.features, problem.n_features),
-        ("rows", rows, problem.n_samples),
+        ("feature_names", features, result.problem.n_features),
+        ("rows", rows, result.problem.n_samples),
     ):
         if given is not None and len(given) != wanted:
             raise InputError(f"{name} has {len(given)} entries, but the problem needs {wanted}")
-    pictures = islice(report_pictures(report, names.features, names.target), None if count <= 3 else 2)
+    return [_Member("", result, features, ("file row", rows))]
+
+
+def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
+    own, report = result.parts[place]
+    title = " against ".join(map(str, report.problem.classes or ()))
+    if hasattr(result, "_fit"):
+        audited = result._fit.parts[place]
+        title = audited.name or title
+        if features is not None and audited.bias is not None:
+            features = [*features, "constant"]
+    if features is not None and len(features) != report.problem.n_features:
+        features = None  # a pipeline has made other columns of them
+    if rows is None:
+        return _Member(title, report, features, ("row of X", own if len(result.parts) > 1 else None))
+    if len(rows) <= own.max():
+        raise InputError(f"rows has {len(rows)} entries, but the data has at least {own.max() + 1} samples")
+    return _Member(title, report, features, ("file row", rows[own]))
+
+
+def _part(member: _Member, target: str | None, count: int) -> _Part:
+    report = member.report
+    pictures = islice(report_pictures(report, member.features, target), None if count == 1 else 2)
     answer, *evidence = report._sections()
     if count == 1:  # what a subclass adds goes under the verdict
-        evidence = [section for section in evidence if section in report_sections(report)]
-    samples = sample_table(report, MAX_ROWS // count, names.features, names.target, rows)
-    return _Part(title, report, statement(problem), answer, evidence, list(pictures), samples)
+        usual = [*report_sections(report), *report_sections(getattr(report, "svm", report))]
+        evidence = [section for section in evidence if section in usual]
+    samples = sample_table(report, MAX_ROWS // count, member.features, target, member.places)
+    return _Part(member.title, report, statement(report.problem), answer, evidence, list(pictures), samples)
+
+
+def _unwrapped(section: Section) -> Section:
+    """Lines that were folded for a terminal, with a hanging indent, are joined again for the browser."""
+    lines: list[str] = []
+    for before, line in zip(["", *section.lines], section.lines, strict=False):
+        words = line.split()
+        is_full = bool(words) and len(before) + 1 + len(words[0]) > TERMINAL_WIDTH and words[0] != "→"
+        if lines and is_full and _indent(line) == _indent(lines[-1]) + 2:
+            lines[-1] += " " + line.strip()
+        else:
+            lines.append(line)
+    return Section(lines, section.table)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _render(**content: Any) -> str:

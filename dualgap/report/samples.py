@@ -46,7 +46,7 @@ def telling_rows(report: Report, most: int) -> Array:
         f, y = report.scores, problem.y
         outward = np.abs(y - f) - problem.epsilon if problem.model.task == "regression" else 1 - y * f
         nearness = np.abs(outward)
-        if report.roles is not None and not problem.loss.smooth:
+        if report.roles is not None and not (problem.model.loss and problem.loss.smooth):
             nearness[report.roles == "free"] = -1
         rank = np.minimum(_ranks(-outward), _ranks(nearness))
     for rows in _named(report):
@@ -68,11 +68,11 @@ def sample_table(
     most: int,
     feature_names: Sequence[str] | None,
     target_name: str | None,
-    file_rows: Array | None,
+    places: tuple[str, Array | None],
 ) -> Table:
     problem, N = report.problem, report.problem.n_samples
     rows, is_regression = telling_rows(report, most), problem.model.task == "regression"
-    columns: list[tuple[str, Any]] = [("sample", np.arange(N)), ("file row", file_rows)]
+    columns: list[tuple[str, Any]] = [("sample", np.arange(N)), places]
     if problem.classes is not None:
         columns.append((target_name or "label", np.array(problem.classes)[(problem.y > 0).astype(int)]))
     elif is_regression:
@@ -85,6 +85,7 @@ def sample_table(
         ("ξ", report.slack),
         ("role", None if report.roles is None else np.char.replace(report.roles, "non_sv", "non-SV")),
         ("slackness residual", report.kkt and report.kkt.samples["complementary_slackness"]),
+        ("probability of +1", getattr(report, "probability", None)),
         ("ray α", None if report.ray is None else np.array(report.ray, dtype=float)),
     ]
     columns = [(name, values[rows]) for name, values in columns if values is not None]
@@ -95,7 +96,7 @@ def sample_table(
     caption = f"All {N:,} samples."
     if len(rows) < N:
         caption = (
-            f"{len(rows):,} of the {N:,} samples: any that the verdict names, then those with the largest loss "
+            f"{len(rows):,} of the {N:,} samples: any that the verdict names, then those of largest loss "
             "and those nearest the margin. --samples FILE, or report.to_frame(), gives them all."
         )
     return table(
