@@ -19,7 +19,8 @@ def degenerate(model, seed):
     """Small integers: many ties, repeated rows and singular blocks."""
     rng = np.random.default_rng(seed)
     X = rng.integers(-2, 3, size=(14, 2))
-    y = rng.integers(-2, 3, 14) if model == "svr" else rng.permutation(np.resize([1, -1], 14))
+    # Targets wider than the tube: an optimum of 0 is the closed form's job, and has no relative gap.
+    y = rng.integers(-4, 5, 14) if model == "svr" else rng.permutation(np.resize([1, -1], 14))
     kernel = [dg.Linear(), dg.Polynomial(2, 1, 1)][seed % 2]
     settings = {"epsilon": seed % 3} if model == "svr" else {}
     return make_problem(model, X, y, C=Fraction(1 + seed, 7), kernel=kernel, **settings), rng.normal(size=14)
@@ -34,8 +35,8 @@ def test_both_reach_the_optimum_from_a_random_start(model, seed):
     assert oracle.infeasibility(exact(point.beta)) == 0
     assert oracle.dual(exact(point.beta)) == optimum
     report = certify(problem, polish(problem, start), own=True)
-    assert report.dual == pytest.approx(float(optimum), rel=1e-10, abs=1e-20)
-    assert report.primal == pytest.approx(float(optimum), rel=1e-10, abs=1e-20)
+    assert report.dual == pytest.approx(float(optimum), rel=1e-10, abs=0)
+    assert report.primal == pytest.approx(float(optimum), rel=1e-10, abs=0)
 
 
 def test_an_unbounded_dual_ends_both():
