@@ -1,6 +1,7 @@
 """Private. Judges a candidate from the data alone; this package and `core` are all that must be trusted.
 
-Read it in this order: arithmetic, scores, exact_scores, bounds, intercept, evidence, kkt, verdict, ray.
+From the top down: verdict, evidence, bounds, scores (on blocks and sums) or exact_scores, arithmetic.
+ray proves infeasibility. kkt and intercept explain. second_level and hulls serve the models without a dual.
 """
 
 from dualgap.verifier.ray import certify_ray

@@ -17,7 +17,8 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.verifier.arithmetic import FLOAT, terms_of
 from dualgap.verifier.intercept import intercept_range
-from dualgap.verifier.scores import MARGIN, kernel_scores, linear_scores
+from dualgap.verifier.scores import kernel_scores, linear_scores
+from dualgap.verifier.sums import MARGIN
 
 Bounds = tuple[Array, Array]
 
