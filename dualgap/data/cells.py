@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array
+from dualgap.core.summary import listing
+from dualgap.data.dataset import quoted
 
 TEXT = np.dtypes.StringDType()  # 16 bytes for a short cell, against about 60 for a str
 MISSING_TEXT = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"})
@@ -47,7 +49,7 @@ def is_word(cell: str) -> bool:
 
 def key(text: str, keep_case: bool = False) -> str:
     """What is left of a name or a label when spacing and letter case are set aside."""
-    text = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "").split())
     return text if keep_case else text.casefold()
 
 
@@ -55,7 +57,8 @@ def label_key(text: str, mark: str = ".", keep_case: bool = False) -> Any:
     """Labels with equal keys are one class: 1, +1 and 1.0, or yes and YES."""
     value = number(text, mark)
     if value is None or not math.isfinite(value):
-        return key(text, keep_case)
+        word = key(text, keep_case)
+        return word if keep_case else word.removesuffix(".") or word  # as in the Adult data's ">50K."
     if abs(value) >= 2**53:
         return int(text) if text.isdigit() else value  # long codes that float64 would merge
     return int(value) if value.is_integer() else value
@@ -69,6 +72,10 @@ class Levels:
     written: tuple[str, ...]  # the commonest spelling of each
     codes: Array  # each cell's place among them
     merged: tuple[tuple[str, str], ...]  # other spellings, each with the one that stands for it
+
+    def notes(self, what: str) -> tuple[str, ...]:
+        spellings = listing([f"{quoted(a)} as {quoted(b)}" for a, b in self.merged])
+        return (f"{what} read as one: {spellings}",) if self.merged else ()
 
     @property
     def values(self) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.summary import listing
 from dualgap.data.cells import TEXT, is_word, key
 from dualgap.data.dataset import ReadOptions, counted, quoted
-from dualgap.data.header import filled_width, find_start, is_comment
+from dualgap.data.header import check_first_sample, filled_width, find_start, is_comment
 from dualgap.data.limits import check_cells
 from dualgap.data.records import HEAD, Record
 
@@ -26,7 +26,7 @@ class Grid:
     columns: list[Array]
     rows: Array
     separator: str | None = None
-    has_index: bool = False  # whether the first column names the rows
+    indexes: int = 0  # how many of the first columns name the rows
     dropped: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -59,7 +59,7 @@ def grid_of(
     head = list(islice(records, HEAD))
     if not head:
         raise InputError("it is empty: there is no row of data")
-    start = find_start(head, options.header, known)
+    start = find_start(head, separator, options.header, known)
     named, width = start.names is not None, start.width
     notes = []
     if start.titles:
@@ -68,10 +68,10 @@ def grid_of(
         notes.append(f"skipped {counted(start.titles, 'row')} above the table, from row {row}: {title}")
     blocks, block, rows, short, comments = [], [], array("q"), [], []
     for row, cells in chain(head[start.titles + named :], records):
+        if cells[0].startswith("#") and is_comment(cells, width, separator):
+            comments.append(row)
+            continue
         if len(cells) != width:
-            if is_comment(cells):
-                comments.append(row)
-                continue
             if len(cells) < width and separator is not None and options.drop_missing:
                 short.append(row)
                 continue
@@ -93,14 +93,21 @@ def grid_of(
     kept = [n for n in range(width) if given[n] or (table[:, n] != "").any()]
     names = [" ".join(given[n].split()) or str(place) for place, n in enumerate(kept, 1)]
     columns = [table[:, n] for n in kept]
-    has_index = named and len(kept) > 1 and _is_index(given[kept[0]], columns[0])
+    indexes = 0
+    while named and indexes < len(kept) - 1 and _is_index(given[kept[indexes]], columns[indexes]):
+        indexes += 1
+    if not named and options.header is None:
+        for column in columns:
+            if is_word(column[0]):
+                check_first_sample(rows[0], column.tolist())
     form += ", with a header" if named else ", no header"
-    return Grid(form, names, named, columns, np.array(rows), separator, has_index, tuple(short), tuple(notes))
+    return Grid(form, names, named, columns, np.array(rows), separator, indexes, tuple(short), tuple(notes))
 
 
 def _is_index(name: str, cells: Array) -> bool:
     """The unnamed first column in which pandas and R write the row names."""
-    return name in ("", "Unnamed: 0") and all(cell.isdigit() or is_word(cell) for cell in cells.tolist())
+    unnamed = re.fullmatch(r"(Unnamed: 0(\.\d+)?)?", name)
+    return bool(unnamed) and all(cell.isdigit() or is_word(cell) for cell in cells.tolist())
 
 
 def _ragged(row: int, cells: list[str], names: list[str] | None, width: int, separator: str | None) -> str:
@@ -109,5 +116,5 @@ def _ragged(row: int, cells: list[str], names: list[str] | None, width: int, sep
         column = repr(names[len(cells)]) if names else len(cells) + 1
         return f"{found}, so column {column} is missing; complete or delete the row, or pass --drop-missing"
     if separator == ",":
-        return f"{found}; put quotation marks round a cell that holds a comma, or pass --separator"
+        return f"{found}; quote each cell that holds a comma, or pass --separator or --skip-rows"
     return f"{found}; correct the row, or say how to read the file with --separator, --header or --skip-rows"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dualgap.core.errors import InputError
@@ -24,121 +24,142 @@ def filled_width(cells: list[str]) -> int:
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
 
 
-def is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and cells[0].upper() != "#N/A"
-
-
-def find_start(head: list[Record], header: bool | None, known: Collection[str]) -> Start:
-    """`known` holds the keys of the column names that the caller expects, which mark a header for sure."""
-    lower = [cells for _, cells in head[len(head) // 2 :]]
-    widths = Counter(filled_width(cells) for cells in lower if not is_comment(cells) or len(lower) == 1)
-    width = max(widths, key=lambda size: (widths[size], size), default=filled_width(lower[-1]))
-    for place, (row, cells) in enumerate(head):
-        below = [rest for _, rest in head[place + 1 :] if len(rest) >= width]
-        if is_comment(cells) and cells[0] != "#" * (len(cells) == width) and len(head) > place + 1:
-            cells = _uncommented(cells)  # numpy.savetxt writes its header as a comment
-            following = head[place + 1][1]
-            if is_comment(following) and not any(map(is_number, following)):
-                continue
-            if len(cells) != width or _is_header(*head[place + 1], below[1:], known, ask=False):
-                continue
-        filled = sum(map(bool, cells))
-        if filled < max(min(2, width), width - 1) and not _is_sparse_header(cells, width):
-            continue
-        if filled < width and not any(map(is_number, cells)) and _header_follows(head[place + 1 :], width):
-            continue
-        if header or (header is None and _is_header(row, cells, below, known)):
-            return _with_header(place, cells, below, width)
-        break
-    # Without a header, only rows that hold no number can be a title: any other may be a sample.
-    titles = 0
-    for _, cells in head[:-1]:
-        short = sum(map(bool, cells)) < width and not any(map(is_number, cells[1:] if width > 1 else cells))
-        if not ((short and is_word(cells[0]) and not any(cells[width - 1 :])) or _is_remark(cells, width)):
-            break
-        titles += 1
-    full = Counter(len(cells) for cells in lower).most_common(1)[0][0]
-    return Start(titles, None, max([width, *(filled_width(cells) for cells in lower if len(cells) == full)]))
-
-
-def _is_remark(cells: list[str], width: int) -> bool:
-    return is_comment(cells) and (len(cells) != width or not any(map(is_number, cells)))
-
-
-def _uncommented(cells: list[str]) -> list[str]:
-    first = cells[0].lstrip("# ")
-    return [first, *cells[1:]] if first else cells[1:]
-
-
-def _is_sparse_header(cells: list[str], width: int) -> bool:
-    """A header of a table that does not start in the first column."""
-    names = cells[next(n for n, cell in enumerate(cells) if cell) : width] if any(cells) else []
-    return len(names) > 1 and all(names) and len(cells) >= width
-
-
-def _header_follows(records: list[Record], width: int) -> bool:
-    cells = records[0][1] if records else []
-    return (
-        len(cells) >= width
-        and all(map(is_word, cells[:width]))
-        and any(is_number(cell) for _, rest in records[1:] for cell in rest)
-    )
-
-
-def _with_header(place: int, names: list[str], below: list[list[str]], width: int) -> Start:
-    if len(names) == width - 1 and _names_rows([cells[0] for cells in below]):
-        names = ["", *names]  # R's write.table gives the row names no cell in the header
-    names = names[: max(filled_width(names), min(width, len(names)))]
-    return Start(place, names, len(names))
-
-
-def _names_rows(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells) and all(cell.isdigit() or is_word(cell) for cell in cells)
-
-
-def _is_header(
-    row: int, cells: list[str], below: list[list[str]], known: Collection[str], ask: bool = True
-) -> bool:
-    if any(key(cell) in known for cell in cells if is_word(cell)):
-        return True
-    if not below:
-        return not any(map(is_number, cells))
-    shift = int(all(len(rest) == len(cells) + 1 and rest[-1] for rest in below))
-    columns = list(zip(cells, list(zip(*below, strict=False))[shift:], strict=False))
-    numeric = [(cell, rest) for cell, rest in columns if _holds_numbers(rest)]
-    words = [cell for cell, _ in numeric if is_word(cell) and cell.lower() not in TRUTH]
-    numbers = [cell for cell, _ in numeric if is_number(cell)]
-    if not numeric:  # categories only: a name does not come again in its column
-        return not any(key(cell) in map(key, rest) for cell, rest in columns)
-    if not numbers:
-        return bool(words)
-    counting = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]  # as pandas names them
-    strangers = [cell for cell, rest in columns if _is_stranger(cell, rest)]
-    if counting and (words or not cells[0] or any(map(is_word, strangers))):
-        return True
-    if not ask:
+def is_comment(cells: list[str], width: int, separator: str | None) -> bool:
+    """A row as wide as the table may be a sample, such as `#12` or `#N/A`, unless it has no number."""
+    if not cells[0].startswith("#"):
         return False
-    if words:
-        raise InputError(
-            f"row {row} has the text {quoted(words[0])} among numbers; "
-            "pass --header yes if it names the columns, or else correct that cell"
+    remark = re.match(r"#+( |$)", cells[0]) and (separator == " " or not any(map(is_number, cells)))
+    return bool(remark) or (len(cells) != width and (separator is not None or len(cells) == 1))
+
+
+def find_start(
+    head: list[Record], separator: str | None, header: bool | None, known: Collection[str]
+) -> Start:
+    """`known` holds the keys of the column names that the caller expects."""
+    table = _Table([cells for _, cells in head], separator)
+    if header is not False and (found := table.best_header(known)) is not None:
+        return table.under(*found)
+    place = next((n for n, (_, cells) in enumerate(head) if not table.is_title(cells)), 0)
+    if header is None:
+        # Names that are too few for the rows are no title: unquoted decimal commas look like this.
+        if place and separator != " " and table.lists_names(head[place - 1][1]):
+            return table.under(place - 1, head[place - 1][1])
+        header = table.is_numbered_header(*head[place], [cells for _, cells in head[place + 1 :]])
+    if header:
+        return table.under(place, head[place][1])
+    return Start(place, None, table.widest)
+
+
+class _Table:
+    """What the first rows show of a table. The samples are judged by the lower ones, below any title."""
+
+    def __init__(self, rows: list[list[str]], separator: str | None) -> None:
+        self.rows, self.separator = rows, separator
+        plain = [cells for cells in rows if not re.match(r"#+( |$)", cells[0])] or rows
+        samples = [cells for cells in plain if any(map(is_number, cells))] or plain
+        lower = samples[len(samples) // 2 :]
+        self.width = _commonest(list(map(filled_width, lower)))
+        length = _commonest(list(map(len, lower)))
+        alike = [cells for cells in samples if len(cells) == length or separator is None]
+        self.widest = max([self.width, *map(filled_width, alike)])
+        columns = [[cells[n] for cells in lower if n < len(cells)] for n in range(self.width)]
+        self.used = sum(map(any, columns))
+        self.numeric = [0 < sum(map(is_number, cells)) >= sum(map(is_word, cells)) for cells in columns]
+
+    def best_header(self, known: Collection[str]) -> tuple[int, list[str]] | None:
+        """Of the rows above the first sample, the one that is most like a list of the columns' names."""
+        found = []
+        for place, row in enumerate(self.rows):
+            comment = len(row) > 1 and re.match(r"#+( |$)", row[0]) and is_comment(row, self.width, " ")
+            cells = _uncommented(row, self.width) if comment else row
+            words, numbers = self._in_numeric_columns(cells)
+            filled, repeats = sum(map(bool, cells)), self._repeats(place, cells)
+            expected = any(key(cell) in known for cell in cells if is_word(cell))
+            exact = self.separator == " " or comment  # a sentence splits into any number of cells
+            fits = filled >= max(min(2, self.used), self.used - 1) and not (exact and filled > self.width)
+            named = not numbers and bool(words or not any(self.numeric))
+            if not repeats and (expected or (fits and named)):
+                order = place if exact else -place
+                found.append(((-abs(filled - self.used), expected, not comment, order), place, cells))
+                if not any(self.numeric) and filled >= self.used and not comment:
+                    break  # among categories alone, a sample is no different from a header
+            elif not comment and not words and filled >= self.used:
+                break
+        return max(found)[1:] if found else None
+
+    def _in_numeric_columns(self, cells: list[str]) -> tuple[list[str], list[str]]:
+        """A row's words and numbers, where the samples have numbers."""
+        chosen = [cell for cell, numeric in zip(cells, self.numeric, strict=False) if numeric]
+        words = [cell for cell in chosen if is_word(cell) and cell.lower() not in TRUTH]
+        return words, list(filter(is_number, chosen))
+
+    def _repeats(self, place: int, cells: list[str]) -> bool:
+        """Whether a cell in a column of text comes again below, as a label does and a name does not."""
+        below = [row for row in self.rows[place + 1 :] if row != self.rows[place]]
+        text = [n for n, numeric in enumerate(self.numeric[: len(cells)]) if not numeric and cells[n]]
+        below = [row for row in below if any(map(is_number, row)) or not any(self.numeric)]
+        return any(n < len(row) and row[n] == cells[n] for n in text for row in below)
+
+    def is_title(self, cells: list[str]) -> bool:
+        """Without a header, a title must be unlike any sample, however many values that one misses."""
+        if is_comment(cells, self.width, self.separator):
+            return True
+        first = next(filter(None, cells))
+        if self.separator == " ":
+            return len(cells) != self.width and is_word(first) and 2 * sum(map(is_number, cells)) < len(cells)
+        return filled_width(cells) < self.width and is_word(first) and not any(map(is_number, cells))
+
+    def lists_names(self, cells: list[str]) -> bool:
+        return sum(map(bool, cells)) > 1 and not is_comment(cells, self.width, self.separator)
+
+    def is_numbered_header(self, row: int, cells: list[str], below: list[list[str]]) -> bool:
+        """Whether a first row with numbers is a header all the same. Where that is in doubt, ask."""
+        words, numbers = self._in_numeric_columns(cells)
+        columns = list(zip(cells, zip(*below, strict=False), strict=False))
+        strangers = [cell for cell, rest in columns if _is_stranger(cell, rest)]
+        counting = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]  # as pandas does
+        if counting and (words or (self.numeric[0] and not cells[0]) or any(map(is_word, strangers))):
+            return True
+        if words:
+            raise InputError(
+                f"row {row} has the text {quoted(words[0])} among numbers; "
+                "pass --header yes if it names the columns, or else correct that cell"
+            )
+        decimals = len(below) > 4 and any(all(re.search("[.,]", x) for x in rest) for _, rest in columns)
+        if counting and (len(numbers) > 4 or strangers or decimals):
+            raise InputError(f"row {row} counts 0, 1, … as pandas' column names do; {_ASK}")
+        return False
+
+    def under(self, place: int, names: list[str]) -> Start:
+        firsts = [cells[0] for cells in self.rows[place + 1 :]]
+        counted = self.separator != "," and any(
+            firsts == [str(start + n) for n in range(len(firsts))] for start in (0, 1)
         )
-    if counting and (len(numbers) > 4 or strangers or any(_all_decimals(rest) for _, rest in numeric)):
-        raise InputError(f"row {row} counts 0, 1, … as pandas' column names do; {_ASK}")
-    for cell in filter(is_word, strangers):
-        raise InputError(f"row {row} holds numbers, but {quoted(cell)} is in no other row; {_ASK}")
-    return False
+        row_names = counted or (all(map(is_word, firsts)) and len(set(firsts)) == len(firsts))
+        if len(names) == self.width - 1 and row_names and self.separator is not None:
+            names = ["", *names]  # R's write.table gives the row names no cell in the header
+        names = names[: max(filled_width(names), min(self.width, len(names)))]
+        return Start(place, names, len(names))
 
 
-def _holds_numbers(cells: tuple[str, ...]) -> bool:
-    return sum(map(is_number, cells)) > sum(map(is_word, cells))
+def _commonest(sizes: list[int]) -> int:
+    counts = Counter(sizes)
+    return max(counts, key=lambda size: (counts[size], size))
 
 
-def _all_decimals(cells: tuple[str, ...]) -> bool:
-    return len(cells) > 4 and all(re.search("[.,]", cell) for cell in cells)
+def _uncommented(cells: list[str], width: int) -> list[str]:
+    """numpy.savetxt writes its header as a comment; a column may also be named #."""
+    first = cells[0].lstrip("# ")
+    return [first, *cells[1:]] if first else cells[len(cells) != width :]
 
 
-def _is_stranger(cell: str, rest: tuple[str, ...]) -> bool:
+def _is_stranger(cell: str, rest: Sequence[str]) -> bool:
     """Whether a cell is alone of its kind above a column in which every other value repeats."""
-    counts = Counter(map(key, rest))
-    return len(rest) < 99 and key(cell) not in counts and len(counts) > 1 and min(counts.values()) > 1
+    counts = Counter(rest)
+    return len(counts) > 1 and min(counts.values()) > 1 and key(cell) not in map(key, counts)
+
+
+def check_first_sample(row: int, column: Sequence[str]) -> None:
+    """A header of numbers, such as wavelengths, shows only by the name above the labels."""
+    if _is_stranger(column[0], column[1:]):
+        raise InputError(f"row {row} holds numbers, but {quoted(column[0])} is in no other row; {_ASK}")

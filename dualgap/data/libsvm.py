@@ -166,7 +166,11 @@ def _labels(labels: Array, rows: Array, task: str, drop_missing: bool) -> tuple[
 def _index_base(X: Matrix, rows: Array, options: ReadOptions, like: Layout | None) -> int:
     zeros = np.flatnonzero(X.indices == 0)
     base = options.index_base if options.index_base is not None or like is None else like.index_base
-    if base is None and X.shape[1] - 1 == len(rows) == len(zeros) > 4 and (np.diff(X.data[zeros], prepend=0) == 1).all():
+    if (
+        base is None
+        and X.shape[1] - 1 == len(rows) == len(zeros) > 4
+        and (np.diff(X.data[zeros], prepend=0) == 1).all()
+    ):
         raise InputError(
             "this looks like LIBSVM's precomputed kernel, which the command does not take; "
             'use kernel="precomputed" in Python, or pass --index-base 0 if these are features'

@@ -60,6 +60,8 @@ def numbers_in(cells: Array, mark: str, rows: Array, name: str, role: str, drop_
         values = np.array([known[text] for text in texts], dtype=float)
     for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
         where = f"row {rows[n]}, column {name!r}: {quoted(str(cells[n]))}"
+        if not any(map(str.isdigit, str(cells[n]))):
+            raise InputError(f"{where} is infinite; correct it, or delete the row")
         raise LimitError(f"{where} is past the limit of {LARGEST:g}; rescale the column or correct the cell")
     if not drop_missing:
         refuse_missing(np.isnan(values), cells, rows, name, role)
@@ -103,9 +105,8 @@ def _not_a_number(text: str, column: list[str], name: str, role: str) -> str:
     if 2 * sum(map(is_word, column)) <= sum(map(bool, column)):
         advice = "correct it, or delete the row if it is no sample"
     elif role == "feature":
-        advice = (
-            f"pass --ignore {name!r} to leave the column out, or --one-hot {name!r} if it holds categories"
-        )
+        advice = f"pass --ignore {name!r} to leave the column out, --one-hot {name!r} if it holds "
+        advice += f"categories, or --target {name!r} if it is the target"
     elif role == "target":
         advice = "a regression needs a numeric target: choose one with --target, or use a classifier"
     else:

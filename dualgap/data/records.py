@@ -20,6 +20,7 @@ Record: TypeAlias = tuple[int, list[str]]
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 HEAD = 100  # the rows that the form of a file is judged from
+_QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*+)"')
 
 
 def text_records(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Record]:
@@ -41,7 +42,7 @@ def text_records(lines: Iterable[str], separator: str, strict: bool = True) -> I
         if strict:
             raise InputError(
                 f"row {row} cannot be split into cells ({error}); "
-                "look for a stray quotation mark, or pass --separator"
+                "look for a stray quotation mark, or pass --separator or --skip-rows"
             ) from None
 
 
@@ -50,21 +51,28 @@ def separator_of(text: str, skip_rows: int) -> str:
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to say it
         return declared[1]
     lines = (line for line in islice(lines_of(text), skip_rows, None) if line.strip() and line[0] != "#")
-    head = [line[:10_000] for line in islice(lines, HEAD)]
+    sample = "".join(line[:10_000].rstrip("\n") + "\n" for line in islice(lines, HEAD))
+    head = list(lines_of(_QUOTED.sub(lambda cell: "0" if is_number(cell[1]) else "text", sample)))
     splits = {sign: [cells for _, cells in text_records(head, sign, False)] for sign in SEPARATORS.values()}
     splits = {sign: rows for sign, rows in splits.items() if _splits_most(rows)}
     if not splits:
-        return " " if not any(" " in line.strip() for line in head) else "\t"  # a single column
+        return "\t"  # a single column
+    if any(_commas_are_decimal(rows) for sign, rows in splits.items() if sign != ","):
+        splits.pop(",", None)
     merit = {sign: _merit(rows) for sign, rows in splits.items()}
     blanks = merit.pop(" ", None)
     best = max(merit, key=merit.__getitem__, default=" ")
-    if blanks is None or best == " ":
-        return best
-    # Blanks are common inside cells, so they win only over tabs that align and commas that are decimal.
-    if best == "\t" and blanks[1] >= merit[best][1] and blanks > merit[best]:
-        return " " if blanks[1] > merit[best][1] or not merit[best][0] else best
-    last = [cell for cells in splits[" "][len(splits[" "]) // 2 :] for cell in cells if "," in cell]
-    return " " if best == "," and all(map(is_number, last)) else best
+    # Blanks are common inside cells, so they win only over tabs that merely align the columns.
+    if best == "\t" and blanks is not None:
+        more_even, more_numbers = blanks[1] > merit[best][1], blanks[0] > merit[best][0] == 0
+        return (
+            " " if (more_even and blanks[0] >= merit[best][0]) or (more_numbers and blanks[1] == 1) else best
+        )
+    return best
+
+
+def _commas_are_decimal(rows: list[list[str]]) -> bool:
+    return all(is_number(cell) for cells in rows[len(rows) // 2 :] for cell in cells if "," in cell)
 
 
 def _splits_most(rows: list[list[str]]) -> bool:
@@ -106,17 +114,29 @@ def _chosen_sheet(pages: list[Any], wanted: str | None) -> Any:
             return page
         raise InputError(f"it has no sheet {wanted!r}; its sheets are {titles}")
     filled = [page for page in pages if page.sheet_state == "visible" and any(_sheet_rows(page))]
+    if len(filled) > 1:  # a sheet of notes has no rows of numbers
+        filled = [page for page in filled if _holds_numbers(page)] or filled
     if len(filled) > 1:
         raise InputError(f"it has several sheets ({titles}); choose one with --sheet")
     return (filled or pages)[0]
 
 
+def _holds_numbers(page: Any) -> bool:
+    return sum(any(map(is_number, cells)) for _, cells in islice(_sheet_rows(page), HEAD)) > 1
+
+
 def _sheet_rows(page: Any) -> Iterator[Record]:
     page.reset_dimensions()  # the declared size is often wrong, and may be huge
-    count = 0
+    count = filled = 0
     for row, values in enumerate(page.iter_rows(values_only=True), 1):
         count += len(values)
-        limits.check_cells(count, limits.MAX_SHEET_CELLS)
+        filled += len(values) - values.count(None)
+        limits.check_cells(count, sheet=True)
+        if count - 21 * filled > limits.MAX_EMPTY_CELLS:
+            raise LimitError(
+                f"by row {row} the sheet is past the limit of {limits.MAX_EMPTY_CELLS:,} empty cells; "
+                "delete what stands far to the right of the table, or save it as CSV"
+            )
         if row > limits.MAX_SHEET_ROWS:
             raise LimitError(f"the sheet is past the limit of {limits.MAX_SHEET_ROWS:,} rows")
         cells = ["" if value is None else str(value).strip() for value in values]

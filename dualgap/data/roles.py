@@ -28,11 +28,13 @@ def chosen_roles(grid: Grid, options: ReadOptions, task: str) -> tuple[Roles, li
             if (other := flags.setdefault(grid.find(name, flag), flag)) != flag:
                 raise InputError(f"column {name!r} is given to both {other} and {flag}; choose one")
     notes = []
-    if grid.has_index and 0 not in flags:
-        flags[0] = "index"
-        notes.append("left out the unnamed first column, which names the rows")
+    for n in range(grid.indexes):
+        if flags.setdefault(n, "index") == "index":
+            notes.append(f"left out column {n + 1}, which has no name and names the rows")
     if options.target is None and not options.no_target:
         notes += _default_target(grid, flags, task)
+    elif task == "one-class" and options.target is not None:
+        notes.append(f"labels are not used, so column {options.target!r} is left out")
     role = {"--target": "target", "--weight": "weight", "--ignore": "ignored", "index": "index"}
     roles = [
         (n, Column(name, role.get(flags.get(n, ""), "feature"), () if flags.get(n) == "--one-hot" else None))
@@ -100,10 +102,10 @@ def matched_roles(grid: Grid, options: ReadOptions, layout: Layout) -> tuple[Rol
     wanted = [column for column in layout.columns if given.get(column.role) is None]
     if grid.named and layout.named:
         roles = _by_name(grid, free, wanted)
-        used = {n for n, _ in roles} | ({0} if grid.has_index else set())
+        used = {n for n, _ in roles} | set(range(grid.indexes))
         unused = [grid.names[n] for n in free if n not in used]
         return roles + extra, [f"not used by the model: {listing(unused, repr)}"] if unused else []
-    free = [n for n in free if n or not grid.has_index]
+    free = [n for n in free if n >= grid.indexes]
     if not layout.columns and layout.n_features <= len(free):
         wanted = [Column(str(n + 1), "feature") for n in range(layout.n_features)]
         wanted += [Column("target", "target")] * (target is None)

@@ -9,7 +9,7 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.data.cells import is_missing_text, label_key, levels_of
+from dualgap.data.cells import Levels, is_missing_text, label_key, levels_of
 from dualgap.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
 from dualgap.data.grid import Grid
 from dualgap.data.limits import MAX_CATEGORIES
@@ -53,7 +53,9 @@ def table_dataset(
         elif column.categories is None:
             features.append(part)
         else:
-            filled[id(column)], block = _one_hot(part, rows, column, mark, options.keep_case)
+            levels = levels_of(part.tolist(), mark, options.keep_case)
+            notes += levels.notes(f"categories of {column.name!r}")
+            filled[id(column)], block = _one_hot(levels, rows, column, options.keep_case)
             features.append(block)
     X = _joined(features)
     columns = tuple(filled.get(id(column), column) for _, column in roles)
@@ -77,18 +79,18 @@ def _weights(values: Array, rows: Array, name: str) -> Array:
     return values
 
 
-def _one_hot(cells: Array, rows: Array, column: Column, mark: str, keep_case: bool) -> tuple[Column, Matrix]:
-    levels = levels_of(cells.tolist(), mark, keep_case)
+def _one_hot(levels: Levels, rows: Array, column: Column, keep_case: bool) -> tuple[Column, Matrix]:
     codes, count = levels.codes, len(levels.keys)
     if column.categories:
         known = {label_key(text, ".", keep_case): n for n, text in enumerate(column.categories)}
         codes = np.array([known.get(item, -1) for item in levels.keys])[codes]
         for n in np.flatnonzero(codes < 0)[:1]:
+            text = levels.written[levels.codes[n]]
             raise InputError(
-                f"row {rows[n]}, column {column.name!r}: the category {quoted(str(cells[n]))} was not in "
+                f"row {rows[n]}, column {column.name!r}: the category {quoted(text)} was not in "
                 "the training file; correct it, or delete the row"
             )
-    elif count > MAX_CATEGORIES or count == len(cells) > 100:
+    elif count > MAX_CATEGORIES or count == len(rows) > 100:
         limit = f"past the limit of {MAX_CATEGORIES:,}" if count > MAX_CATEGORIES else "one for each row"
         raise LimitError(
             f"column {column.name!r} has {count:,} different values, {limit}, so it holds names and "
@@ -97,8 +99,8 @@ def _one_hot(cells: Array, rows: Array, column: Column, mark: str, keep_case: bo
     else:  # numeric categories are kept with a decimal point, whatever a later file uses
         pairs = zip(levels.keys, levels.written, strict=True)
         column = replace(column, categories=tuple(b if isinstance(a, str) else str(a) for a, b in pairs))
-    shape = (len(cells), len(column.categories or ()))
-    return column, sparse.csr_array((np.ones(len(cells)), codes, np.arange(len(cells) + 1)), shape=shape)
+    shape = (len(rows), len(column.categories or ()))
+    return column, sparse.csr_array((np.ones(len(rows)), codes, np.arange(len(rows) + 1)), shape=shape)
 
 
 def _joined(features: list[Any]) -> Matrix:

@@ -6,7 +6,6 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.core.summary import listing
 from dualgap.data.cells import is_missing_text, levels_of
 from dualgap.data.dataset import Dataset
 from dualgap.data.numeric import numbers_in
@@ -30,16 +29,13 @@ def with_target(data: Dataset, target: Array | None, task: str, mark: str, neede
         except InputError:
             return replace(data, notes=(*data.notes, "the target is not all numbers, so it is not used"))
     levels = levels_of(target.tolist(), mark, data.layout.options.keep_case)
-    notes = data.notes
-    if levels.merged:
-        notes += ("labels read as one: " + listing([f"{a!r} as {b!r}" for a, b in levels.merged]),)
     return replace(
         data,
         layout=replace(data.layout, labels=levels.written),
         y=label_array(levels.values)[levels.codes],
         classes=levels.values,
         codes=levels.codes,
-        notes=notes,
+        notes=(*data.notes, *levels.notes("labels")),
     )
 
 
