@@ -41,7 +41,8 @@ class Machine:
     certificate: Certificate
     w: Array | None  # for the linear kernel, where the point has only multipliers
     support: Array | None  # with a kernel: for each coefficient that is not 0, its place among the vectors
-    sigmoid: tuple[float, float] | None  # Platt's A and B
+    sigmoid: tuple[float, float] | None  # Platt's A and B; the point and the certificate are then its SVM's
+    targets: str | None  # what the sigmoid was fitted to: "plain", "smoothed" or "out-of-fold"
 
 
 def coefficients_of(point: Candidate) -> Array:
@@ -74,6 +75,8 @@ class SavedModel:
     @property
     def verdict(self) -> Verdict | None:
         """The verdict that was saved; with several classes, the worst of the pairs'."""
+        if self._training.model.loss is None:
+            return None
         return joint_verdict(machine.certificate.verdict for machine in self._machines)
 
     @property

@@ -7,35 +7,35 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.errors import InputError
+from dualgap.core.models import MODELS
 from dualgap.core.numbers import Array, Matrix
+from dualgap.core.prediction import decision_function
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step
 from dualgap.core.summary import listing, number
 from dualgap.data.cells import label_key
-from dualgap.data.dataset import Dataset
+from dualgap.data.dataset import Dataset, counted
 from dualgap.data.scaling import fit_scaler
 from dualgap.data.target import label_array
 from dualgap.data.training import pair_problems
-from dualgap.storage.model import Certificate, Machine, SavedModel, Training
+from dualgap.solvers.sigmoid import targets_of
+from dualgap.storage.model import Certificate, Machine, SavedModel, Training, coefficients_of
 from dualgap.storage.record import fingerprint, support_vectors
 from dualgap.verifier import certify
+from dualgap.verifier.second_level import decrement
 
 _USUAL_TOL = 1e-9
 
 
 def class_places(training: Training, data: Dataset) -> Array:
     """For each class of the data, its place among the model's classes, or −1."""
+    known = {_key(label, training): place for place, label in enumerate(training.classes)}
+    return np.array([known.get(_key(label, training), -1) for label in data.classes], dtype=int)
+
+
+def _key(label: object, training: Training, mark: str = ".") -> object:
     keep_case = training.layout.options.keep_case
-    known = {
-        label_key(label, keep_case=keep_case) if isinstance(label, str) else label: place
-        for place, label in enumerate(map(_as_read, training.classes))
-    }
-    keys = (label_key(x, keep_case=keep_case) if isinstance(x, str) else x for x in data.classes)
-    return np.array([known.get(item, -1) for item in keys], dtype=int)
-
-
-def _as_read(label: object) -> object:
-    return str(label) if isinstance(label, bool) else label
+    return label_key(str(label), mark, keep_case) if isinstance(label, str | bool) else label
 
 
 def recheck(
@@ -99,12 +99,9 @@ def _as_trained(training: Training, data: Dataset) -> Dataset:
     changed = [name for name, mark in fingerprint(data).items() if mark != training.fingerprint[name]]
     if changed:
         other(f"the {' and '.join(changed)} differ" + (" (see --weight)" if changed == ["weights"] else ""))
-    if data.codes is not None:
-        keep_case = training.layout.options.keep_case
-        for label, value in zip(training.layout.labels, map(_as_read, training.classes), strict=True):
-            wanted = label_key(value, keep_case=keep_case) if isinstance(value, str) else value
-            if wanted not in (label_key(label, mark, keep_case) for mark in ".,"):
-                _altered(f"it prints {label!r} for the class {value!r}")
+    for label, value in zip(training.layout.labels, training.classes, strict=True):
+        if _key(value, training) not in (_key(label, training, mark) for mark in ".,"):
+            _altered(f"it prints {label!r} for the class {value!r}")
     return data
 
 
@@ -112,9 +109,12 @@ def _rechecked(problem: Problem, machine: Machine, tol: float | None) -> Report:
     point, claimed = machine.point, machine.certificate
     if any(part is not None and len(part) != problem.n_samples for part in (point.beta, point.coefficients)):
         _altered("it has not one multiplier for each row")
+    if machine.sigmoid is not None:
+        svm = _rechecked(replace(problem, model=MODELS["soft-svm"]), replace(machine, sigmoid=None), tol)
+        note = _sigmoid_note(svm, *machine.sigmoid, machine.targets)
+        return replace(svm, notes=(*svm.notes, f"this verdict is on platt's SVM; {note}"))
     if problem.model.loss is None:
-        reason = f"{problem.model.name} has no dual, so there is no gap to recheck; this is its training data"
-        return Report(problem=problem, verdict=None, reason=reason, b=float(point.b))
+        return _without_certificate(problem, machine)
     if problem.model.intercept not in (None, point.b):
         _altered(f"its b is not {problem.model.intercept}")
     report = certify(problem, point, claimed.tol)
@@ -130,6 +130,38 @@ def _rechecked(problem: Problem, machine: Machine, tol: float | None) -> Report:
         notes += (f"this is at the saved tolerance of {claimed.tol:g}; --tol sets another",)
     step = Step("saved point", claimed.verdict, report.verdict, report.relative_gap)
     return replace(report, route=(step,), notes=notes)
+
+
+def _sigmoid_note(svm: Report, A: float, B: float, kind: str | None) -> str:
+    if kind == "out-of-fold" or svm.scores is None:
+        return "A and B are not rechecked, since that would mean solving each fold again"
+    problem, kept = svm.problem, svm.problem.weights > 0
+    targets, weights = targets_of(problem.y, problem.weights, kind == "smoothed")[kept], problem.weights[kept]
+    scores = svm.scores[kept]
+    if A == 0 and np.ptp(scores) < 1e-6:  # w is 0 but for rounding, and only B was fitted
+        scores = np.zeros(len(scores))
+    with np.errstate(all="ignore"):
+        nu, excess = decrement(scores, targets, weights, A, B)
+    if not nu < 1e-5:
+        _altered("its A and B do not fit the scores of its SVM")
+    bound = "" if excess is None else f", so their loss is at most {excess:.1g} above its minimum"
+    return f"A and B have the Newton decrement {nu:.1g}{bound}"
+
+
+def _without_certificate(problem: Problem, machine: Machine) -> Report:
+    point, b = machine.point, float(machine.point.b)
+    given = point.w if machine.w is None else machine.w
+    w = None if given is None else np.asarray(given, dtype=float)
+    coefficients = coefficients_of(point) if w is None else None
+    scores = decision_function(problem, w, coefficients, b, problem.X)
+    mistakes = int(((scores > 0) != (problem.y > 0))[problem.weights > 0].sum())
+    reason = (
+        f"{problem.model.name} has no dual, so nothing shows that this model is the one that was fitted; "
+        f"the data is its training data, and it misclassifies {counted(mistakes, 'row')}"
+    )
+    return Report(
+        problem=problem, verdict=None, reason=reason, b=b, w=w, coefficients=coefficients, scores=scores
+    )
 
 
 def _check_claims(claimed: Certificate, found: Report) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,16 +36,7 @@ def record(data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Re
     vectors, supports = None, [None] * len(parts)
     if not problem.is_linear:
         vectors, supports = support_vectors(data, scaler, [samples for samples, _ in parts], points)
-    machines = tuple(
-        Machine(
-            point,
-            Certificate(report.verdict, report.tol, report.primal, report.dual),
-            report.w if problem.is_linear and point.w is None else None,
-            support,
-            (float(report.A), float(report.B)) if hasattr(report, "A") and hasattr(report, "B") else None,
-        )
-        for (_, report), point, support in zip(parts, points, supports, strict=True)
-    )
+    machines = tuple(_machine(report, support) for (_, report), support in zip(parts, supports, strict=True))
     parameters = {name: getattr(problem.exact, name) for name in problem.model.parameters}
     training = Training(
         problem.model,
@@ -59,7 +51,18 @@ def record(data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Re
     return SavedModel(training, machines, vectors)
 
 
+def _machine(report: Any, support: Array | None) -> Machine:
+    proved, point = getattr(report, "svm", report), _point(report)
+    certificate = Certificate(proved.verdict, proved.tol, proved.primal, proved.dual)
+    w = report.w if report.problem.is_linear and point.w is None else None
+    if proved is report:
+        return Machine(point, certificate, w, support, None, None)
+    targets = "smoothed" if report.sigmoid.separated else report.variant
+    return Machine(point, certificate, w, support, (float(report.A), float(report.B)), targets)
+
+
 def _point(report: Report) -> Candidate:
+    report = getattr(report, "svm", report)
     if report.problem.model.loss is not None and report.point is not None:
         return report.point
     return Candidate(w=report.w, coefficients=report.coefficients, b=report.b)

@@ -70,6 +70,7 @@ def _machine_to_json(machine: Machine) -> dict[str, Any]:
         "w": _maybe(v.vector_to_json, machine.w),
         "support": _maybe(v.places_to_json, machine.support),
         "sigmoid": machine.sigmoid,
+        "targets": machine.targets,
     }
 
 
@@ -169,15 +170,18 @@ def _machine(content: Any, training: Training, vectors: int | None) -> Machine:
         support = v.places_from_json(content["support"], vectors)
         require(len(support) == np.count_nonzero(coefficients_of(point)), "coefficients without vectors")
     sigmoid = None
-    if content["sigmoid"] is not None:
-        require(training.model.name == "platt", "a sigmoid that the model does not have")
+    targets, is_platt = content["targets"], training.model.name == "platt"
+    require(targets in (("plain", "smoothed", "out-of-fold") if is_platt else (None,)), "a wrong sigmoid")
+    require((content["sigmoid"] is not None) == is_platt, "a wrong sigmoid")
+    if is_platt:
         A, B = (float(typed(value, float, int)) for value in content["sigmoid"])
         sigmoid = A, B
-    return Machine(point, _certificate(content["certificate"], training), w, support, sigmoid)
+    return Machine(point, _certificate(content["certificate"], training), w, support, sigmoid, targets)
 
 
 def _certificate(content: Any, training: Training) -> Certificate:
     verdict, tol = _maybe(Verdict, content["verdict"]), float(typed(content["tol"], float, int))
-    require(tol >= 0 and (verdict is None) == (training.model.loss is None), "an impossible certificate")
+    has_gap = training.model.loss is not None or training.model.name == "platt"
+    require(tol >= 0 and (verdict is not None) == has_gap, "an impossible certificate")
     primal, dual = (_maybe(float, typed(content[name], float, int, None)) for name in ("primal", "dual"))
     return Certificate(verdict, tol, primal, dual)
