@@ -11,7 +11,7 @@ from dualgap.cli import options
 from dualgap.cli.model_files import check_libsvm_options, save_libsvm
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.pairs import result_of
-from dualgap.cli.problems import refuse_without_dual, scaled, settings, training_data, with_seed_note
+from dualgap.cli.problems import refuse_without_gap, scaled, settings, training_data, with_seed_note
 from dualgap.cli.reading import FILE_HELP, add_file_options
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    refuse_without_dual(args, "solver", "exact", "tol", "max_time", "memory")
+    refuse_without_gap(args, "solver", "exact", "tol")
     if args.solver is not None and (args.max_time is not None or args.memory is not None):
         raise InputError("--max-time and --memory are for dualgap's own solvers; leave them or --solver out")
     check_libsvm_options(args)

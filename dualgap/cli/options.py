@@ -72,7 +72,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("-C", "--C", type=number, help="the cost of a violation (default: 1)")
     add("--lambda", dest="lam", type=number, metavar="LAMBDA", help="in place of C = 1/(2λ)")
     add("--epsilon", type=number, help="half the width of the tube of svr (default: 0.1)")
-    add("--variant", metavar="NAME", help="how platt fits its sigmoid")
+    add("--variant", metavar="NAME", help="of platt: plain (default), smoothed or out-of-fold")
     add("--seed", type=whole, help="for whatever is random (default: 0)")
     add("--scale", action="store_true", help="map each feature's range to [−1, 1] first")
 

@@ -14,6 +14,7 @@ from dualgap.data.dataset import Dataset
 from dualgap.data.scaling import Scaler, fit_scaler
 from dualgap.data.training import problem_of
 
+_PERCEPTRONS = ("pla", "pocket")
 _KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (Linear, ()),
     "polynomial": (Polynomial, ("gamma", "degree", "coef0")),
@@ -51,12 +52,14 @@ def settings(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def refuse_without_dual(args: argparse.Namespace, *names: str) -> None:
-    """These options are about a gap, so a model without a dual would ignore them."""
+def refuse_without_gap(args: argparse.Namespace, *names: str) -> None:
+    """These options are about a gap, so a perceptron would ignore them."""
     model = chosen_model(args)
     for name in names:
-        if model.loss is None and getattr(args, name) is not None and getattr(args, name) is not False:
-            raise InputError(f"{flag(name)} does not apply to {model.name}, which has no dual; leave it out")
+        if model.name in _PERCEPTRONS and getattr(args, name) not in (None, False):
+            raise InputError(
+                f"{flag(name)} does not apply to {model.name}, which has no objective; leave it out"
+            )
 
 
 def training_data(args: argparse.Namespace) -> Dataset:
@@ -79,7 +82,8 @@ def build_problem(args: argparse.Namespace, data: Dataset) -> Problem:
 
 
 def with_seed_note(args: argparse.Namespace, data: Dataset) -> Dataset:
-    if args.seed is None or chosen_model(args).loss is None:
+    folds = (args.variant or "").lower().replace("_", "-") == "out-of-fold"
+    if args.seed is None or folds or chosen_model(args).name in _PERCEPTRONS:
         return data
     return replace(
         data, notes=(*data.notes, "--seed changes nothing here: this model's optimum is not random")

@@ -7,7 +7,7 @@ import argparse
 import dualgap as dg
 from dualgap.cli import options
 from dualgap.cli.output import check_outputs, exit_status, print_json, show
-from dualgap.cli.problems import build_problem, refuse_without_dual, scaled, training_data, with_seed_note
+from dualgap.cli.problems import build_problem, refuse_without_gap, scaled, training_data, with_seed_note
 from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
 from dualgap.cli.terminal import say
 from dualgap.cli.whole_job import whole_job
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    refuse_without_dual(args, "solver", "exact", "tol", "form")
+    refuse_without_gap(args, "solver", "exact", "tol", "form")
     check_outputs(args)
     if args.file is None:
         return _without_file(args)
