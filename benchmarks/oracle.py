@@ -43,7 +43,7 @@ class Oracle:
         self.free_b = self.model in ("hard-svm", "soft-svm", "svr", "squared-hinge", "logistic")
         kernel: Any = problem.kernel
         if kernel.name == "precomputed":
-            self.K = [exact(row) for row in kernel.matrix]
+            self.K = [exact(row) for row in (kernel.matrix if kernel.exact is None else kernel.exact)]
         else:
             self.K = [[self._kernel(kernel, a, b) for b in self.X] for a in self.X]
 
@@ -53,7 +53,7 @@ class Oracle:
             return dot(a, b)
         if kernel.name == "polynomial":
             return (Fraction(kernel.coef0) + Fraction(kernel.gamma) * dot(a, b)) ** kernel.degree
-        return _apply(arb.exp, -Fraction(kernel.gamma) * sum((p - q) ** 2 for p, q in zip(a, b, strict=True)))
+        return _apply(arb.exp, -Fraction(kernel.gamma) * (dot(a, a) - 2 * dot(a, b) + dot(b, b)))
 
     def scores(self, point: Candidate) -> tuple[list[Fraction], Fraction]:
         """Each fₙ, and ‖w‖²."""

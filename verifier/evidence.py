@@ -98,7 +98,9 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
         # A stretched point differs from Σβz, so a proof of the plain one is preferred where it is cheap.
         if best.proves(tol) and (best.as_given or arithmetic is not FLOAT or cost > CHEAP_WORK):
             break
-        if all(trial.exceeds(tol if own else 2 * tol) for trial in trials):
+        # Somebody else's point needs a gap above 2·tol to be called wrong, unless that is ruled out.
+        enough = tol if own or best.proves(2 * tol) else 2 * tol
+        if all(trial.exceeds(enough) for trial in trials):
             break
     return best
 

@@ -18,6 +18,7 @@ from dualgap.verifier.arithmetic import EXTENDED, FLOAT, Arithmetic
 MARGIN = 1.02
 BLOCK_ROWS, BLOCK_COLUMNS = 64, 1024
 SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features that BLAS may add up
+THREADS_ABOVE = 2**21  # kernel values
 WIDE = EXTENDED or FLOAT  # for the few long sums that remain
 
 # block(across, rows) gives K̂ for a slice of the support, and an envelope E ≥ |K̂|,
@@ -91,7 +92,7 @@ def products(
             sums[:, down] += partial.sum(axis=0, dtype=WIDE.dtype)
             envelopes[:, down] += sizes[:, across] @ envelope
 
-    threads = blas_threads() if len(rows) * len(columns) > 2**21 else 1
+    threads = blas_threads() if len(rows) * len(columns) > THREADS_ABOVE else 1
     with ThreadPoolExecutor(threads) as pool:
         list((pool.map if threads > 1 else map)(add_up, range(0, len(rows), BLOCK_ROWS)))
     depth = (run + 3 + 4) * arithmetic.u + (BLOCK_COLUMNS // run + len(columns) // BLOCK_COLUMNS + 1) * WIDE.u

@@ -1,0 +1,173 @@
+"""Mutation test of verifier/: each operator is spoiled in turn, and the tests must notice.
+
+A survivor needs a reason in mutation_survivors.toml. The tests are collected and run once; each mutant is
+then swapped into a forked copy of that process, which runs only the tests that call the mutated function.
+"""
+
+import argparse
+import ast
+import copy
+import gc
+import os
+import signal
+import sys
+import time
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+from tqdm import tqdm
+
+import dualgap.verifier
+
+FOLDER = Path(dualgap.verifier.__file__).parent
+REASONS = Path(__file__).with_name("mutation_survivors.toml")
+TESTS = Path(__file__).resolve().parents[1] / "tests" / "verifier"
+_PAIRS = [(ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.BitAnd, ast.BitOr), (ast.And, ast.Or)]
+_PAIRS += [(ast.Lt, ast.Gt), (ast.LtE, ast.GtE), (ast.Eq, ast.NotEq), (ast.Is, ast.IsNot)]
+OPERATORS: dict[Any, Any] = dict(_PAIRS) | {b: a for a, b in _PAIRS}
+_NAMES = {"min": "max", "minimum": "maximum", "any": "all", "low": "high", "round_up": "round_down"}
+NAMES = _NAMES | {b: a for a, b in _NAMES.items()}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    function: tuple[str, str]  # the file's stem, and the qualified name
+    line: int
+    change: str
+    code: CodeType
+
+    @property
+    def place(self) -> str:
+        return ".".join(self.function)
+
+
+def _variants(node: Any) -> Iterator[ast.AST]:
+    def changed(**parts: Any) -> ast.AST:
+        variant = copy.copy(node)
+        vars(variant).update(parts)
+        return variant
+
+    if type(getattr(node, "op", None)) in OPERATORS:
+        yield changed(op=OPERATORS[type(node.op)]())
+    elif isinstance(node, ast.Compare):
+        for n, op in enumerate(node.ops):
+            if type(op) in OPERATORS:
+                yield changed(ops=[*node.ops[:n], OPERATORS[type(op)](), *node.ops[n + 1 :]])
+    elif isinstance(node, ast.UnaryOp):
+        yield node.operand
+    elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("abs", "np.abs"):
+        yield node.args[0]
+    elif isinstance(node, ast.Attribute) and node.attr in NAMES:
+        yield changed(attr=NAMES[node.attr])
+    elif isinstance(node, ast.Call) and ast.unparse(node.func) in NAMES:
+        yield changed(func=ast.Name(NAMES[ast.unparse(node.func)], ast.Load()))
+
+
+def _mutated(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """Swap each variant of each part below `node` into the tree, for as long as the caller looks at it."""
+    for name, value in ast.iter_fields(node):
+        holder, keys = (value, range(len(value))) if isinstance(value, list) else (vars(node), [name])
+        for key in (
+            keys if name not in ("annotation", "returns", "args") or isinstance(node, ast.Call) else ()
+        ):
+            child = holder[key]
+            if isinstance(child, ast.AST):
+                for variant in _variants(child):
+                    holder[key] = variant
+                    yield child, variant
+                holder[key] = child
+                yield from _mutated(child)
+
+
+def _code_named(code: CodeType, name: str) -> Iterator[CodeType]:
+    for inner in (constant for constant in code.co_consts if isinstance(constant, CodeType)):
+        yield from [inner] if inner.co_qualname == name else _code_named(inner, name)
+
+
+def mutants(path: Path) -> Iterator[Mutant]:
+    tree = ast.parse(path.read_text("utf-8"))
+    owners = [("", tree), *((f"{node.name}.", node) for node in tree.body if isinstance(node, ast.ClassDef))]
+    for prefix, owner in owners:
+        for function in (node for node in owner.body if isinstance(node, ast.FunctionDef)):
+            for old, new in _mutated(function):
+                module = compile(ast.fix_missing_locations(tree), str(path), "exec")
+                name, change = prefix + function.name, f"{ast.unparse(old)}  →  {ast.unparse(new)}"
+                yield Mutant(
+                    (path.stem, name), getattr(old, "lineno", 0), change, next(_code_named(module, name))
+                )
+
+
+class Campaign:
+    """A pytest plugin that takes over the loop over the tests."""
+
+    def __init__(self, patterns: list[str]) -> None:
+        every = (mutant for path in sorted(FOLDER.glob("*.py")) for mutant in mutants(path))
+        self.mutants = [mutant for mutant in every if mutant.place.startswith(tuple(patterns or [""]))]
+        self.callers: dict[tuple[str, str], set[pytest.Item]] = defaultdict(set)
+        self.seconds: dict[pytest.Item, float] = {}
+        self.survivors: list[Mutant] = []
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        for item in session.items:
+            self._trace(item)
+        functions = {
+            (Path(value.__code__.co_filename).stem, value.__code__.co_qualname): value
+            for value in gc.get_objects()
+            if type(value) is FunctionType and value.__code__.co_filename.startswith(str(FOLDER))
+        }
+        for mutant in tqdm(self.mutants, disable=None):
+            if not (child := os.fork()):
+                signal.alarm(120)  # a mutant that hangs has been noticed
+                functions[mutant.function].__code__ = mutant.code
+                callers = sorted(self.callers[mutant.function], key=self.seconds.__getitem__)
+                os._exit(0 if all(map(_passes, callers)) else 1)
+            if os.waitpid(child, 0)[1] == 0:
+                self.survivors.append(mutant)
+        return True
+
+    def _trace(self, item: pytest.Item) -> None:
+        def note(frame: Any, event: str, argument: Any) -> None:
+            if frame.f_code.co_filename.startswith(str(FOLDER)):
+                self.callers[Path(frame.f_code.co_filename).stem, frame.f_code.co_qualname].add(item)
+
+        started = time.process_time()
+        sys.settrace(note)
+        passed = _passes(item)
+        sys.settrace(None)
+        self.seconds[item] = time.process_time() - started
+        if not passed:
+            pytest.exit(f"{item.nodeid} fails before any mutation", returncode=2)
+
+
+def _passes(item: pytest.Item) -> bool:
+    item._repr_failure_py = lambda *args, **kwargs: ""  # type: ignore[method-assign]  # tracebacks are slow
+    return not any(report.failed for report in runtestprotocol(item, log=False))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="files or functions, such as bounds or bounds.feasible")
+    campaign = Campaign(parser.parse_args().only)
+    if pytest.main([str(TESTS), "-qq", "-s", "-p", "no:cacheprovider"], plugins=[campaign]):
+        return 2
+    groups = tomllib.loads(REASONS.read_text("utf-8"))["group"]
+    excused = {entry: group["name"] for group in groups for entry in group["mutants"]}
+    counts: dict[str, int] = defaultdict(int)
+    for mutant in campaign.survivors:
+        reason = excused.get(f"{mutant.place}: {mutant.change}", "without a reason")
+        counts[reason] += 1
+        if reason == "without a reason":
+            print(f"line {mutant.line} of {mutant.place}: {mutant.change}")
+    print(f"{len(campaign.mutants)} mutants, {len(campaign.survivors)} survive: {dict(counts)}")
+    return 1 if "without a reason" in counts else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
