@@ -14,7 +14,7 @@ from dualgap.solvers.smooth.systems import check
 from dualgap.solvers.smooth.task import Best, Task
 
 NAME = "coordinate descent"
-OVERSHOOT = 1.7  # any multiple of the best step below 2 gains; this one about halves the sweeps
+OVERSHOOT = 1.7  # any multiple of the best step below 2 gains; this one about halves a slow run
 SWEEPS = 10  # between two looks at the gap
 
 
@@ -68,9 +68,8 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         arrays = X.ravel(), np.zeros(0, dtype=np.uint32), np.arange(N + 1) * space.size
     typical = space.diagonal.mean()
     rho = 0.02 * typical if space.free_b else 0.0
-    table = np.column_stack(
-        [below, above, low, high, OVERSHOOT / np.maximum(space.diagonal + rho, 1e-12 * typical)]
-    )
+    reach = 1 / np.maximum(space.diagonal + rho, 1e-12 * typical)
+    table = np.column_stack([below, above, low, high, reach])
     rng, active, gaps = np.random.default_rng(0), np.arange(N), []
     beta, w = beta.copy(), space.combine(beta)
     for _ in range(300):
@@ -81,9 +80,13 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         best.offer_primal(w.copy(), b, f)
         best.offer_dual(task.feasible(beta))
         space.budget.progress(NAME, best.gap)
-        gaps.append(best.gap)
-        if not best.gap > goal or (len(gaps) > 3 and best.gap > gaps[-4] / 1.4):
+        gaps.append(
+            best.primal - best.dual
+        )  # not the relative gap, which stays near 1 for long where C is large
+        if not best.gap > goal or (len(gaps) > 3 and not gaps[-1] < gaps[-4] / 1.4):
             break
+        if len(gaps) > 1 and gaps[-1] > gaps[-2] / 6:  # where plain steps are fast, longer ones are slower
+            table[:, -1] = OVERSHOOT * reach
         # How far each score is inside the range that its βₙ allows. Rows well inside sit out a round.
         depth = np.minimum(
             np.where(beta == high, np.inf, f - np.where(beta < 0, above, below)),

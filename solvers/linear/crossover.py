@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import linalg
+from scipy.linalg import blas
 
 from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array, Matrix, dense
@@ -63,7 +64,7 @@ def cross_over(
             best.offer_primal(w + dw, b + db, space.scores(w + dw) + (b + db))
         best.offer_dual(task.feasible(beta))
 
-        count = len(leaving) + np.count_nonzero(too_low | too_high)
+        count = len(leaving) + int(np.count_nonzero(too_low | too_high))
         if not count or count >= mistakes or count > 2 + len(rows) / 2:
             break
         mistakes, free = count, free | too_low | too_high
@@ -123,21 +124,26 @@ def least_norm(X: Array, free_b: bool) -> Correction:
     scale = np.abs(X).max(axis=0)
     order = np.argsort(-scale)[: np.count_nonzero(scale)]  # Householder's QR wants its large rows first
     if len(order):
-        U, singular, Vt, failed = lapack.dgesdd(X[:, order] / scale[order], full_matrices=False)
-        if failed:
-            raise Halt
+        try:
+            U, singular, Vt = np.linalg.svd(X[:, order] / scale[order], full_matrices=False)
+        except np.linalg.LinAlgError:
+            raise Halt from None
         rank = min(np.count_nonzero(singular > 1e-13 * singular[0]), n - free_b)
-        U = U[:, :rank] / singular[:rank]
-        R, pivots, reflectors, _, _ = lapack.dgeqp3(Vt[:rank].T * scale[order, None])
-        Q, U, R = lapack.dorgqr(R, reflectors)[0], U[:, pivots - 1], np.asfortranarray(R[:rank])
+        U, span = U[:, :rank] / singular[:rank], Vt[:rank].T * scale[order, None]
+        if scale[order[0]] > 1e3 * scale[order[-1]]:
+            Q, R, pivots = linalg.qr(span, mode="economic", pivoting=True, check_finite=False)
+            U = U[:, pivots]
+        else:
+            Q, R = np.linalg.qr(span)
+        R = np.asfortranarray(R)
 
     def correct(distance: Array, drift: Array, excess: float) -> tuple[Array, float, Array]:
         mean, share = (distance.sum() / n, excess / n) if free_b else (0.0, 0.0)
         dw, change = -drift - excess * centre, np.zeros(n)
         if len(order):
-            along = lapack.dtrtrs(R, (distance - mean) @ U, trans=1)[0] - dw[order] @ Q
+            along = blas.dtrsv(R, (distance - mean) @ U, trans=1) - dw[order] @ Q
             dw[order] += Q @ along
-            change = U @ lapack.dtrtrs(R, along)[0]
-        return dw, mean - centre @ dw if free_b else 0.0, change - share
+            change = U @ blas.dtrsv(R, along)
+        return dw, float(mean - centre @ dw) if free_b else 0.0, change - share
 
     return correct

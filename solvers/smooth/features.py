@@ -83,7 +83,7 @@ class Features(Space):
         return self.Xt @ beta
 
     def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
-        return v @ w
+        return v.dot(w)
 
     def block(self, rows: Array) -> Array:
         if self.X.shape[0] <= min(self.size, self.direct_limit):
@@ -136,7 +136,7 @@ class Features(Space):
         if len(heavy):
             part = centre[heavy] if isinstance(centre, np.ndarray) else 0.0
             matrix = normal_matrix(X[:, heavy], h, part, self.budget)
-            exact = inverse(cholesky(lambda: matrix.copy(order="F")))
+            exact = inverse(cholesky(matrix.copy))
 
         def precondition(v: Array) -> Array:
             z = v / diagonal

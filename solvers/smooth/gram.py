@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from dualgap.core.kernels import Precomputed
 from dualgap.core.losses import Squared
@@ -66,7 +66,7 @@ class Gram(Space):
         return beta
 
     def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
-        return v @ (self.scores(w) if scores is None else scores)
+        return v.dot(self.scores(w) if scores is None else scores)
 
     def system(self, h: Array) -> System:
         return self.row_system(h)
@@ -111,7 +111,7 @@ class Gram(Space):
             factor, order, found, _ = lapack.dpstrf(columns[pivots], tol=1e-13 * self.diagonal[pivots].max())
             if not found:
                 break
-            new = blas.dtrsm(1.0, factor[:found, :found], columns[:, order[:found] - 1], side=1)
+            new = np.linalg.solve(np.triu(factor[:found, :found]).T, columns[:, order[:found] - 1].T).T
             L[:, rank : rank + found] = new
             rest, rank = np.maximum(rest - np.einsum("ij,ij->i", new, new), 0), rank + found
         return L[:, :rank], rest + 1e-12 * self.diagonal

@@ -94,7 +94,7 @@ class Space:
             matrix *= root
             matrix *= root[:, None]
             np.fill_diagonal(matrix, matrix.diagonal() + 1)
-            return matrix if matrix.flags.f_contiguous else matrix.T
+            return matrix if matrix.flags.c_contiguous else matrix.T
 
         divide = inverse(cholesky(build))
         across = divide(root)
@@ -119,7 +119,7 @@ class Space:
                 first = precondition(root)
                 first *= total / (root @ first)
                 image = apply(first)
-                worth, rhs = worth + first @ (image / 2 - rhs), rhs - image
+                worth, rhs = worth + float(first @ (image / 2 - rhs)), rhs - image
 
             # ½‖residual‖² is the duality gap of the step's own quadratic model, and worth − fall bounds
             # what that model can gain.

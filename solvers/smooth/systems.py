@@ -5,10 +5,13 @@ Given curvatures h ≥ 0 and a wish q for each row, a step from (w, β) satisfie
     Δβ = q − h·Δf,      w + Δw = Σ (β + Δβ)ₙ zₙ,      Σ (β + Δβ) = 0 where b is free.
 
 It is solved for Δw, with the matrix I + XᵀHX, or for Δβ, with I + √H K √H.
+
+NumPy and SciPy each bring a BLAS whose threads spin for a while after a call. Short threaded calls to both in
+turn run ten times slower, so SciPy's is kept for what is single-threaded or long.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -41,14 +44,26 @@ def check(budget: Budget) -> None:
         raise Halt
 
 
+def _try_cholesky(matrix: Array, overwrite: bool) -> Array | None:
+    if 64 < len(matrix) < 2000:
+        try:
+            factor = np.linalg.cholesky(matrix).T
+        except np.linalg.LinAlgError:
+            return None
+    else:
+        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=overwrite, clean=False)
+        if failed:
+            return None
+    return factor if np.isfinite(factor.trace()) else None
+
+
 def cholesky(build: Callable[[], Array]) -> Array:
     """An upper factor of the matrix that `build` makes, with the least raise of its diagonal that works."""
     for raised in (0.0, 1e-15, 1e-14, 1e-13, 1e-11, 1e-8, 1e-4):
         matrix = build()
         if raised:
             np.fill_diagonal(matrix, matrix.diagonal() * (1 + raised))
-        factor, failed = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
-        if not failed and np.isfinite(factor.diagonal()).all():
+        if (factor := _try_cholesky(matrix, overwrite=True)) is not None:
             return factor
     raise Halt
 
@@ -62,7 +77,7 @@ def _weighted_blocks(X: Matrix, h: Array, centre: Array | float, budget: Budget)
     if X.shape[0] * X.shape[1] <= BLOCK:
         yield (dense(X) - centre) * np.sqrt(h)[:, None]
         return
-    used, step = np.flatnonzero(h), max(BLOCK // X.shape[1], 512)
+    used, step = np.flatnonzero(h), max(BLOCK // X.shape[1], 2048)
     for first in range(0, len(used), step):
         check(budget)
         rows = used[first : first + step]
@@ -73,37 +88,37 @@ def _weighted_blocks(X: Matrix, h: Array, centre: Array | float, budget: Budget)
 
 
 def normal_matrix(X: Matrix, h: Array, centre: Array | float, budget: Budget) -> Array:
-    """The upper triangle of I + (X − centre)ᵀ H (X − centre), where the centre is 0 or the mean under h."""
+    """I + (X − centre)ᵀ H (X − centre), where the centre is 0 or the mean under h."""
     N, d = X.shape
     if sparse.issparse(X) and X.nnz < 0.03 * N * d:
         used = np.flatnonzero(h)
         scaled = sparse.diags_array(np.sqrt(h[used])) @ X[used]
-        matrix = (scaled.T @ scaled).toarray(order="F")
+        matrix = (scaled.T @ scaled).toarray(order="C")
         if isinstance(centre, np.ndarray):
-            matrix = blas.dsyr(-h.sum(), centre, a=matrix, overwrite_a=True)
+            matrix -= np.outer(h.sum() * centre, centre)
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), 0) + 1)
         return matrix
-    matrix = np.eye(d, order="F")
+    matrix = np.eye(d)
     for block in _weighted_blocks(X, h, centre, budget):
-        matrix = blas.dsyrk(1.0, block.T, beta=1.0, c=matrix, overwrite_c=True)
+        matrix += block.T @ block
     return matrix
 
 
 def normal_factor(X: Matrix, h: Array, centre: Array | float, budget: Budget) -> Array:
     """An upper factor of `normal_matrix`. Where forming that matrix drowns the I, it comes from a QR."""
     matrix = normal_matrix(X, h, centre, budget)
-    factor, failed = lapack.dpotrf(matrix, clean=False)
-    if not failed and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-12:
+    factor = _try_cholesky(matrix, overwrite=False)
+    if factor is not None and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-12:
         return factor
     d = X.shape[1]
     if max(np.count_nonzero(h), d) * d * d > 1e10:
-        return cholesky(lambda: matrix.copy(order="F"))
-    factor = np.eye(d, order="F")
+        return cholesky(matrix.copy)
+    R: Any = np.eye(d)
     for block in _weighted_blocks(X, h, centre, budget):
-        factor = lapack.dtpqrt(0, min(d, 32), factor, block, overwrite_a=True)[0]
-    if not np.isfinite(factor).all():
+        R = np.linalg.qr(np.vstack([block, R]), mode="r")
+    if not np.isfinite(R).all():
         raise Halt
-    return factor
+    return np.asfortranarray(R)
 
 
 def low_rank_inverse(L: Matrix, rest: Array, h: Array, budget: Budget) -> Operator:
@@ -139,7 +154,7 @@ def conjugate_gradients(
             z -= part * across
             residual -= part * normal
             multiplier += part
-        size = residual @ z
+        size: Any = residual @ z
         if not size > 0 or enough(residual, fall):
             return x, multiplier, True
         direction *= size / previous

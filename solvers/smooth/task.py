@@ -17,6 +17,7 @@ from dualgap.solvers.smooth.spaces import Space
 from dualgap.solvers.smooth.systems import Halt
 
 S = TypeVar("S", bound=Space, covariant=True)
+T = TypeVar("T", bound=Space)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Task(Generic[S]):
         return abs(brackets.sum()) + abs(self.space.inner(drift, drift)) / 2
 
 
-def make_task(problem: Problem, space: S, columns: Array | None = None) -> Task[S]:
+def make_task(problem: Problem, space: T, columns: Array | None = None) -> Task[T]:
     y = problem.y
     if problem.free_b and problem.model.task == "regression":
         y = y - np.partition(y, len(y) // 2)[len(y) // 2]
