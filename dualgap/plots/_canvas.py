@@ -73,7 +73,7 @@ def label(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.tick_params(labelsize="small")
 
 
-def key(name: str, marker: str = "", line: str = "", colour: str = INK, **style: Any) -> Line2D:
+def key(name: str, marker: str = "", line: Any = "", colour: str = INK, **style: Any) -> Line2D:
     """An entry for a legend."""
     return Line2D([], [], label=name, marker=marker, linestyle=line, color=colour, **style)
 
@@ -124,6 +124,7 @@ def samples(ax: Axes, report: Report, x: Array, y: Array) -> list[Line2D]:
                     edgecolors=edge,
                     linewidths=min(1.2, 0.3 + area / 25),
                     zorder=3 + (role == "free") + layer / 10,
+                    alpha=0.4 if N > MANY and role != "free" else 1,
                     rasterized=N > MANY,
                     gid=f"{role}{'+' if edge == BLUE else '-'}",
                 )

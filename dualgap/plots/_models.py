@@ -74,18 +74,20 @@ def _line_keys(problem: Problem) -> list[Any]:
 def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     problem, X = report.problem, dense(report.problem.X)
     xlim, ylim = canvas.padded(X[:, 0], 0.12), canvas.padded(X[:, 1], 0.12)
-    terms = 1 if report.coefficients is None else max(1, np.count_nonzero(report.coefficients))
+    terms = 1 if report.coefficients is None else int(np.count_nonzero(report.coefficients)) or 1
     count = int(np.clip(np.sqrt(KERNEL_VALUES / terms), 40, 160))
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    levels, margins = _levels(problem), {}
+    levels, margins, layer = _levels(problem), {}, 2 if len(X) < 300 else 6
     if f.max() > 1e-7:
         ax.contourf(across, up, f, [0, f.max() + 1], colors=[PALE])
     for level in (0, *levels):
         if f.min() + 1e-7 < level < f.max() - 1e-7:
-            style = {"linewidths": 1, "linestyles": "--"} if level else {"linewidths": 1.8, "linestyles": "-"}
+            style: dict[str, Any] = (
+                {"linewidths": 1, "linestyles": "--"} if level else {"linewidths": 1.8, "linestyles": "-"}
+            )
             margins[level] = np.concatenate(
-                ax.contour(across, up, f, [level], colors=INK, **style).allsegs[0]
+                ax.contour(across, up, f, [level], colors=INK, zorder=layer, **style).allsegs[0]
             )
     _plane_slack(ax, report, X, margins)
     keys = canvas.samples(ax, report, X[:, 0], X[:, 1])
@@ -102,7 +104,7 @@ def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) 
     assert report.scores is not None
     rows, y = _violations(report), report.problem.y
     feet = np.full((len(rows), 2), np.nan)
-    if report.w is not None and report.w @ report.w > 1e-18 / np.ptp(X) ** 2:
+    if report.w is not None and np.ptp(report.scores) > 1e-9:
         feet = X[rows] + np.outer(y[rows] - report.scores[rows], report.w / (report.w @ report.w))
     else:
         for side in margins.keys() - {0}:

@@ -88,7 +88,7 @@ def objective_over_b(report: Report, ax: Axes | None = None) -> Axes:
         return norm**2 / 2 + np.array(losses)
 
     unit = 1.0 if problem.model.task != "regression" else float(np.std(problem.y - raw)) or 1.0
-    reach, unique = max(high - low, unit / 2), high - low <= 1e-9 * unit
+    reach, unique = max(high - low, unit / 2, low - b, b - high), high - low <= 1e-9 * unit
     left, right = min(low, b) - reach, max(high, b) + reach
     grid = np.array([low, high]) if loss.hard else np.union1d(np.linspace(left, right, 301), [low, high])
     ax = canvas.one_axes(ax)
@@ -101,6 +101,7 @@ def objective_over_b(report: Report, ax: Axes | None = None) -> Axes:
         ax.axvspan(low, high, color=PALE, linewidth=0, zorder=0, label="range of b")
     ax.plot([b], objective([b]), "D", color=INK, label=f"b = {b + 0.0:.6g}")
     ax.set_xlim(left, right)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
     if loss.hard:
         ax.set_ylim(0, norm**2 or 1)
     title = (

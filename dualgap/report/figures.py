@@ -36,7 +36,7 @@ class Picture:
 
 def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 1) -> Picture:
     svg = io.BytesIO()
-    with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():  # type: ignore[list-item]
+    with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing"
         )  # the browser draws the text, with its own fonts

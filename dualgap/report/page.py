@@ -83,7 +83,7 @@ def write_page(
     parts = [_part(member, target_name, len(shown)) for member in shown]
     is_single = isinstance(result, Report) and len(parts) == 1
     page = _render(
-        verdict=getattr(result, "verdict", None),
+        tone="harmless" if getattr(result, "harmless", False) else getattr(result, "verdict", None),
         answer=answer,
         findings=[_unwrapped(part) for part in findings if not (is_single and part in parts[0].evidence)],
         source=source,
@@ -100,6 +100,8 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
         return [_Member(f"{case.data}: {case.report.problem}", case.report) for case in result.cases]
     if hasattr(result, "parts"):  # several classes, or an audit
         return [_member_of(result, place, features, rows) for place in range(len(result.parts))]
+    if not isinstance(result, Report):
+        return []
     for name, given, wanted in (
         ("feature_names", features, result.problem.n_features),
         ("rows", rows, result.problem.n_samples),

@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.svm import SVC, LinearSVC
 
 import dualgap as dg
 from dualgap.cli import main
@@ -141,3 +143,20 @@ def test_verify_without_a_file(tmp_path):
     page = run(tmp_path, "verify", "--model", "ridge", "--kernel", "linear")
     assert "checks hold" in heading(page)
     assert page.count("<summary>") == 2 and "strong duality" in page and "<math" in page
+
+
+def test_an_audit_puts_its_causes_under_the_verdict(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    X, y = X[50:, :2] + 10_000, y[50:]
+    audit = dg.audit(SVC(kernel="linear").fit(X, y), X, y)
+    page = page_of(audit, tmp_path)
+    assert heading(page) == f"not-optimal: {audit.reason}"
+    top = words(page[page.index("</header>") : page.index("<h2>")])
+    assert audit.causes and all(cause.evidence in top for cause in audit.causes)  # each on one line
+
+
+def test_an_audit_of_a_penalised_intercept_names_the_constant_column(tmp_path):
+    audit = dg.audit(LinearSVC().fit(SIX, LABELS), SIX, LABELS)
+    page = page_of(audit, tmp_path, feature_names=["size"])
+    assert re.findall(r'"button">([^<]*)', page)[-2:] == ["size", "constant"]
+    assert formulas(statement(audit.problem).primal)[1] == "ynw⊤zn≥1−ξn"

@@ -80,6 +80,12 @@ def test_a_violation_is_written_where_its_margin_is_out_of_view():
     assert written == pytest.approx(report.slack, abs=0.06)
 
 
+@pytest.mark.filterwarnings("error")
+def test_identical_samples_have_no_boundary():
+    ax = plots.boundary(dg.solve(dg.soft_svm(np.ones((4, 2)), [0, 1, 0, 1])), axes())
+    assert ax.get_title().startswith("no boundary") and [text.get_text() for text in ax.texts] == ["1"] * 4
+
+
 def test_many_features_are_laid_out_along_the_first_principal_component():
     X = np.column_stack([5 * PLANE[:, 0] + 100, PLANE[:, 1], PLANE[::-1, 0]])
     centred = X - X.mean(axis=0)
