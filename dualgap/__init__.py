@@ -32,6 +32,8 @@ _EXPORTS = {
     "dualgap.derive.equivalence": ["check_equivalent"],
     "dualgap.derive.result": ["DerivationReport"],
     "dualgap.auditing.scikit": ["audit"],
+    "dualgap.selection.search": ["select"],
+    "dualgap.selection.result": ["Selection"],
     "dualgap.core.kernels": ["Linear", "Polynomial", "Gaussian"],
     "dualgap.core.errors": ["InputError", "LimitError"],
     "dualgap.core.problem": ["Problem"],
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from dualgap.core.problem import Problem
     from dualgap.core.report import Report, Verdict
     from dualgap.report import write_page
+    from dualgap.selection.result import Selection
+    from dualgap.selection.search import select
     from dualgap.storage.file import load, save
     from dualgap.storage.model import SavedModel
     from dualgap.derive.dualization import Dualization, dualize

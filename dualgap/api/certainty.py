@@ -38,9 +38,9 @@ def score_bounds(
         return -endless, endless
     values, rounding, lengths = found
     radius = rounding + math.sqrt(2 * report.gap) * lengths
-    low, high = (
-        (report.b, report.b) if fixed_b else optimal_intercepts(report.problem, values[:N], radius[:N])
-    )
+    low = high = report.b or 0.0
+    if not fixed_b:
+        low, high = optimal_intercepts(report.problem, values[:N], radius[:N])
     values, radius = values[rows], radius[rows]
     return outward(values - radius + low, values + radius + high, np.abs(values) + radius)
 

@@ -11,6 +11,10 @@ COMMANDS = {
     "fit": "train a model by the fastest route that ends in a proof, and save it",
     "predict": "apply a saved model to a file",
     "audit": "recheck a trained model against its data",
+    "claims": "test every claim of the lectures, on random data or on a file",
+    "compare": "run each installed solver on the primal and the dual, and judge each answer",
+    "models": "print the map of models, with their forms and QP sizes",
+    "select": "choose C and the kernel's parameters by certified validation",
     "check-dual": "test hand-derived duals against a model",
 }
 

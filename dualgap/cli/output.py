@@ -16,7 +16,7 @@ from dualgap.core.summary import listing
 from dualgap.data.dataset import Dataset
 from dualgap.data.writing import check_writable
 
-OUTPUTS = ("save", "save_libsvm", "samples", "html")  # the options that name a file to write
+OUTPUTS = ("save", "save_libsvm", "samples", "html", "checkpoint")  # the options that name a file to write
 INPUTS = ("file", "model_file")
 
 

@@ -42,7 +42,7 @@ class KernelMachine(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of `__init__` unchanged and under its own name, as `clone` requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _kernel(self, X: Any) -> Any:
         return svm_kernel(self.kernel, X, self.gamma, self.degree, self.coef0)
@@ -56,7 +56,7 @@ class KernelMachine(BaseEstimator):
 
     def _read_training(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Array]:
         check_switches(self.get_params(deep=False))
-        vars(self).pop("certificate_", None)  # a fit that fails leaves no mixture of two models
+        self.__dict__.pop("certificate_", None)  # a fit that fails leaves no mixture of two models
         if not self._is_opaque():
             return validate_data(self, X, y, accept_sparse="csr", dtype=self._dtypes(), **checks)
         check_consistent_length(X, y)

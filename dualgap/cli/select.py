@@ -1,0 +1,139 @@
+"""Choose C and the kernel's parameters by validation, with every fit certified.
+
+Without any list or value, the grid is C = 0.01 … 100, and for the Gaussian kernel γ = 1/(16d) … 16/d."""
+
+import argparse
+import re
+from typing import Any
+
+from dualgap.cli import options
+from dualgap.cli.fit import solve_all
+from dualgap.cli.output import check_outputs, exit_status, show
+from dualgap.cli.pairs import result_of
+from dualgap.cli.problems import chosen_kernel, chosen_model, scaled, training_data
+from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.terminal import warn
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Number
+from dualgap.data.training import pair_problems
+from dualgap.selection.search import select
+from dualgap.selection.study import Labels, selectable
+from dualgap.storage.file import write_model
+from dualgap.storage.record import holds_model, record
+
+AXES = {
+    "C": "C",
+    "lam": "lambda",
+    "gamma": "gamma",
+    "degree": "degree",
+    "coef0": "coef0",
+    "epsilon": "epsilon",
+}
+
+
+def _numbers(text: str) -> list[Number]:
+    return [options.number(word) for word in re.split(r"\s*[,;]\s*|\s+", text.strip(" ,[]"))]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    parser.add_argument("--save", metavar="MODEL", help="fit the best cell on all rows, and write that model")
+    add = parser.add_argument_group("the grid (lists, such as 0.1,1,10 or 1/4 1/2 1)").add_argument
+    for name, word in AXES.items():
+        add(f"--grid-{word}", dest=f"grid_{name}", metavar="LIST", nargs="+", action="extend")
+    group = parser.add_argument_group("validation")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--folds", type=options.whole, metavar="K", help="k-fold, stratified by class (default: 5)")
+    add("--loo", "--leave-one-out", action="store_true", help="exact leave-one-out")
+    add(
+        "--holdout",
+        type=options.number,
+        metavar="SIZE",
+        help="a random hold-out of so many rows, or this share",
+    )
+    group.add_argument(
+        "--repeats", type=options.whole, metavar="N", help="draws of the hold-out (default: 1)"
+    )
+    add = parser.add_argument_group("running").add_argument
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="processes (default: all cores, unless the search is very small)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--checkpoint", metavar="FILE", help="keep finished work here; the same command resumes from it")
+    options.add_tolerance_option(parser)
+    options.add_model_options(parser)
+    options.add_output_options(parser)
+    add_file_options(parser)
+
+
+def _grid(args: argparse.Namespace) -> dict[str, Any]:
+    """Each axis. A list takes the words up to the next option, so FILE may be the last of them."""
+    grid = {}
+    for name, word in AXES.items():
+        words, value = getattr(args, f"grid_{name}"), getattr(args, name)
+        if words and value is not None:
+            raise InputError(f"give {'-C' if name == 'C' else '--' + word} or --grid-{word}, not both")
+        grid[name] = [] if words else value
+        for place, text in enumerate(words or (), 1):
+            try:
+                grid[name] += _numbers(text)
+            except argparse.ArgumentTypeError as error:
+                if args.file is not None or place == 1 or place < len(words):
+                    raise InputError(f"--grid-{word}: {error}") from None
+                args.file = text
+    if args.file is None:
+        raise InputError("select needs a FILE; see `dualgap select --help`")
+    return grid
+
+
+def run(args: argparse.Namespace) -> int:
+    grid, model = _grid(args), selectable(chosen_model(args))
+    check_outputs(args)
+    data = training_data(args)
+    if data.codes is not None:
+        next(pair_problems(data, model="soft-svm"))  # refuses a target that is not classes, in a file's terms
+    try:
+        result = select(
+            data.X,
+            data.y if data.codes is None else Labels(data.classes, data.codes),
+            model=model.name,
+            kernel=chosen_kernel(args),
+            cv="loo" if args.loo else args.folds,
+            holdout=args.holdout,
+            repeats=args.repeats,
+            seed=args.seed or 0,
+            scale=args.scale,
+            sample_weight=data.weights,
+            tol=options.tolerance(args),
+            n_jobs=args.jobs,
+            scheduler=args.scheduler,
+            checkpoint=args.checkpoint,
+            **grid,
+        )
+    except KeyboardInterrupt:
+        warn("the same command resumes" if args.checkpoint else "with --checkpoint FILE, a search can resume")
+        raise
+    saved, verdict = None, None
+    try:
+        if args.save is not None and result.best is not None:
+            best = {name: value for name, value in result.best.parameters.items() if name != "lam"}
+            plain = {"lam": None, "max_time": None, "memory": None, "solver": None, "exact": False}
+            final = argparse.Namespace(**vars(args) | plain | best)
+            trained, scaler = scaled(final, data)
+            parts = solve_all(final, trained)
+            verdict = result_of(trained, parts).verdict
+            if all(holds_model(report) for _, report in parts):
+                write_model(record(data, scaler, parts), args.save)
+                saved = args.save
+    finally:  # the report is worth having even if the disk is full
+        status = show(args, result, data, {"saved": saved})
+    if args.save is not None:
+        warn(
+            f"saved the best cell as {saved} ({verdict})"
+            if saved
+            else f"there is no model, so {args.save} was not written"
+        )
+    return max(status, exit_status(verdict))

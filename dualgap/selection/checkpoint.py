@@ -1,0 +1,96 @@
+"""The checkpoint: a line that names the search, then one line of JSON for each task that is done.
+
+Lines are only ever appended, and each starts with its checksum, so a torn one costs its task and no more.
+"""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.errors import InputError
+from dualgap.core.kernels import Precomputed
+from dualgap.data.dataset import Dataset, Layout
+from dualgap.data.writing import check_writable, write_atomically
+from dualgap.selection.folds import Folds
+from dualgap.selection.study import Study
+from dualgap.selection.tasks import Outcome, Task
+from dualgap.storage.file import checksum
+from dualgap.storage.record import fingerprint
+
+FORMAT, VERSION = "dualgap-selection", 1
+
+
+def search_key(study: Study, folds: Folds) -> dict[str, str]:
+    """Digests of all that the outcomes depend on."""
+    problem, kernel = study.problem, study.problem.kernel
+    X = kernel.matrix if isinstance(kernel, Precomputed) else problem.X
+    data = Dataset("", "", Layout(0), X, np.arange(0), y=study.targets, weights=problem.weights)
+    exact = problem.exact.X, problem.exact.y, problem.exact.weights, getattr(kernel, "exact", None)
+    fractions = [None if part is None else list(map(str, part.flat)) for part in exact]
+    grid = [study.parameters(kernel, study.epsilons[0], study.costs[0]) for kernel in study.kernels]
+    settings = problem.model.name, kernel.name, grid, study.epsilons, study.costs, study.scale, study.tol
+    rows = hashlib.sha256(folds.method.encode())
+    for part in (*folds.held, *(folds.train or ())):
+        rows.update(np.append(part, -1).astype("<i8").tobytes())
+    return {
+        "data": checksum([fingerprint(data), fractions]),
+        "settings": checksum(json.dumps(settings, default=str)),
+        "folds": rows.hexdigest(),
+    }
+
+
+class Checkpoint:
+    """Opening one reads the tasks that are done, or starts the file."""
+
+    def __init__(self, path: str | os.PathLike[str], key: dict[str, str]) -> None:
+        check_writable(path)
+        self.path = Path(path)
+        self.done: dict[Task, list[Outcome]] = {}
+        if self.path.exists() and not self.path.is_file():
+            raise InputError(f"the checkpoint {path} must be an ordinary file")
+        if not self.path.exists() or not self.path.stat().st_size:
+            write_atomically(path, json.dumps({"format": FORMAT, "version": VERSION, "key": key}).encode())
+            return
+        with self.path.open("rb") as lines:
+            self._check_header(_parsed(lines.readline(4096)), key)
+            for line in lines:
+                digest, _, text = line.strip().partition(b" ")
+                if hashlib.sha256(text).hexdigest().encode() == digest:
+                    entry = json.loads(text)
+                    task = Task(entry["kernel"], range(*entry["folds"]))
+                    self.done[task] = [Outcome(**outcome) for outcome in entry["outcomes"]]
+
+    def _check_header(self, header: Any, key: dict[str, str]) -> None:
+        advice = "it is unchanged; delete it, or name another file"
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise InputError(f"{self.path} is not a checkpoint of select; {advice}")
+        if header.get("version") != VERSION:
+            raise InputError(
+                f"{self.path} has the format version {header.get('version')}, and this dualgap reads "
+                f"{VERSION}; {advice}"
+            )
+        for name, digest in key.items():
+            if not isinstance(header.get("key"), dict) or header["key"].get(name) != digest:
+                raise InputError(f"the checkpoint {self.path} is for other {name}; {advice}")
+
+    def add(self, task: Task, outcomes: list[Outcome]) -> None:
+        entry = {"kernel": task.kernel, "folds": [task.folds.start, task.folds.stop]}
+        text = json.dumps(entry | {"outcomes": list(map(vars, outcomes))}, separators=(",", ":")).encode()
+        try:
+            with self.path.open("ab") as file:  # the line break comes first, and so ends a torn line
+                file.write(b"\n" + hashlib.sha256(text).hexdigest().encode() + b" " + text)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {self.path}: {error.strerror}; what it holds will resume"
+            ) from None
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,241 @@
+"""The result of a search."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dualgap.api.certainty import votes
+from dualgap.api.solving import solve
+from dualgap.core.errors import InputError
+from dualgap.core.kernels import Kernel
+from dualgap.core.numbers import Array, Number
+from dualgap.core.problem import feature_matrix
+from dualgap.core.report import Report, Verdict, jsonable
+from dualgap.core.summary import Section, as_html, as_text, number
+from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
+from dualgap.selection.study import Study
+
+if TYPE_CHECKING:
+    import pandas
+
+SYMBOLS = {"C": "C", "lam": "λ", "gamma": "γ", "degree": "degree", "coef0": "coef0", "epsilon": "ε"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cell:
+    """One point of the grid. Its parameters and fields can also be read by key: `cell["C"]`."""
+
+    parameters: Mapping[str, Number]
+    error: float | None  # the mean of `fold_errors`; None if a fit has no model
+    mistakes: int | None  # held-out rows that are misclassified, over all folds
+    n_support: int | None  # of the fit on all rows
+    support_fraction: float | None  # #SV/N, by weight
+    is_bound: bool  # whether that is proved to bound the leave-one-out error
+    wins: int  # the folds in which no earlier cell is as good, and no later one better
+    verdict: Verdict
+    relative_gap: float  # the largest of its fits'
+    fits: int
+    refits: int  # the fits that left rows out
+    uncertified: int
+    unsettled: int  # held-out predictions that the gap does not prove to be the exact optimum's
+    failures: tuple[str, ...] = ()
+    fold_errors: Array | None = field(repr=False)
+    predictions: Array | None = field(repr=False)  # for the held-out rows, fold after fold
+    _kernel: Kernel = field(repr=False)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.parameters[key] if key in self.parameters else self.to_dict()[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        given = {name: value if name == "degree" else float(value) for name, value in self.parameters.items()}
+        own = {part.name: getattr(self, part.name) for part in fields(self)[1:-2]}
+        return jsonable({"lambda" if name == "lam" else name: value for name, value in given.items()} | own)
+
+    def _name(self) -> str:
+        return ", ".join(f"{SYMBOLS[name]} = {float(self.parameters[name]):g}" for name in self.parameters)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """What `select` found.
+
+    Attributes:
+        cells: Every cell, by rising C, γ, degree and ε. A cell has `parameters`, `error`, `fold_errors`,
+            `mistakes`, `predictions`, `n_support`, `support_fraction`, `is_bound`, `wins`, `verdict`,
+            `relative_gap`, `fits`, `refits`, `uncertified`, `failures` and `unsettled`.
+        best: The first cell with the least error; None if no cell has a model.
+    """
+
+    cells: tuple[Cell, ...]
+    best: Cell | None
+    _study: Study
+    _folds: Folds
+
+    @property
+    def method(self) -> str:
+        """One of "k-fold", "hold-out", "leave-one-out" and "given folds"."""
+        return self._folds.method
+
+    @property
+    def metric(self) -> str:
+        """What a cell's `error` is."""
+        return "mean squared error" if self._study.codes is None else "error rate"
+
+    @property
+    def folds(self) -> list[tuple[Array, Array]]:
+        """Each fold's training rows and held-out rows, from 0. scikit-learn takes this list as `cv`."""
+        rows = np.arange(self._study.problem.n_samples)
+        train = self._folds.train or [np.delete(rows, held) for held in self._folds.held]
+        return list(zip(train, self._folds.held, strict=True))
+
+    @property
+    def verdict(self) -> Verdict:
+        """`optimal` if there is a best cell and each fit is proved optimal or (a hard margin) infeasible."""
+        if any(cell.uncertified for cell in self.cells):
+            return Verdict.UNDECIDED
+        return Verdict.INFEASIBLE if self.best is None else Verdict.OPTIMAL
+
+    @property
+    def reason(self) -> str:
+        fits, open_fits = (
+            sum(getattr(cell, name) for cell in self.cells) for name in ("fits", "uncertified")
+        )
+        proof = (
+            f"{open_fits:,} of the {fits:,} fits are not certified"
+            if open_fits
+            else f"all {fits:,} fits are certified"
+        )
+        if self.best is None:
+            return f"no cell has a model; {proof}"
+        place = f" at {self.best._name()}" if self.best.parameters else ""
+        return f"the least {self.metric} is {number(self.best.error, 6)}{place}; {proof}"
+
+    @cached_property
+    def reports(self) -> tuple[Report, ...]:
+        """The best cell fitted on all rows, scaled if the search was: one report for each pair of classes."""
+        if self.best is None:
+            raise InputError("no cell has a model, so there is no best one to fit")
+        study, given = self._study, self.best.parameters
+        problems = study.problems(self.best._kernel, study.scaler(study.problem.weights))
+        return tuple(
+            solve(
+                problem.with_parameters(C=given.get("C"), epsilon=given.get("epsilon")),
+                tol=study.tol,
+                progress=False,
+            )
+            for problem in problems
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The predictions of the best cell, fitted on all rows. X is not scaled."""
+        study = self._study
+        if (scaler := study.scaler(study.problem.weights)) is not None:
+            X = feature_matrix(X)[0]
+            X = scaler.transform(X) if X.shape[1] == study.problem.n_features else X  # else refused below
+        scores = np.column_stack([report.decision_function(X) for report in self.reports])
+        if study.codes is None:
+            return scores[:, 0]
+        return np.array(study.classes)[votes(scores, len(study.classes)).argmax(axis=1)]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row a cell."""
+        import pandas
+
+        return pandas.DataFrame([cell.to_dict() for cell in self.cells])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. `folds` has each fold's held-out rows, from 0."""
+        study, problem = self._study, self._study.problem
+        return jsonable(
+            {"verdict": self.verdict, "reason": self.reason, "best": self.best and self.best.to_dict()}
+            | {"cells": [cell.to_dict() for cell in self.cells], "method": self.method, "metric": self.metric}
+            | {
+                "folds": self._folds.held,
+                "training_rows": self._folds.train,
+                "classes": study.classes or None,
+            }
+            | {
+                "model": problem.model.name,
+                "kernel": problem.kernel.name,
+                "scale": study.scale,
+                "tol": study.tol,
+            }
+            | {"n_samples": problem.n_samples, "n_features": problem.n_features}
+        )
+
+    def _sections(self) -> list[Section]:
+        problem, held = self._study.problem, self._folds.held
+        how = {
+            "k-fold": f"{len(held)}-fold cross-validation",
+            "hold-out": f"{len(held)} hold-outs of {len(held[0])} rows",
+            "given folds": f"{len(held)} given folds",
+        }.get(self.method, self.method)
+        shape = f"{problem.n_samples} × {problem.n_features}"
+        setting = f"{problem.model.name}, {problem.kernel.name} kernel, {shape}; {how}"
+        answer = [f"{self.verdict}: {self.reason}", setting + ", scaled inside each fold" * self._study.scale]
+        failures = [f"  {cell._name()}: {line}" for cell in self.cells for line in cell.failures]
+        doubts = (
+            ["Fits that are not optimal:", *failures[:10], *["  …"] * (len(failures) > 10)]
+            if failures
+            else []
+        )
+        return [Section(answer), Section(table=self._table()), Section(doubts), Section(self._notes())]
+
+    def _varied(self) -> list[str]:
+        first = self.cells[0].parameters
+        names = [name for name in first if len({cell.parameters[name] for cell in self.cells}) > 1]
+        return [name for name in names if name != "C" or "lam" not in first]
+
+    def _table(self) -> list[list[str]]:
+        names = self._varied()
+        extra = {"hold-out": ["wins"], LEAVE_ONE_OUT: ["refits"]}.get(self.method, [])
+        extra += ["unsettled"] * any(cell.unsettled for cell in self.cells)
+        table = [
+            [*(SYMBOLS[name] for name in names), self.metric, "#SV/N", *extra, "verdict", "worst gap", ""]
+        ]
+        for cell in self.cells:
+            mark = "†" * (self._has_bound() and not cell.is_bound and cell.error is not None)
+            row = [f"{float(cell.parameters[name]):g}" for name in names]
+            row += [number(cell.error, 6), number(cell.support_fraction, 4) + mark]
+            row += [str(getattr(cell, name)) for name in (*extra, "verdict")]
+            table.append([*row, f"{cell.relative_gap:.0e}", "best" * (cell is self.best)])
+        return table
+
+    def _has_bound(self) -> bool:
+        return self._study.codes is not None and not self._study.scale
+
+    def _notes(self) -> list[str]:
+        notes, best = [], self.best
+        if self._has_bound():
+            notes.append("#SV/N is that of the fit on all rows, and bounds the leave-one-out error")
+            if any(not cell.is_bound and cell.error is not None for cell in self.cells):
+                notes.append("†: no support vector is free, so #SV/N need not be a bound")
+        elif self._study.codes is not None:
+            notes.append(
+                "#SV/N is that of the fit on all rows; it is no strict bound, since the scaling can move"
+            )
+        if any(cell.unsettled for cell in self.cells):
+            notes.append(
+                "unsettled: held-out predictions too near the boundary for the gap to prove their sign"
+            )
+        if best is not None and (ties := sum(cell.error == best.error for cell in self.cells)) > 1:
+            notes.append(f"{ties} cells have the least error, and the first of them is taken")
+        for name in self._varied():
+            values = sorted({cell.parameters[name] for cell in self.cells})
+            if (
+                best
+                and len(values) > 2
+                and name in ("C", "lam", "gamma")
+                and best.parameters[name] in (values[0], values[-1])
+            ):
+                notes.append(f"the best {SYMBOLS[name]} is at an end of its list; a wider one may do better")
+        return [f"note: {note}" for note in notes]
+
+    def __repr__(self) -> str:
+        return as_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())

@@ -1,0 +1,83 @@
+"""`select`, from its arguments to its result."""
+
+import os
+from typing import Any
+
+from dualgap.api.finishing import tolerance
+from dualgap.selection.checkpoint import Checkpoint, search_key
+from dualgap.selection.folds import make_folds
+from dualgap.selection.result import Selection
+from dualgap.selection.study import make_study
+from dualgap.selection.summing import sum_up
+from dualgap.selection.tasks import Outcome, Task, plan
+from dualgap.selection.workers import check_jobs, run_all
+
+
+def select(
+    X: Any,
+    y: Any,
+    *,
+    model: str = "soft-svm",
+    kernel: Any = None,
+    C: Any = None,
+    lam: Any = None,
+    gamma: Any = None,
+    degree: Any = None,
+    coef0: Any = None,
+    epsilon: Any = None,
+    cv: Any = None,
+    holdout: float | None = None,
+    repeats: int | None = None,
+    groups: Any = None,
+    seed: int = 0,
+    scale: bool = False,
+    sample_weight: Any = None,
+    tol: float = 1e-9,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Selection:
+    """Choose C and the kernel's parameters by validation, with every fit certified.
+
+    `C` (or `lam`), `gamma`, `degree`, `coef0` and `epsilon` each take one value or a list, and the grid has
+    every combination. If none is given, it is C = 0.01 … 100, and for the Gaussian kernel γ = 1/(16d) … 16/d.
+    Several classes are trained one against one.
+
+    Args:
+        X: One row a sample.
+        y: Labels, or the values of a regression.
+        model: The name of a model that has a dual and a target, such as "svr" or "kernel-ridge".
+        kernel: "linear" (the default), "polynomial", "gaussian", a kernel, "precomputed" or a callable.
+        cv: A number of folds (by default 5, stratified and shuffled), "loo" for exact leave-one-out, a
+            scikit-learn splitter, a list of (training rows, held-out rows), or each row's fold.
+        holdout: In place of `cv`: the number of rows, or the share, to hold out at random.
+        repeats: How often the hold-out is drawn. Each cell's `wins` counts the draws in which it was best.
+        groups: Passed on to a splitter.
+        seed: Draws the folds.
+        scale: Map each feature to [−1, 1], by its range in each fold's training rows.
+        sample_weight: A factor on each row's cost, and on its share of the error.
+        tol: The relative gap to prove.
+        n_jobs: As in joblib. By default all cores are used, unless the search is very small.
+        scheduler: The address of a Dask scheduler to run on.
+        checkpoint: A file that keeps finished work. The same call resumes from it.
+        progress: Whether to show a bar on standard error. By default long work on a terminal does.
+    """
+    check_jobs(n_jobs)
+    grid = {"C": C, "lam": lam, "gamma": gamma, "degree": degree, "coef0": coef0, "epsilon": epsilon}
+    study = make_study(X, y, model, kernel, grid, sample_weight, scale, tolerance(tol))
+    folds = make_folds(study, cv, holdout, repeats, seed, groups)
+    tasks = plan(study, folds)
+    file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds))
+    done = {task: file.done[task] for task in tasks if task in file.done} if file else {}
+
+    def keep(task: Task, outcomes: list[Outcome]) -> None:
+        done[task] = outcomes
+        if file:
+            file.add(task, outcomes)
+
+    left = [task for task in tasks if task not in done]
+    run_all(
+        study, folds, left, keep, n_jobs=n_jobs, scheduler=scheduler, progress=progress, resumed=len(done)
+    )
+    return sum_up(study, folds, done)

@@ -1,0 +1,144 @@
+"""The units of work: one kernel on a few folds, or on a run of rows to leave out, for every ε and C."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+
+import numpy as np
+
+from dualgap.api.certainty import surely_wins, vote_bounds, votes
+from dualgap.core.kernels import Kernel, Precomputed
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.core.report import Verdict
+from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve_in_turn
+from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
+from dualgap.selection.leaving_out import leave_out, moves_the_scaler
+from dualgap.selection.proposals import GRAM_ROWS, along_the_grid, is_sparse_qp
+from dualgap.selection.study import Study
+
+ALL_ROWS = -1  # the "fold" that trains on every row, for the count of support vectors
+TASKS, MOST_FOLDS, ROWS_A_TASK = 10, 16, 512
+SHOWN_FAILURES = 5
+
+
+@dataclass(frozen=True)
+class Task:
+    kernel: int
+    folds: range
+
+
+@dataclass
+class Outcome:
+    """What one task found for one cell, in plain values, as the checkpoint keeps it."""
+
+    predictions: list[float] | None = field(default_factory=list)  # None if a fit has no model
+    unsettled: int = 0
+    fits: int = 0
+    refits: int = 0  # the fits that left rows out
+    verdicts: dict[str, int] = field(default_factory=dict)  # of the fits that are not optimal
+    failures: list[str] = field(default_factory=list)
+    relative_gap: float = 0.0
+    support: list[int] | None = None  # of the fit on all rows
+    has_free: bool = True
+
+    def count(self, fit: Fit, fold: int, problem: Problem) -> None:
+        self.fits, self.refits = self.fits + 1, self.refits + (fold != ALL_ROWS)
+        self.relative_gap = max(self.relative_gap, fit.relative_gap or 0.0)
+        if fit.scores is None:
+            self.predictions = None
+        if fit.verdict != Verdict.OPTIMAL:
+            self.verdicts[str(fit.verdict)] = self.verdicts.get(str(fit.verdict), 0) + 1
+            place = "all rows" if fold == ALL_ROWS else f"fold {fold}"
+            pair = ", {} against {}".format(*problem.classes) if problem.classes else ""
+            self.failures = [*self.failures, f"{place}{pair}: {fit.verdict}: {fit.reason}"][:SHOWN_FAILURES]
+        if fold == ALL_ROWS and fit.support is not None:
+            self.support = np.union1d(self.support or [], np.flatnonzero(fit.support)).astype(int).tolist()
+            self.has_free &= fit.has_free or not problem.free_b
+
+
+def plan(study: Study, folds: Folds) -> list[Task]:
+    """It depends on the data alone, so that the result does not depend on the number of workers."""
+    count, kernels = len(folds.held), len(study.kernels)
+    if folds.method == LEAVE_ONE_OUT:
+        step = ROWS_A_TASK + 1
+    else:
+        most = max(1, min(MOST_FOLDS, 40_000 // study.problem.n_samples))
+        step = min(most, ceil((count + 1) / ceil(TASKS / kernels)))
+    runs = [range(start, min(count, start + step)) for start in range(ALL_ROWS, count, step)]
+    return [Task(kernel, run) for kernel in reversed(range(kernels)) for run in runs]  # the slowest first
+
+
+def run_task(study: Study, folds: Folds, task: Task) -> list[Outcome]:
+    """One outcome for each ε and then each C."""
+    kernel = study.kernels[task.kernel]
+    outcomes = [Outcome() for _ in range(len(study.epsilons) * len(study.costs))]
+    held = {fold: np.arange(0) if fold == ALL_ROWS else folds.held[fold] for fold in task.folds}
+    found: dict[tuple[int, int], list[tuple[Array, Array]]] = {}  # by cell and fold: each pair's scores
+    for cell, fold, problem, fit, is_new in _fits(study, folds, task, kernel, held):
+        if is_new:
+            outcomes[cell].count(fit, fold, problem)
+        if fit.scores is None:
+            outcomes[cell].predictions = None
+        else:
+            rows = held[fold]
+            doubt = fit.doubt[rows] if isinstance(fit.doubt, np.ndarray) else np.zeros(len(rows))
+            found.setdefault((cell, fold), []).append((fit.scores[rows], doubt))
+    for cell, outcome in enumerate(outcomes):
+        if outcome.predictions is not None:
+            scores, doubt = np.concatenate([found[cell, fold] for fold in task.folds], axis=2).transpose(
+                1, 2, 0
+            )
+            outcome.predictions, outcome.unsettled = _predictions(study, scores, doubt)
+    return outcomes
+
+
+def _predictions(study: Study, scores: Array, doubt: Array) -> tuple[list[float], int]:
+    if study.codes is None:
+        return scores[:, 0].tolist(), 0
+    winners = votes(scores, len(study.classes)).argmax(axis=1)
+    bounds = vote_bounds((scores - doubt, scores + doubt), len(study.classes))
+    return winners.tolist(), int(np.sum(~surely_wins(winners, bounds, first_wins_ties=True)))
+
+
+def _fits(
+    study: Study, folds: Folds, task: Task, kernel: Kernel, held: dict[int, Array]
+) -> Iterator[tuple[int, int, Problem, Fit, bool]]:
+    """For each cell, fold and pair of classes: the fit that scores the fold, and whether it is a new one."""
+    weights, width, apart = study.problem.weights, len(study.costs), list(task.folds)
+    if folds.method == LEAVE_ONE_OUT:
+        moves = moves_the_scaler(study)
+        apart = [fold for fold in task.folds if moves[held[fold]].any()]
+        rows = {int(held[fold][0]): fold for fold in task.folds if fold not in (ALL_ROWS, *apart)}
+        for place, problem in _problems(study, kernel, weights):
+            for k, row, fit, is_new in leave_out(problem, study.costs, list(rows), study.tol):
+                if row is not None or ALL_ROWS in task.folds:
+                    yield place * width + k, ALL_ROWS if row is None else rows[row], problem, fit, is_new
+    counts = {
+        fold: np.ones(len(weights), int) if fold == ALL_ROWS else folds.counts(fold, len(weights))
+        for fold in apart
+    }
+    for group in filter(None, [[fold] for fold in apart] if study.scale else [apart]):
+        for place, problem in _problems(study, kernel, weights * counts[group[0]]):
+            lone = {fold: lone_class(problem, counts[fold]) for fold in group}
+            trials = [
+                Trial(counts[fold], held[fold], C) for fold in group if not lone[fold] for C in study.costs
+            ]
+            fits = _solved(problem, trials, study.tol)
+            for fold in group:
+                for k in range(width):
+                    yield place * width + k, fold, problem, lone[fold] or next(fits), not lone[fold]
+
+
+def _problems(study: Study, kernel: Kernel, weights: Array) -> Iterator[tuple[int, Problem]]:
+    for problem in study.problems(kernel, study.scaler(weights)):
+        for place, epsilon in enumerate(study.epsilons):
+            yield place, problem.with_parameters(epsilon=epsilon)
+
+
+def _solved(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[Fit]:
+    if is_sparse_qp(problem) and not problem.is_linear:
+        return certify_proposals(problem, along_the_grid(problem, trials, tol), tol)
+    shares = problem.loss.smooth and not problem.is_linear and not isinstance(problem.kernel, Precomputed)
+    is_small = problem.n_samples <= GRAM_ROWS and problem.weights.all() and len(trials) > 1
+    return solve_in_turn(problem, trials, tol, problem.gram() if shares and is_small else None)

@@ -1,0 +1,85 @@
+"""Runs tasks through joblib: here, on all cores, or on a Dask cluster."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import joblib
+from tqdm import tqdm
+
+from dualgap.core.errors import InputError
+from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
+from dualgap.selection.study import Study
+from dualgap.selection.tasks import Outcome, Task, run_task
+
+SMALL_JOB = 150_000  # rows over all fits, below which starting workers takes longer than the work
+CONNECT_SECONDS = 10
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs):
+        raise InputError(f"the number of jobs must be a whole number, or -1 for all cores, not {n_jobs!r}")
+
+
+def run_all(
+    study: Study,
+    folds: Folds,
+    tasks: Sequence[Task],
+    keep: Callable[[Task, list[Outcome]], None],
+    *,
+    n_jobs: int | None,
+    scheduler: Any,
+    progress: bool | None,
+    resumed: int,
+) -> None:
+    """Hand each task's outcomes to `keep` as soon as they are there."""
+    if not tasks:
+        return
+    if n_jobs is None:
+        n_jobs = 1 if scheduler is None and _is_small(study, folds, tasks) else -1
+    hidden = not progress if progress is not None else sys.stderr is None or not sys.stderr.isatty()
+    style = {"leave": False, "disable": hidden, "delay": 0 if progress else 1, "unit": "task"}
+    with (
+        _backend(scheduler),
+        tqdm(desc="selecting", total=resumed + len(tasks), initial=resumed, **style) as bar,
+    ):
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        for task, outcomes in parallel(joblib.delayed(_labelled)(study, folds, task) for task in tasks):
+            keep(task, outcomes)
+            bar.update()
+
+
+def _labelled(study: Study, folds: Folds, task: Task) -> tuple[Task, list[Outcome]]:
+    return task, run_task(study, folds, task)
+
+
+def _is_small(study: Study, folds: Folds, tasks: Sequence[Task]) -> bool:
+    """A backend that the caller has set up through joblib is always used."""
+    if type(joblib.parallel.get_active_backend()[0]).__name__ != "LokyBackend":
+        return False
+    fits = sum(len(task.folds) for task in tasks) * len(study.costs) * len(study.epsilons)
+    rows = (study.problem.n_samples + 200) * max(1, len(study.classes) - 1)
+    return len(tasks) == 1 or fits * rows < SMALL_JOB * (10 if folds.method == LEAVE_ONE_OUT else 1)
+
+
+@contextmanager
+def _backend(scheduler: Any) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("a scheduler needs Dask; install it with: pip install 'dualgap[dask]'") from None
+    try:
+        client = Client(str(scheduler), timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    try:
+        with client, joblib.parallel_config("dask", client=client):
+            yield
+    except (KilledWorker, CancelledError, TimeoutError) as error:
+        raise InputError(f"the Dask cluster failed: {error}; with a checkpoint, the search resumes") from None
