@@ -84,5 +84,5 @@ def _with_negative_values(words: list[str]) -> list[str]:
 
 def _discard_output() -> None:
     """Python flushes standard output once more at exit, and would report the same fault again."""
-    if sys.stdout is not None and sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout is sys.__stdout__ and (stream := sys.__stdout__) is not None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -42,7 +42,7 @@ class Case:
             size = max(1.0, float(np.abs(report.beta).max()), float(np.abs(report.problem.y).max()))
             checks["kkt"] = max(report.kkt.values()) <= math.sqrt(report.tol) * size
         if "C" in report.problem.model.parameters:
-            checks["lambda"] = report.lambda_check and report.lambda_check.holds
+            checks["lambda"] = None if report.lambda_check is None else report.lambda_check.holds
         return checks
 
     @property
@@ -128,14 +128,15 @@ def whole_job(args: argparse.Namespace) -> Job:
         raise InputError("each model has its own forms, so --form needs --model")
     cases = []
     for model in [given["model"]] if args.model is not None else [MODELS[name] for name in _MAIN_MODELS]:
-        chosen = given | {"model": model}
+        chosen: dict[str, Any] = given | {"model": model}
         if args.model is None:
             has = {"C": "C", "lam": "C", "epsilon": "epsilon"}
             chosen |= {key: None for key, name in has.items() if name not in model.parameters}
         for name, X, y in _data_sets(model, seed):
             both = name == "random" and args.kernel is None and model.loss is not None
             for kernel in (given["kernel"], Gaussian())[: 1 + both]:
-                problem = make_problem(X=X, y=y, **chosen | {"kernel": kernel})
+                chosen["kernel"] = kernel
+                problem = make_problem(X=X, y=y, **chosen)
                 report = dg.verify(
                     problem, solver=args.solver, tol=tolerance(args), exact=args.exact, form=args.form
                 )

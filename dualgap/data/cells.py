@@ -39,7 +39,7 @@ def number(cell: str, mark: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
 
 def is_word(cell: str) -> bool:

@@ -29,6 +29,7 @@ class Grid:
     indexes: int = 0  # how many of the first columns name the rows
     dropped: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+    plain: bool = False  # no cell has a comma or an underscore, which spares the search for them
 
     def find(self, wanted: str, flag: str) -> int:
         """The place of a column, given by name or by number: from 1, or from −1 for the last."""
@@ -67,6 +68,7 @@ def grid_of(
         title = quoted((separator or " ").join(filter(None, cells)))
         notes.append(f"skipped {counted(start.titles, 'row')} above the table, from row {row}: {title}")
     blocks, block, rows, short, comments = [], [], array("q"), [], []
+    plain = True
     for row, cells in chain(head[start.titles + named :], records):
         if cells[0].startswith("#") and is_comment(cells, width, separator):
             comments.append(row)
@@ -83,14 +85,16 @@ def grid_of(
         if len(block) * width >= 2**16:
             check_cells(len(rows) * width)
             blocks.append(np.array(block, dtype=TEXT))
-            block = []
+            plain, block = plain and _is_plain(block), []
     if not rows:
         raise InputError("it has a header but no complete row of data")
     if comments:
         notes.append(f"skipped {counted(len(comments), 'comment row')}: {listing(comments)}")
     table = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
+    plain = plain and _is_plain(block)
+    del blocks
     given = start.names or [""] * width
-    kept = [n for n in range(width) if given[n] or (table[:, n] != "").any()]
+    kept = [n for n in range(width) if given[n] or table[0, n] or (table[:, n] != "").any()]
     names = [" ".join(given[n].split()) or str(place) for place, n in enumerate(kept, 1)]
     columns = [table[:, n] for n in kept]
     indexes = 0
@@ -101,7 +105,14 @@ def grid_of(
             if is_word(column[0]):
                 check_first_sample(rows[0], column.tolist())
     form += ", with a header" if named else ", no header"
-    return Grid(form, names, named, columns, np.array(rows), separator, indexes, tuple(short), tuple(notes))
+    return Grid(
+        form, names, named, columns, np.array(rows), separator, indexes, tuple(short), tuple(notes), plain
+    )
+
+
+def _is_plain(block: list[list[str]]) -> bool:
+    text = "".join(map("".join, block))
+    return "," not in text and "_" not in text
 
 
 def _is_index(name: str, cells: Array) -> bool:

@@ -10,6 +10,7 @@ from dualgap.data.cells import TRUTH, is_number, is_word, key
 from dualgap.data.dataset import quoted
 from dualgap.data.records import Record
 
+_JUDGED = 20_000  # cells, to keep a very wide table quick
 _ASK = "pass --header yes if it names the columns, or --header no if it is a sample"
 
 
@@ -57,7 +58,7 @@ class _Table:
         self.rows, self.separator = rows, separator
         plain = [cells for cells in rows if not re.match(r"#+( |$)", cells[0])] or rows
         samples = [cells for cells in plain if any(map(is_number, cells))] or plain
-        lower = samples[len(samples) // 2 :]
+        lower = samples[len(samples) // 2 :][-max(3, _JUDGED // len(samples[-1])) :]
         self.width = _commonest(list(map(filled_width, lower)))
         length = _commonest(list(map(len, lower)))
         alike = [cells for cells in samples if len(cells) == length or separator is None]
@@ -73,7 +74,7 @@ class _Table:
             comment = len(row) > 1 and re.match(r"#+( |$)", row[0]) and is_comment(row, self.width, " ")
             cells = _uncommented(row, self.width) if comment else row
             words, numbers = self._in_numeric_columns(cells)
-            filled, repeats = sum(map(bool, cells)), self._repeats(place, cells)
+            filled, repeats = sum(map(bool, cells)), len(words) < 2 and self._repeats(place, cells)
             expected = any(key(cell) in known for cell in cells if is_word(cell))
             exact = self.separator == " " or comment  # a sentence splits into any number of cells
             fits = filled >= max(min(2, self.used), self.used - 1) and not (exact and filled > self.width)
@@ -94,7 +95,7 @@ class _Table:
         return words, list(filter(is_number, chosen))
 
     def _repeats(self, place: int, cells: list[str]) -> bool:
-        """Whether a cell in a column of text comes again below, as a label does and a name does not."""
+        """Whether a cell in a column of text comes again below, as a label does and a name seldom does."""
         below = [row for row in self.rows[place + 1 :] if row != self.rows[place]]
         text = [n for n, numeric in enumerate(self.numeric[: len(cells)]) if not numeric and cells[n]]
         below = [row for row in below if any(map(is_number, row)) or not any(self.numeric)]
@@ -116,8 +117,8 @@ class _Table:
         """Whether a first row with numbers is a header all the same. Where that is in doubt, ask."""
         words, numbers = self._in_numeric_columns(cells)
         columns = list(zip(cells, zip(*below, strict=False), strict=False))
-        strangers = [cell for cell, rest in columns if _is_stranger(cell, rest)]
         counting = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]  # as pandas does
+        strangers = [cell for cell, rest in columns if counting and _is_stranger(cell, rest)]
         if counting and (words or (self.numeric[0] and not cells[0]) or any(map(is_word, strangers))):
             return True
         if words:

@@ -1,5 +1,6 @@
 """LIBSVM text. scikit-learn reads the pairs; labels stay as written, and a fault is traced to its row."""
 
+import contextlib
 import io
 import re
 from array import array
@@ -84,21 +85,21 @@ def libsvm_dataset(
 
 def pair_matrix(lines: list[str], rows: Array) -> Matrix:
     """The pairs of each row, with the indices as they are written."""
-    try:
-        X = _loaded(lines)
-        if X.shape[1] <= MAX_FEATURES:
-            return X
-    except (ValueError, OverflowError):
-        pass
-    return _loaded([_checked(line, row) for line, row in zip(lines, rows, strict=True)])
+    content = _content(lines)
+    # An index of eight digits may be past the limit, and float("1_0") is 10.
+    if b"_" not in content and not re.search(rb":(?<=\d{8}:)", content):
+        with contextlib.suppress(ValueError, OverflowError):
+            return _loaded(content)
+    return _loaded(_content([_checked(line, row) for line, row in zip(lines, rows, strict=True)]))
 
 
-def _loaded(lines: list[str]) -> Matrix:
+def _content(lines: list[str]) -> bytes:
+    return ("0 " + "\n0 ".join(lines)).encode(errors="replace")
+
+
+def _loaded(content: bytes) -> Matrix:
     from sklearn.datasets import load_svmlight_file
 
-    content = ("0 " + "\n0 ".join(lines)).encode()
-    if b"_" in content:  # float("1_0") is 10
-        raise ValueError
     return sparse.csr_array(load_svmlight_file(io.BytesIO(content), zero_based=True)[0])
 
 

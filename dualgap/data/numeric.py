@@ -1,6 +1,6 @@
 """Columns of cells as float64, and the decimal mark that they are written with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dualgap.data.dataset import quoted
 _POINT, _COMMA = np.array(".", dtype=TEXT), np.array(",", dtype=TEXT)
 
 
-def decimal_mark(columns: Iterable[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
+def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
     """The one mark under which the numbers make sense. 1,234 alone does not tell, and is not guessed."""
     proof: dict[str, str] = {}
     doubt: dict[str, str] = {}
@@ -34,8 +34,10 @@ def decimal_mark(columns: Iterable[Array], rows: Array, names: Sequence[str], se
             f"{proof[',']} has a decimal comma, but {proof['.']} has a decimal point; "
             "write all numbers in one way"
         )
-    if proof:
-        return next(iter(proof))
+    for mark in proof:
+        for name, cells in zip(names, columns, strict=True):
+            _check_groups(cells, rows, name, mark)
+        return mark
     if "," in doubt or (doubt and separator == ";"):
         raise InputError(
             f"{doubt.get(',') or doubt['.']} may have a decimal mark or a thousands separator; "
@@ -44,9 +46,25 @@ def decimal_mark(columns: Iterable[Array], rows: Array, names: Sequence[str], se
     return "."
 
 
-def numbers_in(cells: Array, mark: str, rows: Array, name: str, role: str, drop_missing: bool) -> Array:
-    """One column as float64, with NaN where a value is missing."""
-    values = _plain_numbers(cells, mark)
+def _check_groups(cells: Array, rows: Array, name: str, mark: str) -> None:
+    """1.125 among values such as 2,5 may be a slip, unless one such as 1.125,5 shows the habit."""
+    decimal, group = (_POINT, _COMMA) if mark == "." else (_COMMA, _POINT)
+    grouped = np.strings.find(cells, group) >= 0
+    if not grouped.any():
+        return
+    fractional = np.strings.find(cells, decimal) >= 0
+    if fractional.any() and not (fractional & grouped).any() and is_number(cell := cells[grouped.argmax()]):
+        raise InputError(
+            f"row {rows[grouped.argmax()]}, column {name!r}: {quoted(cell)} is unlike the column's decimals; "
+            f"correct it, or pass --decimal {'point' if mark == '.' else 'comma'} if it counts thousands"
+        )
+
+
+def numbers_in(
+    cells: Array, mark: str, rows: Array, name: str, role: str, drop_missing: bool, plain: bool = False
+) -> Array:
+    """One column as float64, with NaN where a value is missing. `plain` cells have no underscore."""
+    values = _quick_numbers(cells, mark, plain)
     if values is None:
         texts = cells.tolist()
         known = {text: _value(text, mark) for text in set(texts)}
@@ -80,13 +98,15 @@ def refuse_missing(missing: Array, cells: Array, rows: Array, name: str, role: s
     )
 
 
-def _plain_numbers(cells: Array, mark: str) -> Array | None:
+def _quick_numbers(cells: Array, mark: str, plain: bool) -> Array | None:
     """The quick way, for a column that `float` reads rightly."""
     if mark == ",":
         if (np.strings.find(cells, _POINT) >= 0).any():
             return None
         cells = np.strings.replace(cells, _COMMA, _POINT)
-    if (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any():  # float("2024_1") is 20241
+    if (
+        not plain and (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any()
+    ):  # float("2024_1") is 20241
         return None
     try:
         with np.errstate(over="ignore"):

@@ -29,7 +29,7 @@ def text_records(lines: Iterable[str], separator: str, strict: bool = True) -> I
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:  # a blank after a closing quote is not an error
         padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
-        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+        lines = (padding.sub('"', line) if '"' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     row = 1
     try:

@@ -25,15 +25,17 @@ def table_dataset(
     spared = ["ignored", "index"] + ["target"] * (task == "one-class") + ["weight"] * (not need_target)
     used = [(grid.columns[n], column) for n, column in roles if column.role not in spared]
     numeric = [(cells, column) for cells, column in used if _is_numeric(column, task)]
-    mark = options.decimal or decimal_mark(
-        (cells for cells, _ in numeric), grid.rows, [column.name for _, column in numeric], grid.separator
+    mark = options.decimal or ("." if grid.plain and grid.separator != ";" else None)
+    mark = mark or decimal_mark(
+        [cells for cells, _ in numeric], grid.rows, [column.name for _, column in numeric], grid.separator
     )
     parts, missing = [], np.zeros(len(grid.rows), dtype=bool)
     for cells, column in used:
         if column.role == "target" and not need_target:  # to predict, the target may be unknown
             parts.append(cells)
         elif _is_numeric(column, task):
-            parts.append(numbers_in(cells, mark, grid.rows, column.name, column.role, options.drop_missing))
+            where = grid.rows, column.name, column.role
+            parts.append(numbers_in(cells, mark, *where, options.drop_missing, plain=grid.plain))
             missing |= np.isnan(parts[-1])
         else:
             parts.append(cells)

@@ -30,8 +30,6 @@ def refusal(path, message, **options):
 
 @pytest.mark.parametrize("index", [50_000_001, 2_000_000_000, 2**31, 10**30])
 def test_a_huge_feature_index(tmp_path, index):
-    import sklearn.datasets  # noqa: F401 (its own memory is not the reader's)
-
     (tmp_path / "wide").write_text(f"1 1:1\n-1 {index}:1\n")
     assert refusal(tmp_path / "wide", f"row 2: the feature index {index} .* 50,000,000") < 2**23
 
