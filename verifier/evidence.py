@@ -14,6 +14,7 @@ from dualgap.core.problem import Problem
 from dualgap.verifier.arithmetic import (
     EXTENDED,
     FLOAT,
+    RATIONAL,
     Arithmetic,
     Interval,
     Terms,
@@ -83,7 +84,9 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
     if EXTENDED is not None and (problem.is_linear or cost <= MAX_EXTENDED_WORK):
         ladder.append(EXTENDED)
     if exact or cost <= MAX_EXACT_WORK:
-        ladder = [*([] if exact or holds_fractions else ladder), exact_arithmetic(problem)]
+        needs_no_kernel = cost == 0 and problem.loss.quadratic_dual  # w = 0 is rational with any kernel
+        last = RATIONAL if needs_no_kernel else exact_arithmetic(problem)
+        ladder = [*([] if exact or holds_fractions else ladder), last]
     for arithmetic in ladder:
         trials = []
         try:
