@@ -68,7 +68,7 @@ def dot_depth(X: Matrix) -> int:
 def blas_threads() -> int:
     """As many threads as the BLAS uses, so that OMP_NUM_THREADS, threadpoolctl and joblib are obeyed."""
     counts = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
-    return min(counts, default=os.cpu_count() or 1)
+    return max(counts, default=os.cpu_count() or 1)  # not the least: SCS brings a BLAS of one thread
 
 
 def products(
