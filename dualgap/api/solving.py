@@ -24,6 +24,7 @@ from dualgap.api.finishing import (
 )
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
+from dualgap.core.kernels import Gaussian
 from dualgap.core.losses import SquaredHinge
 from dualgap.core.numbers import Array, parameter
 from dualgap.core.problem import Problem
@@ -69,12 +70,11 @@ def solve(
     unlimited = max_time is None or max_time == math.inf
     seconds = math.inf if unlimited else float(parameter("max_time", max_time, sign="non-negative"))
     budget = Budget(seconds, int(parameter("memory", memory)))
-    if problem.model.loss is None:
-        from dualgap.api.other_models import solve_without_dual
-
-        with _progress_bar(budget, tol, progress), interruptible(budget):
-            return solve_without_dual(problem, tol=tol, budget=budget, exact=exact)
     with _progress_bar(budget, tol, progress), interruptible(budget):
+        if problem.model.loss is None:
+            from dualgap.api.other_models import solve_without_dual
+
+            return solve_without_dual(problem, tol=tol, budget=budget, exact=exact)
         return solve_within(problem, tol, budget, warm_start=warm_start, exact=exact)
 
 
@@ -98,12 +98,16 @@ def solve_within(
         gram = gram[np.ix_(route.kept, route.kept)]
     start = None if warm_start is None else _start(problem, warm_start, route.kept)
     try_trivial(route)
+    if isinstance(problem.kernel, Gaussian):  # only equal rows can be inseparable, and they are quickly found
+        try_ray(route)
     first, *others = _solvers(route.working, gram)
     _try_solver(route, first, start)
     try_ray(route)
     for solver in others:
         if _is_open(route) and not _only_rounding_is_left(route):
-            _try_solver(route, solver, route.best and _start(problem, route.best, route.kept))
+            _try_solver(
+                route, solver, None if route.best is None else _start(problem, route.best, route.kept)
+            )
     _try_small_rungs(route, exact)
     if route.best is None:
         route.judge("w = 0", Candidate(np.zeros(route.working.n_samples)))
@@ -117,10 +121,12 @@ def solve_within(
 def _solvers(problem: Problem, gram: Array | None) -> list[Solver]:
     """The solvers that suit a problem, best first."""
 
-    def decomposition(*arguments: Any) -> Iterator[tuple[str, Candidate]]:
+    def decomposition(
+        problem: Problem, tol: float, budget: Budget, start: Candidate | None
+    ) -> Iterator[tuple[str, Candidate]]:
         from dualgap.solvers.fast.decomposition import candidates  # loads numba
 
-        return candidates(*arguments, gram=gram)
+        return candidates(problem, tol, budget, start, gram)
 
     loss, newton = problem.loss, partial(smooth.candidates, gram=gram)
     if problem.is_linear:

@@ -27,6 +27,11 @@ SPARE = 128  # rows that may enter before the factor is made anew
 class ActiveSet:
     """The method's state between stretches of steps."""
 
+    R: Array
+    basis: Array
+    size: int
+    sides: Array  # the sign of β along the piece that a basic variable is on; 0 for the others
+
     def __init__(self, K: Array, qp: QP) -> None:
         self.K, self.qp = K, qp
         diagonal = np.diag(K)
@@ -58,7 +63,7 @@ class ActiveSet:
         for k in range(self.size):
             self.R[k, k : self.size] *= sizes[k : self.size]
         self.basis[: self.size] = free
-        self.sides = np.zeros(len(self.K))  # the sign of β along the piece that a basic variable is on
+        self.sides = np.zeros(len(self.K))
         self.sides[free] = np.sign(self.qp.beta[free])
 
 

@@ -1,5 +1,6 @@
 """The solver from start to end: float32 finds the active set, and float64 finishes on it."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +15,7 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.fast.block import solve_block
 from dualgap.solvers.fast.descent import WORKING_SET, Patience, absorb, descend, most_violating
 from dualgap.solvers.fast.gram import ComputedGram, Gram, StoredGram
+from dualgap.solvers.fast.low_rank import low_rank_start
 from dualgap.solvers.fast.normal_form import normal_form
 from dualgap.solvers.fast.qp import QP, dual_qp
 from dualgap.solvers.fast.smo import INDEX
@@ -21,6 +23,7 @@ from dualgap.solvers.fast.team import Team
 
 WHOLE_ROWS = 400  # up to here K is simply computed whole
 COARSE_GOAL = 1e-3  # the violation at which float32 hands over, as a share of the targets' size
+SLOW_SWEEPS = 50  # working sets that add up to this many times N show that C is large
 WIDENINGS = 7  # times that the float64 rows may be too few, before all rows are taken
 VERIFYING = (
     2e-9,
@@ -78,8 +81,7 @@ class _Solver:
     def solve(self, start: Array | None, tol: float) -> Array:
         self.begin(start)
         if self.problem.n_samples > WHOLE_ROWS:
-            gram = self.coarse or self.fine
-            descend(self.qp, gram, COARSE_GOAL * self.scale, partial(self.halts, "working sets", gram))
+            self.approach()
         if self.coarse:
             self.finish_near_margin(self.coarse, tol)
         else:
@@ -105,6 +107,26 @@ class _Solver:
         hair = tol * qp.objective() / (4 * np.abs(qp.beta).sum())
         if 0 < hair < qp.epsilon:
             qp.epsilon -= float(hair)
+
+    def approach(self) -> None:
+        """Get near the optimum: by working sets or, if they take too many rounds, from a factor of K."""
+        problem, gram, goal = self.problem, self.coarse or self.fine, COARSE_GOAL * self.scale
+        halts, rounds = partial(self.halts, "working sets", gram), itertools.count()
+        if not (problem.is_linear or problem.loss.hard or problem.loss.smooth):
+            slow = SLOW_SWEEPS * problem.n_samples / WORKING_SET
+            if (
+                descend(self.qp, gram, goal, lambda part: halts(part) or next(rounds) > slow)
+                or self.is_late()
+            ):
+                return
+            is_far = not self.qp.standing().violation < 10 * goal
+            if is_far and (beta := low_rank_start(problem, self.scale, self.budget)) is not None:
+                earlier = self.qp
+                self.begin(beta)
+                if not self.qp.objective() < earlier.objective() or not self.trusts(gram, earlier):
+                    return
+                self.qp = earlier
+        descend(self.qp, gram, goal, halts)
 
     def finish_near_margin(self, coarse: Gram, tol: float) -> None:
         """Finish on the rows near the margin. Float32 is enough to see that the others stay clear of it."""

@@ -1,0 +1,106 @@
+"""The compiled kernel rows, against distances and products that numpy and scipy compute."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
+
+import dualgap as dg
+from dualgap.solvers.fast import tiles
+from dualgap.solvers.fast.gram import ComputedGram, StoredGram
+from dualgap.solvers.fast.normal_form import normal_form
+from dualgap.solvers.fast.team import Team
+
+N = 211  # no multiple of a panel or of a tile
+
+
+def rows_of(d, share=1.0, N=N):
+    rng = np.random.default_rng(d)
+    return rng.normal(size=(N, d)) * (rng.random((N, d)) < share)
+
+
+CASES = {
+    "near the origin": (rows_of(7), dg.Gaussian(0.1), tiles.EXPANDED),
+    "far from the origin": (rows_of(7) + 1e6, dg.Gaussian(0.1), tiles.EXPANDED),
+    "narrow": (rows_of(2) + 1e6, dg.Gaussian(30), tiles.DIFFERENCES),
+    "past float32's range": (rows_of(3) * 1e60, dg.Gaussian(3e-121), tiles.EXPANDED),
+    "below float32's range": (rows_of(3) * 1e-60, dg.Gaussian(3e119), tiles.EXPANDED),
+    "mostly zeros": (rows_of(40, 0.05), dg.Gaussian(0.3), tiles.EXPANDED),
+    "sparse and wide": (sparse.csr_array(rows_of(20_000, 0.001)), dg.Gaussian(0.02), tiles.EXPANDED),
+    "polynomial": (rows_of(5), dg.Polynomial(3, 0.5, 2), tiles.POWER),
+    "sparse polynomial": (sparse.csr_array(rows_of(40, 0.05)), dg.Polynomial(2, 1, 0), tiles.POWER),
+    "linear": (rows_of(5) + 1, dg.Linear(), tiles.POWER),
+}
+
+
+def true_gram(X, kernel):
+    X = X.toarray() if sparse.issparse(X) else X
+    if isinstance(kernel, dg.Gaussian):
+        return np.exp(-kernel.gamma * cdist(X, X, "sqeuclidean"))
+    return X @ X.T if kernel == dg.Linear() else (kernel.coef0 + kernel.gamma * X @ X.T) ** kernel.degree
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 5e-6), (np.float64, 1e-14)])
+def test_blocks_and_sums_are_the_kernels(name, dtype, error):
+    X, kernel, form = CASES[name]
+    K, normal = true_gram(X, kernel), normal_form(dg.one_class(X, kernel=kernel))
+    assert (normal.form, normal.suits_float32) == (form, True)
+    gram, error = ComputedGram(normal, dtype, Team()), error * np.abs(K).max()
+    rows, columns, weights = np.arange(1, N, 3), np.arange(0, N, 2), np.cos(np.arange(70))
+    np.testing.assert_allclose(gram.diagonal, np.diag(K), rtol=1e-14)
+    np.testing.assert_allclose(gram.block(rows)[:, :70], K[np.ix_(rows, rows)], rtol=0, atol=error)
+    sums = gram.sums(columns)(rows, 1e200 * weights) / 1e200
+    np.testing.assert_allclose(sums, weights @ K[np.ix_(rows, columns)], rtol=0, atol=10 * error)
+
+
+@pytest.mark.parametrize(
+    ("X", "kernel"), [(rows_of(2) * 1e6, dg.Polynomial(5, 1, 1)), (rows_of(2) * 1e7, dg.Gaussian(1))]
+)
+def test_float32_is_refused_where_it_would_overflow_or_merge_rows(X, kernel):
+    assert not normal_form(dg.one_class(X, kernel=kernel)).suits_float32
+
+
+def test_the_cache_keeps_to_its_memory_and_changes_no_sum():
+    X, kernel = rows_of(150), dg.Gaussian(0.005)
+    K, memory = true_gram(X, kernel), 50_000
+    gram = ComputedGram(normal_form(dg.one_class(X, kernel=kernel)), np.float32, Team(), memory)
+    sums, rng = gram.sums(np.arange(N)), np.random.default_rng(0)
+    assert gram.keeps_rows(N)
+    for _ in range(6):
+        rows, weights = rng.permutation(N)[:40], rng.normal(size=40)
+        np.testing.assert_allclose(sums(rows, weights), weights @ K[rows], rtol=0, atol=1e-5)
+    assert memory / 2 < gram.cached_rows * N * 4 <= memory
+    assert not gram.keeps_rows(N)
+
+
+def test_any_number_of_threads_gives_the_same_bits():
+    X = rows_of(30, N=1500)
+    problem, rows, found = dg.one_class(X, kernel=dg.Gaussian(0.03)), np.arange(1500), []
+    for threads in (1, 3):
+        with threadpool_limits(threads), Team() as team:
+            grams = (
+                ComputedGram(normal_form(problem), np.float32, team),
+                StoredGram(np.outer(rows, rows), team),
+            )
+            found.append([gram.sums(rows)(rows, X[:, 0]) for gram in grams])
+            assert team.size == threads
+    np.testing.assert_array_equal(*found)
+
+
+def test_it_runs_where_nothing_can_be_cached_and_without_wide_registers():
+    script = """
+import numba.core.caching, numpy as np, dualgap as dg
+numba.core.caching.CacheImpl._locator_classes = []  # what numba finds when no folder can be written
+from dualgap.solvers.fast import gram, lanes, normal_form, team, tiles
+problem, rows = dg.one_class(np.cos(np.arange(99.0)).reshape(33, 3), kernel=dg.Gaussian()), np.arange(33)
+K = gram.ComputedGram(normal_form.normal_form(problem), np.float64, team.Team()).block(rows)
+assert np.abs(K[:, :33] - problem.gram()).max() < 1e-14
+assert lanes.LANE_BYTES == 64 and tiles.pack.stats.cache_path is None
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
