@@ -4,6 +4,7 @@ import ast
 import dis
 import inspect
 import linecache
+import sys
 from collections.abc import Mapping
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
@@ -76,9 +77,9 @@ class _Script:
             parts = [self.expression(part) for part in (value.func, *value.args)]
             parts += [f"{name}={self.expression(part)}" for name, part in value.keywords.items()]
             return f"functools.partial({', '.join(parts)})"
-        if _is_from_library(value):
-            self.bind(value.__qualname__, value)
-            return value.__qualname__
+        if home := _library_home(value):
+            self.bind(home[1], value)
+            return home[1]
         if isinstance(value, FunctionType) and not hasattr(value, "__wrapped__"):
             return self.function(value)
         raise _NoSource
@@ -90,9 +91,10 @@ class _Script:
             self.imports.append(
                 f"import {value.__name__}" + (f" as {name}" if name != value.__name__ else "")
             )
-        elif _is_from_library(value):
-            alias = f" as {name}" if name != value.__qualname__ else ""
-            self.imports.append(f"from {value.__module__} import {value.__qualname__}{alias}")
+        elif home := _library_home(value):
+            self.imports.append(
+                "from {} import {}".format(*home) + (f" as {name}" if name != home[1] else "")
+            )
         elif (text := self.expression(value)) != name:
             self.blocks.append(f"{name} = {text}")
         self.bound[name] = value
@@ -133,9 +135,16 @@ class _Script:
         return ast.parse(self.expression(value), mode="eval").body
 
 
-def _is_from_library(value: Any) -> bool:
-    library = (getattr(value, "__module__", None) or "").partition(".")[0] in _LIBRARIES
-    return library and getattr(value, "__qualname__", "").isidentifier()
+def _library_home(value: Any) -> tuple[str, str] | None:
+    """The outermost module of a known library that holds this very object, and its name there."""
+    path = (getattr(value, "__module__", None) or "").split(".")
+    for depth in range(len(path) if path[0] in _LIBRARIES else 0):
+        module = ".".join(path[: depth + 1])
+        # Not by its __name__: cvxpy.sum calls itself Sum, which is another thing.
+        for name, member in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            if member is value:
+                return module, name
+    return None
 
 
 def _global_names(code: CodeType) -> list[str]:

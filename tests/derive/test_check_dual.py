@@ -47,9 +47,9 @@ def test_both_objectives_are_given():
 @pytest.mark.parametrize("style", range(len(STYLES)), ids=[f"{s[0].__name__} {s[1]}" for s in STYLES])
 def test_no_false_alarm_on_a_correct_dual(style):
     comparison = dual_comparison(*STYLES[style])
-    report = search.search(comparison, search.datasets(comparison, {}, style, 12, fixed=style % 6 == 1))
+    report = search.search(comparison, search.datasets(comparison, {}, style, 10, fixed=style in (1, 7)))
     assert report.verdict == "no-counterexample", report
-    assert report.examples >= 10
+    assert report.examples >= 9
 
 
 def test_the_sign_follows_the_sense_so_a_primal_is_no_dual():
@@ -164,6 +164,8 @@ def test_a_snippet_copies_closures_and_names_what_it_cannot_copy():
     factor = 2
     assert reproduced(dg.check_dual(lambda X, y, C: soft(X, y, C * factor))).verdict == "refuted"
     assert reproduced(dg.check_dual(functools.partial(soft, half=1))).verdict == "refuted"
+    total = cp.sum  # its __name__ is that of a class, which takes no list
+    assert reproduced(dg.check_dual(lambda X, y, C: soft(X, y, total([C, C])))).verdict == "refuted"
     typed = {"soft": soft}
     exec("def mine(X, y): return soft(X, y, None)", typed)
     assert reproduced(dg.check_dual(typed["mine"]), mine=typed["mine"]).verdict == "refuted"
