@@ -5,8 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import cvxpy as cp
+import numpy as np
 
 from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import Array
+
+
+def multipliers(constraint: cp.Constraint) -> Array:
+    """A solved constraint's multipliers; zeros from a solver that gives none, such as SCIP."""
+    return np.zeros(constraint.shape) if constraint.dual_value is None else constraint.dual_value
 
 
 @dataclass(frozen=True, eq=False)

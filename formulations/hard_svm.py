@@ -4,7 +4,7 @@ import cvxpy as cp
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import Problem
-from dualgap.formulations.formulation import Formulation
+from dualgap.formulations.formulation import Formulation, multipliers
 from dualgap.formulations.space import space_of, squared_norm
 
 
@@ -16,7 +16,7 @@ def qp(problem: Problem) -> Formulation:
     return Formulation(
         cp.Minimize(cp.sum_squares(w) / 2),
         constraints={"margin": margin},
-        recover=lambda: space.candidate(w, b, beta=y * margin.dual_value),
+        recover=lambda: space.candidate(w, b, beta=y * multipliers(margin)),
     )
 
 

@@ -4,7 +4,7 @@ import cvxpy as cp
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import Problem
-from dualgap.formulations.formulation import Formulation
+from dualgap.formulations.formulation import Formulation, multipliers
 from dualgap.formulations.lambda_form import regularised
 from dualgap.formulations.space import space_of, squared_norm
 
@@ -18,7 +18,7 @@ def slack(problem: Problem) -> Formulation:
     return Formulation(
         cp.Minimize(cp.sum_squares(w) / 2 + C @ xi),
         constraints={"margin": margin, "slack": xi >= 0},
-        recover=lambda: space.candidate(w, b, beta=y * margin.dual_value),
+        recover=lambda: space.candidate(w, b, beta=y * multipliers(margin)),
     )
 
 

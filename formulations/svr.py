@@ -5,7 +5,7 @@ import numpy as np
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import Problem
-from dualgap.formulations.formulation import Formulation
+from dualgap.formulations.formulation import Formulation, multipliers
 from dualgap.formulations.lambda_form import regularised
 from dualgap.formulations.space import space_of, squared_norm
 
@@ -20,7 +20,7 @@ def two_slack(problem: Problem) -> Formulation:
     return Formulation(
         cp.Minimize(cp.sum_squares(w) / 2 + C @ (xi_down + xi_up)),
         constraints={"below": below, "above": above, "slack_down": xi_down >= 0, "slack_up": xi_up >= 0},
-        recover=lambda: space.candidate(w, b, beta=above.dual_value - below.dual_value),
+        recover=lambda: space.candidate(w, b, beta=multipliers(above) - multipliers(below)),
     )
 
 

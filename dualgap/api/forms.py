@@ -77,7 +77,7 @@ def primal(problem: Problem, form: str | None = None, *, R: Number | None = None
     if R is None:
         from dualgap.api.reference import reference
 
-        R = (reference(problem).w_norm or 0.0) ** 2
+        return build(problem.weighted_rows(), (reference(problem).w_norm or 0.0) ** 2)
     return build(problem.weighted_rows(), float(parameter("R", R, sign="non-negative")))
 
 
