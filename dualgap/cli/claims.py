@@ -1,0 +1,120 @@
+"""Test every claim of the lectures, and a near miss of each that the same test must refute.
+
+Without a file, on seeded random data. With one, on that data, with the kernel, C and ε that are given."""
+
+import argparse
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from dualgap.cli import options
+from dualgap.cli.output import print_json
+from dualgap.cli.problems import build_problem, scaled, settings, training_data
+from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
+from dualgap.cli.terminal import say
+from dualgap.core.errors import InputError
+from dualgap.core.problem import Problem, make_problem
+from dualgap.core.summary import Section, as_text
+from dualgap.data.dataset import Dataset, counted
+
+_MOST_CLASSES = 20  # a target of more whole numbers than this is taken as a regression's
+_FOR_A_FILE = ("model", "kernel", "gamma", "degree", "coef0", "C", "lam", "epsilon", "variant")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    parser.add_argument("--trials", type=options.whole, help="how many random data sets (default: 12)")
+    options.add_model_options(parser)
+    options.add_output_options(parser, html=False)
+    add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    given = args.scale or given_file_options(args) or any(getattr(args, x) is not None for x in _FOR_A_FILE)
+    if args.file is None and given:
+        raise InputError("the options for a model or a file need a FILE; the random data varies them itself")
+    data, problem = (None, None) if args.file is None else _read(args)
+
+    from dualgap.claims import CLAIMS, check_all
+    from dualgap.claims.cases import MAX_ROWS, SUBSAMPLES, TRIALS
+
+    seed, trials = args.seed or 0, TRIALS if args.trials is None else args.trials
+    results = check_all(problem, seed=seed, trials=trials, progress=sys.stderr is not None)
+    about = f"{trials} random data sets, seed {seed}"
+    if problem is not None:
+        about = str(problem).partition(", ")[2]
+        if np.count_nonzero(problem.weights) > MAX_ROWS:
+            about += f"; {min(trials, SUBSAMPLES)} random subsamples of {MAX_ROWS} rows, seed {seed}"
+    statuses = [result.status for result in results]
+    refuted = sum(result.near_miss_refuted for result in results)
+    if args.json:
+        words = ("number", "statement", "hypotheses", "near_miss")
+        claims = [
+            result.to_dict() | {name: getattr(claim, name) for name in words}
+            for claim, result in zip(CLAIMS, results, strict=True)
+        ]
+        print_json({"claims": claims, "seed": seed, "tested_on": about, "data": data and data.to_dict()})
+    else:
+        others = {"fails": "failed", "undecided": "undecided", "not-applicable": "not applicable"}
+        answer = f"{statuses.count('holds')} of {len(results)} claims hold"
+        answer += "".join(
+            f", {statuses.count(key)} {word}" for key, word in others.items() if key in statuses
+        )
+        rows, remarks = [["", "claim", "result", "trials", "its near miss", ""]], []
+        for claim, result in zip(CLAIMS, results, strict=True):
+            miss = "refuted:" if result.near_miss_refuted else "NOT REFUTED:"
+            rows.append(
+                [str(claim.number), claim.name, result.status, str(result.trials), miss, claim.near_miss]
+            )
+            if result.holds is False:
+                remarks.append(f"{claim.name} FAILS: {result.detail}")
+            elif result.undecided:
+                remarks.append(
+                    f"{claim.name} is undecided on {counted(result.undecided, 'set')}: {result.detail}"
+                )
+            elif result.not_applicable and (data or not result.trials):
+                where = f" to {counted(result.not_applicable, 'set')}" if result.trials else ""
+                remarks.append(f"{claim.name} does not apply{where}: {result.detail}")
+        lines = [f"{answer}; {refuted} of {len(results)} near misses refuted", about]
+        sections = [
+            Section(lines),
+            Section(data.describe() if data else ()),
+            Section(table=rows),
+            Section(remarks),
+        ]
+        say(as_text(sections))
+    return int(bool({"fails", "undecided"} & set(statuses)) or refuted < len(results))
+
+
+def _read(args: argparse.Namespace) -> tuple[Dataset, Problem]:
+    """Without --model, the target says whether this is a regression. Of many classes, two are taken."""
+    epsilon = args.epsilon
+    if args.model is None:
+        args.epsilon = None  # it is SVR's, which is tried on labels too
+    data, _ = scaled(args, training_data(args))
+    if data.codes is not None and len(data.classes) > 2:
+        numeric = not any(isinstance(label, str) for label in data.classes)
+        if (
+            args.model is None
+            and numeric
+            and (len(data.classes) > _MOST_CLASSES or any(x % 1 for x in data.classes))
+        ):
+            args.model, note = "svr", "the target is taken as a regression's"
+            y = np.asarray(data.y, dtype=float)
+            data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
+            data = replace(data, notes=(*data.notes, note))
+        else:
+            return _two_largest_classes(args, data, epsilon)
+    return data, build_problem(args, data).with_parameters(epsilon=epsilon)
+
+
+def _two_largest_classes(args: argparse.Namespace, data: Dataset, epsilon: float) -> tuple[Dataset, Problem]:
+    assert data.codes is not None
+    pair = np.sort(np.argsort(-np.bincount(data.codes, data.weights), kind="stable")[:2])
+    rows = np.flatnonzero(np.isin(data.codes, pair))
+    weights = None if data.weights is None else data.weights[rows]
+    problem = make_problem(X=data.X[rows], y=data.codes[rows], sample_weight=weights, **settings(args))
+    labels = " and ".join(repr(data.layout.labels[code]) for code in pair)
+    note = f"the two largest classes are used, {labels}; --model svr takes the target as numbers"
+    return replace(data, notes=(*data.notes, note)), problem.with_parameters(epsilon=epsilon)
