@@ -22,7 +22,7 @@ def cross_entropy(logits: Array, targets: Array, weights: Array) -> float:
 
 
 def separated(scores: Array, targets: Array) -> bool:
-    """Whether the loss falls for ever along some direction: the scores differ and the classes do not overlap."""
+    """Whether the loss falls for ever: the scores differ, and the classes do not overlap."""
     up, down = scores[targets > 0], scores[targets < 1]
     return bool(np.ptp(scores) > 0 and (down.max() <= up.min() or up.max() <= down.min()))
 
