@@ -24,6 +24,7 @@ _EXPORTS = {
     ],
     "dualgap.api.other_models": ["platt", "mistake_count", "pla", "pocket"],
     "dualgap.api.forms": ["primal", "dual"],
+    "dualgap.formulations.formulation": ["Formulation"],
     "dualgap.api.verifying": ["verify"],
     "dualgap.api.checking": ["check"],
     "dualgap.api.solving": ["solve"],

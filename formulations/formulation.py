@@ -18,12 +18,15 @@ def multipliers(constraint: cp.Constraint) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
-    """A cvxpy problem with its named parts, and the map from its solution back to a candidate."""
+    """A cvxpy problem with its named parts, and the map from its solution back to a candidate.
+
+    `constraints` holds the constraints by name, and `scale` times the objective is the C form's.
+    """
 
     objective: cp.Minimize | cp.Maximize
     constraints: Mapping[str, cp.Constraint] = field(default_factory=dict)
     recover: Callable[[], Candidate] = Candidate
-    scale: float = 1.0  # scale × this objective is the C form's
+    scale: float = 1.0
 
     @cached_property
     def cvxpy(self) -> cp.Problem:

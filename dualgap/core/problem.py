@@ -32,7 +32,10 @@ class Exact:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """What is to be solved. Build one with `soft_svm`, `svr` and the like."""
+    """What is to be solved. Build one with `soft_svm`, `svr` and the like.
+
+    It holds `X`, `y` (±1 for classification), the two `classes`, the `kernel` and the sample `weights`.
+    """
 
     model: Model
     X: Matrix

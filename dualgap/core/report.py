@@ -117,34 +117,55 @@ class ExactOptimum:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Report:
-    """A verdict with its evidence. The optimum lies between `dual` and `primal`, rounding included."""
+    """A verdict with its evidence. An attribute is None where it does not apply; rows count from 0.
+
+    Attributes:
+        problem: What was judged.
+        verdict: A `Verdict`, or None for a model without a dual. `reason` says why.
+        primal: An upper bound on the optimum of the C form, rounding included.
+        dual: A lower bound on it.
+        rounding: The part of the gap that allows for rounding in the `arithmetic` that decided.
+        b: The intercept. `b_range` holds the lowest and the highest optimal one.
+        beta: The dual point, as signed coefficients.
+        w: The primal point for the linear kernel. With another, Σ `coefficients` z. `w_norm` is its length.
+        scores: Each sample's f, with b. `slack` has its ξ, and `roles` its "non_sv", "free" or "bounded".
+        kkt: The four worst residuals by name; `kkt.samples` has them by row, and `kkt.pairs` each product.
+        faults: What fails, each with its `condition`, `message` and `rows`.
+        at_fault: "primal", "dual" or "both", where that is known.
+        ray: For `infeasible`, the α along which the dual grows for ever.
+        lambda_check: From `verify`: `holds`, `lam`, `objective`, `scaled_objective` and `distance`.
+        exact: The `enclosure`, and if rational `objective`, `b_range`, `beta`, `alpha`, `w` and `slack`.
+        route: Each with its `step`, `claimed`, `found`, `primal`, `dual`, `relative_gap` and `seconds`.
+        notes: Remarks for the reader.
+        point: The very point that the bounds are for. It may hold fractions.
+    """
 
     problem: Problem
-    verdict: Verdict | None  # None for a model without a dual
+    verdict: Verdict | None
     reason: str
     tol: float = 1e-9
     primal: float | None = None
     dual: float | None = None
-    rounding: float | None = None  # the part of the gap that allows for rounding
+    rounding: float | None = None
     arithmetic: str | None = None
     b: float | None = None
     b_range: tuple[float, float] | None = None
     beta: Array | None = None
     w: Array | None = None
-    coefficients: Array | None = None  # with a kernel, the primal point is Σ coefficientsₙ zₙ
+    coefficients: Array | None = None
     w_norm: float | None = None
-    scores: Array | None = None  # fₙ, with b
+    scores: Array | None = None
     slack: Array | None = None
-    roles: Array | None = None  # "non_sv", "free" or "bounded" for each sample
+    roles: Array | None = None
     kkt: KKT | None = None
     faults: tuple[Fault, ...] = ()
-    at_fault: str | None = None  # "primal", "dual" or "both", where that is known
-    ray: tuple[Fraction, ...] | None = None  # for `infeasible`: α ≥ 0 along which the dual grows for ever
+    at_fault: str | None = None
+    ray: tuple[Fraction, ...] | None = None
     lambda_check: LambdaCheck | None = None
     exact: ExactOptimum | None = None
     route: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
-    point: Candidate | None = None  # the very point that the bounds are for; it may hold fractions
+    point: Candidate | None = None
 
     @property
     def gap(self) -> float | None:
