@@ -163,6 +163,14 @@ def test_a_rare_class_gives_w_zero():
     assert report.primal == pytest.approx(2 * y.sum(), rel=1e-9)
 
 
+@pytest.mark.parametrize("C", [1e6, 1e9])
+def test_targets_that_are_linear_up_to_rounding(C):
+    X = normal(100, 3)
+    report, _ = solved(make_problem("svr", X, X @ [0.3, -1.1, 0.7], C=C, epsilon=0))
+    assert report.verdict == "optimal"
+    np.testing.assert_allclose(report.w, [0.3, -1.1, 0.7], rtol=1e-12)
+
+
 @pytest.mark.parametrize("scale", [1, 1e6])
 def test_an_exact_fit_with_a_large_c(scale):
     """The optimum is the shortest w that interpolates. No float64 w has small enough residuals."""

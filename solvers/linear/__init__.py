@@ -12,7 +12,7 @@ from dualgap.solvers import smooth
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.linear import direct, proximal, screening
 from dualgap.solvers.linear.crossover import cross_over
-from dualgap.solvers.linear.sharpen import sharpen
+from dualgap.solvers.linear.sharpen import fit_residuals, sharpen
 from dualgap.solvers.smooth.features import Features
 from dualgap.solvers.smooth.newton import Iterate
 from dualgap.solvers.smooth.systems import Halt
@@ -44,6 +44,8 @@ def _steps(
     yield name, best
     sharpen(problem, task, best)
     yield "refinement in fractions", best
+    fit_residuals(problem, task, best, tol)
+    yield "interior point on the residuals", best
 
 
 def _warm_point(task: Task[Features], best: Best, w: Array, beta: Array) -> Iterate:

@@ -1,30 +1,71 @@
-"""The last resort where no float64 w puts the free rows close enough to their margins."""
+"""The last resorts where no float64 w puts the free rows close enough to their margins."""
+
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from dualgap.core.numbers import dense, fractions
+from dualgap.core.losses import Tube
+from dualgap.core.numbers import Array, dense, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.linear.crossover import least_norm
+from dualgap.solvers.linear.direct import solve_directly
 from dualgap.solvers.smooth.features import Features
+from dualgap.solvers.smooth.systems import Halt
 from dualgap.solvers.smooth.task import Best, Task
 
 MAX_ENTRIES = 200_000
 
 
-def sharpen(problem: Problem, task: Task[Features], best: Best) -> None:
-    """Refine w in fractions, against the free rows' exact distances from their margins."""
-    given, rows = problem.exact, np.flatnonzero(task.is_free(best.beta))
-    if not len(rows) or problem.n_samples * problem.n_features > MAX_ENTRIES or not best.gap < 0.1:
-        return
+def _is_worth_it(problem: Problem, best: Best) -> bool:
+    return problem.n_samples * problem.n_features <= MAX_ENTRIES and best.gap < 0.1
+
+
+def _distances(problem: Problem, task: Task[Features], rows: Array, beta: Array, w: Array) -> Array:
+    """How far these rows are from their margins, up to a free b: exact, and rounded only at the end."""
+    given = problem.exact
     X = fractions(dense(problem.X[rows])) if given.X is None else given.X[rows]
     X = X if task.columns is None else X[:, task.columns]
     y = fractions(problem.y[rows]) if given.y is None else given.y[rows]
-    targets = y - np.sign(best.beta[rows]).astype(int).astype(object) * given.epsilon - int(task.intercept)
+    distance = y - np.sign(beta[rows]).astype(int).astype(object) * given.epsilon - X @ w
+    return (distance - (distance[0] if problem.free_b else int(task.intercept))).astype(float)
+
+
+def sharpen(problem: Problem, task: Task[Features], best: Best) -> None:
+    """Refine w in fractions, against the free rows' exact distances from their margins."""
+    rows = np.flatnonzero(task.is_free(best.beta))
+    if not len(rows) or not _is_worth_it(problem, best):
+        return
     correct, w = least_norm(dense(task.space.X[rows]), problem.free_b), fractions(best.w)
     for _ in range(2):
-        distance = targets - X @ w
-        dw = correct((distance - distance[0] * problem.free_b).astype(float), np.zeros(len(w)), 0.0)[0]
+        dw = correct(_distances(problem, task, rows, best.beta, w), np.zeros(len(w)), 0.0)[0]
         if not np.abs(dw).max() <= 1e-6 * np.abs(best.w).max():  # the roles are wrong, not the rounding
             return
         w = w + fractions(dw)
     best.w = w
+
+
+def fit_residuals(problem: Problem, task: Task[Features], best: Best, tol: float) -> None:
+    """Where the targets are linear up to rounding, that rounding decides the roles: solve again for it.
+
+    In w + δ the objective is that of the residuals, plus wᵀδ. Two more rows, at ±w and with targets that
+    they cannot reach, add just that term.
+    """
+    if not isinstance(task.loss, Tube) or task.loss.epsilon or not _is_worth_it(problem, best):
+        return
+    N, w, exact_w = len(task.y), best.w.astype(float), fractions(best.w)
+    residuals = _distances(problem, task, np.arange(N), best.beta, exact_w)
+    unit, cost = np.abs(residuals).max(), np.linalg.norm(w) / np.sqrt(task.space.diagonal.mean())
+    if not (0 < unit < 1e-9 * np.abs(problem.y).max() and 0 < cost < np.inf):
+        return
+    X = np.vstack([dense(task.space.X), w / (2 * cost), -w / (2 * cost)])
+    space = Features(X, problem.free_b, task.space.budget)
+    # At this magnification ½‖δ‖² is negligible, so any costs that keep it so will do.
+    costs = np.r_[task.C, cost, cost] * (1e7 / (min(cost, task.C.min()) * task.space.diagonal.mean()))
+    magnified = replace(task, space=space, y=np.r_[residuals / unit, -1e3, 1e3], C=costs)
+    found = Best(magnified)
+    with suppress(Halt):
+        next(solve_directly(magnified, found, tol, best.gap), None)
+    if found.primal < np.inf:
+        best.w = exact_w + fractions(unit * found.w)
+        best.beta = task.feasible(task.C * (found.beta / magnified.C)[:N])
