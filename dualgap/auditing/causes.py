@@ -1,4 +1,4 @@
-"""The likely causes of a gap. A property of the data is named only beside a mechanism by which it does harm."""
+"""The likely causes of a gap. A trait of the data is named only beside a way in which it does harm."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ FAR = 10  # the distance of the rows from the origin, in their own spreads, that
 
 
 def find_causes(fit: Fit, reports: Sequence[Judged]) -> tuple[Cause, ...]:
-    """Each cause once, from the worst part that shows it. Raises where the model belongs to another problem."""
+    """Each cause once, from the worst part that shows it. Raises if the model is another problem's."""
     found = list(fit.causes)
     pairs = sorted(zip(fit.parts, reports, strict=True), key=lambda pair: -pair[1].suboptimality[0])
     faulty = [(part, report) for part, report in pairs if report.verdict == Verdict.NOT_OPTIMAL]
@@ -37,11 +37,14 @@ def find_causes(fit: Fit, reports: Sequence[Judged]) -> tuple[Cause, ...]:
 def _causes(fit: Fit, part: Part, report: Judged) -> list[Cause]:
     assert report.scores is not None
     features = _conditioning(part, fit.solver.tool is not None)
+    cause: Cause | None
     if fit.solver.method == "smo":
         cause = smo_cause(part, report.scores, fit.solver, fit.data)
         harmed = cause.name in ("single-precision", "iteration-limit")
     else:
         cause = primal_cause(part, report, fit.solver, bool(features))
+        if cause is None:
+            return []
         # On well-scaled data a small gradient means a small gap.
         too_far = cause.name == "loose-tolerance" and report.suboptimality[0] > min(fit.solver.tol, 1e-3)
         harmed = fit.solver.method != "certified" and (too_far or cause.name == "iteration-limit")
@@ -79,7 +82,7 @@ def _conditioning(part: Part, in_file: bool) -> list[Cause]:
         squared_norms(X - mean).mean() if isinstance(X, np.ndarray) else squared_norms(X).mean() - centre**2
     )
     if centre > FAR * (spread := float(np.sqrt(max(variance, 0)))):
-        evidence = f"the rows lie {rough(centre)} from the origin, and only about {rough(spread)} from their own mean"
+        evidence = f"the rows lie {rough(centre)} from the origin, but {rough(spread)} from their own mean"
         causes.append(Cause("offset", evidence, f"centre the features, {tool}"))
     if ranges.max() > UNEVEN * min(ranges.min(), 1):
         evidence = f"the features' ranges run from {ranges.min():.3g} to {ranges.max():.4g}"

@@ -34,8 +34,8 @@ def check_exportable(model: Model, kernel: Kernel, scale: bool) -> None:
         )
     if scale and not isinstance(kernel, Linear):
         raise InputError(
-            f"a LIBSVM model file cannot hold the scaling of --scale with the {kernel.name} kernel; scale the "
-            "files with svm-scale and leave --scale out, or use --save"
+            f"a LIBSVM model file cannot hold the scaling of --scale with the {kernel.name} kernel; scale "
+            "the files with svm-scale and leave --scale out, or use --save"
         )
 
 
@@ -66,8 +66,8 @@ def exported(
     if expansion is None or _rounding(problem.kernel, X, expansion, parts) > LOST:
         if not problem.is_linear:
             raise InputError(
-                "svm-predict would lose this model's scores in rounding, since the rows are so large or so far "
-                "from the origin; centre and scale the file first, or use --save"
+                "svm-predict would lose this model's scores in rounding, since the rows are so large or so "
+                "far from the origin; centre and scale the file first, or use --save"
             )
         X, expansion = _folded(scaler, parts, order)
         why = (

@@ -112,8 +112,8 @@ def _order(model: ModelFile, dataset: Dataset) -> list[int]:
     numbers = class_numbers(dataset.classes)
     if sorted(numbers) != sorted(model.labels):
         raise InputError(
-            f"the model was not trained on these labels: its classes are {listing(sorted(model.labels))}, and "
-            f"the data has {listing(dataset.layout.labels, repr)}; give the file that it was trained on"
+            f"the model was not trained on these labels: its classes are {listing(sorted(model.labels))}, "
+            f"and the data has {listing(dataset.layout.labels, repr)}; give the file that it was trained on"
         )
     return [numbers.index(label) for label in model.labels]
 

@@ -88,6 +88,6 @@ def split_model(text: str, marker: str, keys: Collection[str]) -> tuple[Header, 
                 f"the line {quoted(key)} is not known: the file is damaged, or of a newer version"
             )
         entries[key] = values
-    if not text[-1].isspace():  # the tools end each line with a blank, so this one may have lost digits
-        raise damaged("its last line does not end")
+    if not text.rstrip(" \t").endswith("\n"):
+        raise damaged("its last line has no line break, so it may have lost digits")
     return Header(entries, text.count("\n", 0, end.end())), text[end.end() :]

@@ -8,7 +8,7 @@ from typing import Any
 
 from dualgap.api.reference import reference
 from dualgap.auditing.fit import Part
-from dualgap.auditing.nu import nu_optimum
+from dualgap.auditing.nu import nu_optimum, translated
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
@@ -38,21 +38,40 @@ def values_of(report: Report) -> dict[str, Any]:
 def judge(part: Part, tol: float) -> Judged:
     problem, point, tight = part.problem, part.point, min(tol / 10, 1e-9)
     own = None if point.beta is None else certify(problem, point, min(tol, 1e-9))
-    if own is not None and own.verdict == Verdict.OPTIMAL:
-        return compare(problem, point, own, tol, own)
-    judged = compare(problem, point, reference(problem, tight), tol, own)
+    solved = own if own is not None and own.verdict == Verdict.OPTIMAL else reference(problem, tight)
+    judged = compare(problem, point, solved, tol, own)
     if part.nu is None:
         return judged
     # The model chose its C or ε itself, so it may be the optimum of that C form and still miss ν.
-    optimum = nu_optimum(judged.optimum, part.nu, tight)
+    optimum = nu_optimum(solved, part.nu, tight, step=min(max(10 * judged.suboptimality[1], 1e-8), 1e-3))
     if optimum is None or optimum.point is None:
-        reason = f"no C form has ν = {part.nu:g} on this data, so the optimum may be w = 0; raise ν"
-        verdict = Verdict.UNDECIDED if judged.verdict == Verdict.OPTIMAL else judged.verdict
-        return replace(judged, verdict=verdict, notes=(*judged.notes, reason))
-    if judged.verdict != Verdict.NOT_OPTIMAL:
-        second = compare(optimum.problem, point, optimum, tol, own)
-        judged = judged if second.verdict == Verdict.OPTIMAL else second
-    return replace(judged, optimum=optimum)
+        raise InputError(
+            f"ν = {part.nu:g} leaves no margin on this data, however large C is made: the optimum is w = 0 "
+            "or next to it, so the model's scores are noise. Raise ν, or use a richer kernel"
+        )
+    judged = replace(judged, optimum=optimum)
+    if judged.verdict == Verdict.NOT_OPTIMAL or optimum is solved:
+        return judged
+    low, high = translated(optimum, problem, part.nu)
+    optimal_value = max(min(low, judged.optimal_value[0]), 0.0), max(min(high, judged.optimal_value[1]), 0.0)
+    return replace(judged, **findings(judged.objective, optimal_value, tol))
+
+
+def findings(
+    objective: tuple[float, float], optimal_value: tuple[float, float], tol: float
+) -> dict[str, Any]:
+    low, high = excess([objective], [optimal_value])
+    verdict = Verdict.OPTIMAL if high <= tol else Verdict.NOT_OPTIMAL if low > tol else Verdict.UNDECIDED
+    return {
+        "verdict": verdict,
+        "reason": f"its objective is {distance((low, high))} above the optimum",
+        "primal": objective[1] if math.isfinite(objective[1]) else None,
+        "dual": optimal_value[0],
+        "at_fault": "primal" if verdict == Verdict.NOT_OPTIMAL else None,
+        "suboptimality": (low, high),
+        "objective": objective,
+        "optimal_value": optimal_value,
+    }
 
 
 def compare(
@@ -75,28 +94,13 @@ def compare(
         objective = (max(report.primal - doubt, 0.0), report.primal)
     above = math.inf if optimum.primal is None else optimum.primal
     optimal_value = max(report.dual, optimum.dual or 0.0, 0.0), min(above, objective[1])
-    low, high = excess([objective], [optimal_value])
-    verdict = Verdict.OPTIMAL if high <= tol else Verdict.NOT_OPTIMAL if low > tol else Verdict.UNDECIDED
-    if problem.loss.hard and verdict == Verdict.OPTIMAL:
-        verdict = report.verdict or verdict
-    step = Step("the model", None, verdict, report.relative_gap, None, report.primal, report.dual)
-    shown = values_of(report if own is None or own.kkt is None else own) | {
-        "problem": problem,
-        "verdict": verdict,
-        "reason": f"its objective is {distance((low, high))} above the optimum",
-        "tol": tol,
-        "primal": objective[1] if math.isfinite(objective[1]) else None,
-        "dual": optimal_value[0],
-        "rounding": report.rounding,
-        "faults": faults,
-        "at_fault": "primal" if verdict == Verdict.NOT_OPTIMAL else None,
-        "exact": None,
-        "route": (*optimum.route, step),
-        "notes": (),
-    }
-    return Judged(
-        **shown, suboptimality=(low, high), optimum=optimum, objective=objective, optimal_value=optimal_value
-    )
+    found = findings(objective, optimal_value, tol)
+    if problem.loss.hard and found["verdict"] == Verdict.OPTIMAL:
+        found["verdict"] = report.verdict  # the bounds are for a stretched point
+    step = Step("the model", None, found["verdict"], report.relative_gap, None, report.primal, report.dual)
+    found |= {"tol": tol, "rounding": report.rounding, "faults": faults, "exact": None, "notes": ()}
+    found |= {"route": (*optimum.route, step), "optimum": optimum}
+    return Judged(**values_of(report if own is None or own.kkt is None else own) | found)
 
 
 def total(intervals: Sequence[tuple[float, float]]) -> tuple[float, float]:

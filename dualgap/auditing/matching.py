@@ -38,8 +38,8 @@ def find_rows(data: Data, vectors: Matrix, codes: Array | None, coefficients: Ar
         missing = [n for key, group in wanted.items() for n in group[len(rows[key]) :]]
         if not missing:
             support = np.zeros(len(codes), dtype=int)
-            for key, group in wanted.items():
-                support[group] = _assigned(data, np.array(rows[key]), coefficients[:, group])
+            for same, group in wanted.items():
+                support[group] = _assigned(data, np.array(rows[same]), coefficients[:, group])
             return support
     count = f"{len(missing):,} of its {len(codes):,} support vectors"
     present = {key: n for n, key in enumerate(row_keys)}
@@ -81,7 +81,7 @@ def _assigned(data: Data, rows: Array, coefficients: Array) -> Array:
                 return rows[linear_sum_assignment(np.where(sizes <= box, -gains, np.inf))[1]]
             except ValueError:
                 continue
-    # The dual gains βy: the largest multipliers go to the largest targets, and the most negative to the least.
+    # The dual gains βy: the largest multipliers go to the largest targets, and the lowest to the least.
     by_target, by_size = rows[np.argsort(data.y[rows], kind="stable")], np.argsort(beta, kind="stable")
     negative = int(np.sum(beta < 0))
     chosen[by_size] = np.concatenate([by_target[:negative], by_target[len(rows) - len(beta) + negative :]])

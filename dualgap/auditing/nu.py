@@ -1,6 +1,7 @@
 """The ν forms. Each is a C form whose C, or for regression whose ε, is an unknown of the problem."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier import certify
+from dualgap.verifier.arithmetic import round_down, round_up
 
-MAX_SOLVES = 40
+MAX_SOLVES = 50
 
 
 def hidden_epsilon(problem: Problem, scores: Array, nu: float) -> float:
@@ -40,25 +42,28 @@ def one_class_part(problem: Problem, point: Candidate, rho: float, nu: float) ->
     return Part(np.arange(problem.n_samples), problem.with_parameters(C=C), Candidate(beta, w, b=-1.0), nu=nu)
 
 
-def nu_optimum(start: Report, nu: float, tol: float) -> Report | None:
-    """From the optimum of one C form, that of the C form which has ‖β‖₁ = ν·ΣCₙ. None if there is none."""
+def nu_optimum(start: Report, nu: float, tol: float, step: float) -> Report | None:
+    """From the optimum of one C form, that of the C form which has ‖β‖₁ = ν·ΣCₙ. None if there is none.
+
+    `step` is the first relative move of the search for a bracket.
+    """
     regression = start.problem.model.task == "regression"
     ends: dict[bool, Report] = {}  # the closest solves so far, by whether ε or ρ was too large
-    latest, step = start, 1e-3
+    latest = start
     for count in range(MAX_SOLVES):
         if latest.beta is None:
             return None
         excess = _excess(latest, nu)
         if abs(excess) <= 1e-12 * nu or (regression and excess > 0 and latest.problem.epsilon == 0):
             return latest
-        ends[excess > 0] = latest
+        earlier, ends[excess > 0] = ends.get(excess > 0, latest), latest
         if len(ends) == 2:
             blend = _blend(ends[False], ends[True], nu, tol)
             if blend.verdict == Verdict.OPTIMAL or count == MAX_SOLVES - 1:
                 return blend
             value = _between(ends[False], ends[True]) if count % 2 else _unknown(blend.problem)
-        elif step > 1e4:
-            return None
+        elif step > 1e4 or (step > 30 and not regression and 0 < 0.99 * _excess(earlier, nu) < excess):
+            return None  # a far larger C has hardly lowered ν
         elif regression:
             value = max(0.0, latest.problem.epsilon - np.sign(excess) * step * float(start.problem.y.std()))
         else:
@@ -68,6 +73,23 @@ def nu_optimum(start: Report, nu: float, tol: float) -> Report | None:
         small = problem.n_samples <= SMALL
         latest = reference(problem, tol) if small else solve(problem, tol=tol, warm_start=latest)
     return None
+
+
+def translated(optimum: Report, problem: Problem, nu: float) -> tuple[float, float]:
+    """Bounds on the optimum of the ν form, in the terms of another of its C forms.
+
+    The ν objective is P + νWCε in regression, and P/C² − νWm/C where the margin is m. Where C or ε is not
+    unique, this compares a model with every optimum at once.
+    """
+    share, source = Fraction(nu) * Fraction(problem.weights.sum()), optimum.problem.exact
+    if problem.model.task == "regression":
+        factor, shift = Fraction(1), share * source.C * (source.epsilon - problem.exact.epsilon)
+    else:
+        C, margin = problem.exact.C, 1 if problem.free_b else 2
+        factor, shift = (C / source.C) ** 2, share * margin * C * (1 - C / source.C)
+    assert optimum.dual is not None and optimum.primal is not None
+    low, high = (factor * Fraction(bound) + shift for bound in (optimum.dual, optimum.primal))
+    return round_down(low), round_up(high)
 
 
 def _unknown(problem: Problem) -> float:

@@ -1,6 +1,5 @@
 """The report of an audit."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from dualgap.auditing.causes import find_causes
 from dualgap.auditing.fit import Cause, Fit, Part
-from dualgap.auditing.judging import Judged, distance, excess, judge, share, total, values_of
+from dualgap.auditing.judging import Judged, distance, excess, findings, judge, share, total, values_of
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array
@@ -117,7 +116,7 @@ class Audit(Judged):
         calm = self.harmless or self.verdict == Verdict.OPTIMAL
         for cause in self.causes:
             text = f"{cause.name.replace('-', ' ')}: {cause.evidence}"
-            is_minor = calm and cause.name not in ("penalised-intercept", "other-data")
+            is_minor = calm and cause.name not in ("penalised-intercept", "other-data", "other-c")
             lines += _wrapped(text, "  ") + ([] if is_minor else _wrapped(f"→ {cause.advice}", "    "))
         if lines:
             lines.insert(0, "Worth knowing:" if self.verdict == Verdict.OPTIMAL else "Likely causes:")
@@ -135,11 +134,11 @@ def audit_fit(fit: Fit, tol: float) -> Audit:
     reports = [judge(part, tol) for part in fit.parts]
     causes = find_causes(fit, reports)
     objectives, optima = [r.objective for r in reports], [r.optimal_value for r in reports]
-    low, high = suboptimality = excess(objectives, optima)
+    suboptimality = excess(objectives, optima)
     changed, shift = _changes(fit, reports)
     N, verdict = len(fit.data.weights), joint_verdict(report.verdict for report in reports)
     worst = max(report.suboptimality[1] for report in reports)
-    harmless = worst <= HARMLESS and changed <= (max(1, N // 200) if worst <= HARMLESS / 10 else N // 1000)
+    harmless = worst <= HARMLESS and changed <= (max(1, N // 100) if worst <= HARMLESS / 10 else N // 1000)
     values = values_of(reports[0])
     if len(reports) == 1:
         values["w"], values["b"] = fit.parts[0].hyperplane(reports[0])
@@ -155,20 +154,15 @@ def audit_fit(fit: Fit, tol: float) -> Audit:
         )
     elif verdict == Verdict.UNDECIDED:
         reason += f"; the bounds do not settle whether it is within {tol:g}"
-    elif verdict == Verdict.NOT_OPTIMAL and low <= tol:
+    elif verdict == Verdict.NOT_OPTIMAL and suboptimality[0] <= tol:
         reason += f"; one part is {share(worst)} above its own"
     if any(cause.name == "other-data" for cause in causes):
-        reason, harmless = f"{reason}; but the model was probably not trained on this data", False
+        loose = "" if fit.solver.tool is None else ", unless -e was raised"
+        reason, harmless = f"{reason}; but the model was probably not trained on this data{loose}", False
     objective, optimal_value = total(objectives), total(optima)
     notes = (*fit.notes, *_conventions(fit.parts[0]), *(note for report in reports for note in report.notes))
+    values |= findings(objective, optimal_value, tol) | {"verdict": verdict, "reason": reason}
     values |= {
-        "verdict": verdict,
-        "reason": reason,
-        "primal": objective[1] if math.isfinite(objective[1]) else None,
-        "dual": optimal_value[0],
-        "suboptimality": (low, high),
-        "objective": objective,
-        "optimal_value": optimal_value,
         "at_fault": "primal" if verdict == Verdict.NOT_OPTIMAL else None,
         "notes": tuple(dict.fromkeys(notes)),
     }

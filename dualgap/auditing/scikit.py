@@ -31,8 +31,8 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: 
     """Prove how far a fitted model is from the optimum of the problem that it was fitted to, and say why.
 
     The model is an `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC`, `LinearSVR`, `KernelRidge` or
-    binary L2 `LogisticRegression` of scikit-learn, or one of `dualgap.estimators`. It may stand at the end of a
-    `Pipeline` or inside a search such as `GridSearchCV`. It is never changed.
+    binary L2 `LogisticRegression` of scikit-learn, or one of `dualgap.estimators`. It may stand at the
+    end of a `Pipeline` or inside a search such as `GridSearchCV`. It is never changed.
 
     Args:
         model: The fitted model.
@@ -43,7 +43,7 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: 
 
     Returns:
         A `Report` whose `primal` is the model's own objective. It also has `suboptimality` (proved bounds
-        on the relative excess), `changed_predictions`, `harmless`, `causes`, `parts` and the `repaired` model.
+        on the relative excess), `changed_predictions`, `harmless`, `causes`, `parts` and `repaired`.
 
     Raises:
         InputError: If the model is not fitted or not covered, or shows that it was trained on other data

@@ -95,8 +95,8 @@ def ridge_fit(estimator: Any, kind: str, data: Data) -> Fit:
     trained = feature_matrix(estimator.X_fit_)[0]
     if trained.shape != data.X.shape or abs(trained - data.X).max() > 1e-6 * abs(trained).max():
         raise InputError(
-            f"the model was not trained on this data: X differs from the {trained.shape[0]:,} rows that it keeps "
-            "in X_fit_; give those rows, in that order and scaled as they were then"
+            f"the model was not trained on this data: X differs from the {trained.shape[0]:,} rows that it "
+            "keeps in X_fit_; give those rows, in that order and scaled as they were then"
         )
     targets, coefficients = (
         np.reshape(values, (len(values), -1)) for values in (data.y, estimator.dual_coef_)
@@ -139,5 +139,5 @@ def _ridge_kernel(estimator: Any, X: Any) -> Any:
         and isinstance(estimator.degree, Integral)
         and estimator.degree
     ):
-        return Polynomial(estimator.degree, gamma, estimator.coef0)
+        return Polynomial(int(estimator.degree), gamma, estimator.coef0)
     return "precomputed" if name == "precomputed" else lambda A, B: estimator._get_kernel(A, B)

@@ -105,8 +105,8 @@ def _unshifted(estimator: Any, data: Data) -> Array | None:
 
 
 def _located(estimator: Any, data: Data, codes: Array | None, coefficients: Array) -> tuple[Array, Data]:
-    """The support vectors' rows. A transformer may round otherwise than in training, so those are put back."""
-    vectors = estimator.support_vectors_
+    """The support vectors' rows. A transformer may round otherwise now, so their values are put back."""
+    vectors = estimator.support_vectors_.copy()  # arithmetic may tidy a sparse matrix in place
     if not vectors.shape[0]:
         return np.zeros(0, dtype=int), data
     for support in (_unshifted(estimator, data), estimator.support_):
@@ -125,8 +125,9 @@ def _located(estimator: Any, data: Data, codes: Array | None, coefficients: Arra
             return support, data
     find_rows(data, vectors, codes, coefficients)  # says what differs, unless it is only the order
     raise InputError(
-        "the model was not trained on this data: its support vectors are among these rows, but at other places. "
-        "Give the rows in the order of training, and the same sample_weight, whose zeros shift the places"
+        "the model was not trained on this data: its support vectors are among these rows, but at other "
+        "places. Give the rows in the order of training, and the same sample_weight, whose zeros shift the "
+        "places"
     )
 
 

@@ -23,55 +23,54 @@ EXPLAINED = 20  # another problem explains a model that is this many times close
 ROUGH = 1e-8
 
 
-def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bool) -> Cause:
-    """The reason for a gap; or an InputError, where the model was trained on another problem."""
+def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bool) -> Cause | None:
+    """The reason for a gap, if one shows; or an InputError, where the model belongs to another problem."""
     if solver.limit is not None:
         return limit_cause(solver)
-    problem, recorded = part.problem, solver.tool is None
     if solver.method == "direct" and _solved_to_rounding(part, judged, solver.tol):
-        evidence = (
-            "it solves (λI + K)β = y as well as its precision allows, and that system is ill-conditioned"
-        )
+        evidence = "it solves (λI + K)β = y as well as its precision allows, but that is ill-conditioned"
         return Cause("rounding", evidence, "raise alpha, scale the features, and give them as float64")
-    rule = _stopping_rule(part, judged, solver)
-    if rule is not None and recorded:
+    rule, excess = _stopping_rule(part, judged, solver), judged.suboptimality[0]
+    if rule is not None and solver.tool is None:
         return Cause("loose-tolerance", f"{rule}, and tol = {solver.tol:g} asks for no more", "lower tol")
-    if judged.suboptimality[0] > NOTICEABLE and part.nu is None and not problem.loss.hard:
-        _check_neighbours(part, judged, solver)
-    # A coordinate method can stall above w = 0 on ill-conditioned data, and a file does not say if it did.
-    may_stall = ill_conditioned and (
-        solver.method == "stochastic" or (solver.method == "coordinate" and not recorded)
-    )
-    if judged.objective[0] > _objective_at_zero(problem) * 1.001 and not may_stall and not problem.loss.hard:
-        raise InputError(
-            f"the model was not trained on this data: its objective here is {judged.objective[0]:.6g}, worse than "
-            f"the {_objective_at_zero(problem):.6g} of w = 0, and its solver would not have stopped there. "
-            "Give the rows, scaling and targets that it was trained on"
-        )
-    if rule is not None and not recorded:
-        return Cause(
-            "loose-tolerance",
-            f"{rule}, which the default -e of {solver.tol:g} accepts",
-            "lower -e. The file does not record its data or options, so check those too",
-        )
-    if may_stall and not recorded:
-        return Cause(
-            "iteration-limit",
-            "the model is too far off to have met the default -e, and a dual solver crawls on such features",
-            "if training warned of its maximum number of iterations, use a primal solver (-s 0, 2 or 11)",
-        )
-    if solver.method == "stochastic" and (may_stall or judged.suboptimality[0] < 100 * solver.tol):
+    if solver.method == "stochastic" and (ill_conditioned or excess < 100 * solver.tol):
         evidence = f"this solver stops when a pass moves w by less than tol = {solver.tol:g}, near or not"
         return Cause("loose-tolerance", evidence, "lower tol, or use solver='newton-cholesky'")
-    if judged.suboptimality[0] <= NOTICEABLE:
-        return ROUNDING
-    loose = "" if recorded else ", or a looser -e"
+    # On ill-conditioned data a dual solver may be cut off anywhere, and a file does not say if it was.
+    may_stall = ill_conditioned and solver.method == "coordinate" and solver.tool is not None
+    if excess > NOTICEABLE and part.nu is None and not part.problem.loss.hard:
+        if (hint := _neighbours(part, judged, solver)) is not None:
+            return hint
+        if not may_stall and rule is None:
+            _check_better_than_nothing(judged)
+    primal_solver = "if training warned of its maximum number of iterations, use -s 0, 2 or 11"
+    if rule is not None:
+        advice = (
+            primal_solver if may_stall else "the file does not record its data or options, so check those"
+        )
+        evidence = f"{rule}, which the default -e of {solver.tol:g} accepts"
+        return Cause("loose-tolerance", evidence, f"lower -e; {advice}")
+    if may_stall:
+        evidence = "the model is too far off to have met the default -e, and dual solvers crawl on such data"
+        return Cause("iteration-limit", evidence, primal_solver)
+    if excess <= NOTICEABLE:
+        return ROUNDING if excess <= 10 * ROUGH else None
+    others = "was edited since" if solver.tool is None else "with a loose tolerance (-e)"
     return Cause(
         "other-data",
-        "its solver would not have stopped here, so the model was probably trained on other rows, targets or "
-        f"sample weights, or with other options{loose}, or was edited since",
+        "its solver would not have stopped here, so the model was trained on other rows, scaling, targets "
+        f"or sample weights, or with other options, or {others}",
         f"audit it on exactly what it was trained on; if this is that, {EDITED}",
     )
+
+
+def _check_better_than_nothing(judged: Judged) -> None:
+    if judged.objective[0] > 1.001 * (nothing := _objective_at_zero(judged.problem)):
+        raise InputError(
+            f"the model was not trained on this data: its objective here is {judged.objective[0]:.6g}, "
+            f"worse than the {nothing:.6g} of w = 0, and its solver would not have stopped there. "
+            "Give the rows, scaling and targets that it was trained on"
+        )
 
 
 def _objective_at_zero(problem: Problem) -> float:
@@ -100,10 +99,7 @@ def _stopping_rule(part: Part, judged: Judged, solver: Solver) -> str | None:
         close = judged.suboptimality[0] <= solver.tol
         return f"its relative gap is {judged.suboptimality[0]:.1g}" if close else None
     if solver.method == "coordinate":
-        # Each row's condition holds to about tol, which bounds that row's part of the gap.
-        per_row = (judged.objective[0] - judged.optimal_value[1]) / _objective_at_zero(problem)
-        within = per_row <= (3 * solver.tol) ** (2 if problem.loss.smooth else 1)
-        return f"the gap is {per_row:.1g} of the objective at w = 0" if within else None
+        return _coordinate_rule(part, judged, solver.tol * (3 if solver.tool is None else 1))
     if solver.method == "direct" or judged.w is None or judged.scores is None:
         return None
     gradient = _gradient(problem, judged.w, judged.scores)
@@ -118,53 +114,67 @@ def _stopping_rule(part: Part, judged: Judged, solver: Solver) -> str | None:
     return None
 
 
-def _check_neighbours(part: Part, judged: Judged, solver: Solver) -> None:
+def _coordinate_rule(part: Part, judged: Judged, tol: float) -> str | None:
+    """A dual solver stops when each row's condition holds to about tol, which bounds that row's gap."""
+    problem, gap = part.problem, judged.objective[0] - judged.optimal_value[1]
+    nothing, tol = _objective_at_zero(problem), tol * part.unit
+    if problem.loss.smooth or problem.model.task == "regression" or judged.scores is None:
+        allowed = nothing * tol ** (2 if problem.loss.smooth else 1)
+    else:  # only the rows that close to the margin add to the gap
+        allowed = tol * problem.costs[np.abs(problem.y * judged.scores - 1) <= 2 * tol].sum()
+    return f"the gap is {gap / nothing:.1g} of the objective at w = 0" if gap <= allowed else None
+
+
+def _neighbours(part: Part, judged: Judged, solver: Solver) -> Cause | None:
+    """Raises if the model is plainly the optimum for other options, and hints where it only may be."""
     problem, point, in_file = part.problem, part.point, solver.tool is not None
+    excess = judged.suboptimality[0]
+    plain = min(excess / EXPLAINED, 1e-2 if in_file else 1e-4)
 
-    def explains(other: Problem, point: Candidate) -> str | None:
-        found = compare(other, point, reference(other, ROUGH), ROUGH).suboptimality[1]
-        close = found <= min(judged.suboptimality[0] / EXPLAINED, 1e-2 if in_file else 1e-4)
-        return (
-            f"it is within {share(found)} of that optimum, and {share(judged.suboptimality[0])}"
-            if close
-            else None
-        )
+    def excess_in(other: Problem, point: Candidate) -> float:
+        return compare(other, point, reference(other, ROUGH), ROUGH).suboptimality[1]
 
-    if (C := _implied_cost(judged)) is not None and (found := explains(problem.with_parameters(C=C), point)):
-        name, value, given = (
-            ("alpha", 1 / (2 * C), problem.lam) if solver.method == "direct" else ("C", C, problem.C)
-        )
-        advice = (
-            "pass the -C of training"
-            if in_file
-            else "if it was not changed after fit, pass fit's sample_weight"
-        )
-        raise InputError(
-            f"wrong {name}: the model was trained with {name} = {rough(value)} or so: {found} from the one for "
-            f"{name} = {given:g}; {advice}"
-        )
+    if solver.method == "direct":
+        _check_ridge_weights(part, judged)
     if in_file and part.bias is not None and point.w is not None:
         free = Candidate(w=point.w[:-1], b=point.w[-1] * part.bias)
-        if found := explains(with_free_intercept(problem), free):
+        if (found := excess_in(with_free_intercept(problem), free)) <= plain:
             raise InputError(
-                f"the model was trained with a free intercept (-R): {found} from the one with a penalised "
-                "intercept; pass --free-intercept"
+                f"the model was trained with a free intercept (-R): it is {share(found)} above that optimum, "
+                f"and {share(excess)} above the one that penalises b; pass --free-intercept"
             )
-    if solver.method == "direct" and point.beta is not None and judged.scores is not None:
-        # Kernel ridge has β = sₙ(y − f)/λ, so each row shows its own weight.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            shown = problem.lam * point.beta / (problem.y - judged.scores)
-        if problem.n_samples >= 20 and (shown >= 0).all():
-            ratios = shown[problem.weights > 0] / problem.weights[problem.weights > 0]
-            if ratios.max() > 1.5 * ratios.min():
-                raise InputError(
-                    "the model was trained with other sample weights: its coefficients are its residuals times "
-                    f"weights from {shown.min():.3g} to {shown.max():.3g}; pass the same sample_weight as to fit"
-                )
+    if (C := _implied_cost(judged)) is None:
+        return None
+    other = problem.with_parameters(C=C)
+    name, attribute = ("alpha", "lam") if solver.method == "direct" else ("C", "C")
+    evidence = (
+        f"the model is {share(found := excess_in(other, point))} above the optimum for {name} = "
+        f"{rough(getattr(other, attribute))}, and {share(excess)} above that for "
+        f"{getattr(problem, attribute):g}"
+    )
+    advice = "pass the -C of training" if in_file else "if it is as in fit, pass the same sample_weight too"
+    if found <= plain:
+        raise InputError(f"wrong {name}: {evidence}; {advice}")
+    return Cause("other-c", evidence, advice) if in_file and found <= excess / 5 else None
+
+
+def _check_ridge_weights(part: Part, judged: Judged) -> None:
+    """Kernel ridge has βₙ = sₙ(yₙ − fₙ)/λ, so each row shows its own weight."""
+    problem, kept = part.problem, part.problem.weights > 0
+    assert part.point.beta is not None and judged.scores is not None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shown = problem.lam * part.point.beta / (problem.y - judged.scores)
+    ratios = shown[kept] / problem.weights[kept]
+    if len(ratios) >= 20 and (shown >= 0).all() and ratios.max() > 1.5 * ratios.min():
+        raise InputError(
+            "the model was trained with other sample weights: its coefficients are its residuals times "
+            f"weights from {shown.min() + 0:.3g} to {shown.max():.3g}; pass the same sample_weight as to fit"
+        )
 
 
 def _implied_cost(judged: Judged) -> float | None:
-    """The C whose optimum has the model's ‖w‖, which grows with C. None if it is near the given one, or far."""
+    """The C whose optimum has the model's ‖w‖, which grows with C. None if it is the given one, or far "
+    "off."""
     from scipy.optimize import brentq
 
     problem, norm = judged.problem, judged.w_norm or 0.0

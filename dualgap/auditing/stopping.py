@@ -150,16 +150,17 @@ def _unmet(part: Part, seen: Conditions, allowed: float, solver: Solver, data: D
     among_used, row = violations[used].max(initial=0), data.name(int(part.rows[violations.argmax()]))
     if among_used <= allowed and (recorded or (free >= 3 and worst > 25 * allowed)):
         raise InputError(
-            f"the model was not trained on this data: its support vectors meet the optimality conditions, but "
-            f"{row} misses the {'tube' if regression else 'margin'} by {worst:.3g} and has no multiplier. "
-            "Give the rows, targets and sample weights that it was trained on"
+            "the model was not trained on this data: its support vectors meet the optimality conditions, "
+            f"but {row} misses the {'tube' if regression else 'margin'} by {worst:.3g} and has no "
+            "multiplier. Give the rows, targets and sample weights that it was trained on"
         )
     far = recorded or worst > max(25 * allowed, 0.5 * problem.y.std() if regression else 2)
     if far and (regression or isinstance(problem.kernel, Precomputed)):
         what = "kernel matrix" if isinstance(problem.kernel, Precomputed) else "rows"
         raise InputError(
-            f"the model was not trained on this data: at {row} the optimality conditions fail by {worst:.3g}, "
-            f"where its solver stops at {solver.tol:g}. Give the targets and the {what} that it was trained on"
+            f"the model was not trained on this data: at {row} the optimality conditions fail by "
+            f"{worst:.3g}, where its solver stops at {solver.tol:g}. Give the targets and the {what} that "
+            "it was trained on"
         )
     if not recorded:
         return None
@@ -175,8 +176,9 @@ def _check_epsilon(seen: Conditions, allowed: float, recorded: bool) -> None:
     other = Conditions(problem.with_parameters(epsilon=epsilon), seen.beta, seen.scores)
     if other.worst() <= allowed and (recorded or free.sum() >= 3):
         raise InputError(
-            f"the model was trained with epsilon = {epsilon:.3g} or so, and not {problem.epsilon:g}: its free "
-            f"support vectors lie on that tube. {'Fit it again' if recorded else 'Pass that as --epsilon'}"
+            f"the model was trained with epsilon = {epsilon:.3g} or so, and not {problem.epsilon:g}: its "
+            f"free support vectors lie on that tube. {'Fit it again' if recorded else 'Pass that as "
+            "--epsilon'}"
         )
 
 
@@ -186,8 +188,8 @@ def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -
     weights = "pass the same --weight" if in_file else "pass the same sample_weight as to fit"
     if part.nu is not None and problem.model.task != "regression":
         return InputError(
-            f"the model's multipliers do not stop at the bounds that ν = {part.nu:g} and this data give, so it "
-            f"was trained with another ν, other rows or other sample weights; {weights}, and the same ν"
+            f"the model's multipliers do not stop at the bounds that ν = {part.nu:g} and this data give, so "
+            f"it was trained with another ν, other rows or other sample weights; {weights}, and the same ν"
         )
     top, slack = seen.filled.max(), problem.loss.slack(problem.y, seen.scores)
     pinned = (seen.beta != 0) & ((slack > max(allowed, seen.worst(0.0)) * 2) | (seen.filled == top))
@@ -209,6 +211,6 @@ def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -
             f"and not {problem.C:g}; {advice}"
         )
     return InputError(
-        f"the model's multipliers do not stop at C = {problem.C:g} times each row's weight, so it was trained "
-        f"with other sample weights or another C; {weights}"
+        f"the model's multipliers do not stop at C = {problem.C:g} times each row's weight, so it was "
+        f"trained with other sample weights or another C; {weights}"
     )

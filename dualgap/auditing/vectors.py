@@ -122,7 +122,7 @@ def _single(data: Data, expansion: Expansion, settings: Settings) -> Part:
 
 
 def vote(scores: Array, order: Sequence[int], break_ties: bool = False) -> Array:
-    """Each row's class, from one column a pair with the higher class as +1. A tie goes to the earlier block."""
+    """Each row's class, from one column a pair with the higher class as +1. The earlier block wins a tie."""
     votes, confidence = np.zeros((2, len(scores), len(order)))
     for column, (i, j) in zip(scores.T, combinations(range(len(order)), 2), strict=True):
         for_first = column if order[i] > order[j] else -column

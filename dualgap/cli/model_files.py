@@ -1,6 +1,7 @@
 """LIBSVM's and LIBLINEAR's model files on the command line: `audit` reads them, and `fit` writes LIBSVM's."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,6 +55,13 @@ def refuse_training_options(args: argparse.Namespace) -> None:
 
 def foreign_model(content: bytes, path: str) -> ModelFile | None:
     """The model, if the file is LIBSVM's or LIBLINEAR's."""
+    if re.match(
+        rb"\x80[\x02-\x05]|c[\w.]+\n\w+\n|\(dp\d|x[\x01^\x9c\xda]", content
+    ):  # the last is joblib's zlib
+        raise InputError(
+            f"{source_name(path)}: it looks like a pickle, which is never loaded because it can run code; if "
+            "you trust it, load it in Python and call dualgap.audit(model, X, y)"
+        )
     try:
         return parse_model_file(content)
     except InputError as error:
