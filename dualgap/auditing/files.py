@@ -205,7 +205,7 @@ def _precomputed(model: LibsvmModel, data: Data, order: list[int]) -> tuple[Data
         )
     numbered = replace(data, X=serials[:, None])
     codes = np.repeat(order, model.counts) if order else None
-    support = find_rows(numbered, model.vectors[:, [0]], codes, model.coefficients)
+    support = find_rows(numbered, model.vectors[:, :1], codes, model.coefficients)
     return replace(data, X=dense(data.X[:, serials.astype(int)])), serials[:, None], support
 
 

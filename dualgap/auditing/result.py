@@ -132,7 +132,8 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 def audit_fit(fit: Fit, tol: float) -> Audit:
     reports = [judge(part, tol) for part in fit.parts]
-    causes = find_causes(fit, reports)
+    with np.errstate(over="ignore", invalid="ignore"):  # a damaged model may hold any number
+        causes = find_causes(fit, reports)
     objectives, optima = [r.objective for r in reports], [r.optimal_value for r in reports]
     suboptimality = excess(objectives, optima)
     changed, shift = _changes(fit, reports)

@@ -175,10 +175,10 @@ def _check_epsilon(seen: Conditions, allowed: float, recorded: bool) -> None:
     epsilon = max(0.0, float(np.median(residuals[free]) if free.any() else residuals[seen.beta != 0].min()))
     other = Conditions(problem.with_parameters(epsilon=epsilon), seen.beta, seen.scores)
     if other.worst() <= allowed and (recorded or free.sum() >= 3):
+        advice = "fit it again" if recorded else "pass that as --epsilon"
         raise InputError(
             f"the model was trained with epsilon = {epsilon:.3g} or so, and not {problem.epsilon:g}: its "
-            f"free support vectors lie on that tube. {'Fit it again' if recorded else 'Pass that as "
-            "--epsilon'}"
+            f"free support vectors lie on that tube; {advice}"
         )
 
 
