@@ -16,6 +16,7 @@ from dualgap.plots._panels import (
     ridge_panels,
 )
 from dualgap.plots._probabilities import calibration, platt_sigmoid
+from dualgap.plots._selection import selection_grid
 
 __all__ = [
     "boundary",
@@ -29,6 +30,7 @@ __all__ = [
     "platt_sigmoid",
     "regression_losses",
     "ridge_panels",
+    "selection_grid",
     "sparsity",
     "staircase",
     "tube",

@@ -56,7 +56,7 @@ def calibration(
     ax.plot([0, 1], [0, 1], ":", color=GREY, label="calibrated")
     curves = [(problem.model.name, scores, "s-", BLUE, BLUE)]
     if is_platt:
-        logits = report.A * scores + report.B  # type: ignore[attr-defined]
+        logits = report.A * scores + report.B
         curves = [("Platt", logits, "s-", BLUE, BLUE), ("θ(score)", scores, "o--", ORANGE, "white")]
     for name, logits, style, colour, face in curves:
         # Equal scores share a bin, or the order of the rows would show as a trend.

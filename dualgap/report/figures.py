@@ -52,6 +52,11 @@ def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 
     return Picture(title, caption, source, panels > 1)
 
 
+def grid_picture(selection: Any) -> Picture:
+    caption = "The best cell is framed. Few support vectors are a sign of safety, and no way to choose."
+    return picture("The grid", caption, partial(plots.selection_grid, selection), panels=2)
+
+
 def report_pictures(
     report: Report, feature_names: Sequence[str] | None, target_name: str | None
 ) -> Iterator[Picture]:

@@ -19,9 +19,9 @@ from dualgap.core.numbers import Array
 from dualgap.core.report import Report
 from dualgap.core.summary import Section, number, report_sections
 from dualgap.data.writing import check_writable, write_atomically
-from dualgap.report.figures import Picture, report_pictures
+from dualgap.report.figures import Picture, grid_picture, report_pictures
 from dualgap.report.mathematics import Statement, statement
-from dualgap.report.samples import MAX_ROWS, Table, sample_table
+from dualgap.report.samples import MAX_ROWS, Table, sample_table, sortable
 
 MAX_PARTS = 10  # problems shown in detail, where a result has several
 TERMINAL_WIDTH = 100
@@ -82,7 +82,13 @@ def write_page(
     shown = sorted(members, key=lambda member: member.report.verdict in (None, "optimal"))[:MAX_PARTS]
     parts = [_part(member, target_name, len(shown)) for member in shown]
     is_single = isinstance(result, Report) and len(parts) == 1
+    search = None
+    if hasattr(result, "cells"):
+        printed = findings.pop(next(place for place, section in enumerate(findings) if section.table)).table
+        cells = sortable(printed, [cell is result.best for cell in result.cells], "◆ marks the best cell.")
+        search = {"grid": grid_picture(result), "cells": cells}
     page = _render(
+        search=search,
         tone="harmless" if getattr(result, "harmless", False) else getattr(result, "verdict", None),
         answer=answer,
         findings=[_unwrapped(part) for part in findings if not (is_single and part in parts[0].evidence)],
@@ -98,6 +104,9 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
     """The reports in a result."""
     if hasattr(result, "cases"):  # `verify` without a file
         return [_Member(f"{case.data}: {case.report.problem}", case.report) for case in result.cases]
+    if hasattr(result, "cells"):  # a search: its best cell, fitted on all rows
+        reports = result.reports if result.best else ()
+        return [member for report in reports for member in _members(report, features, rows)]
     if hasattr(result, "parts"):  # several classes, or an audit
         return [_member_of(result, place, features, rows) for place in range(len(result.parts))]
     if not isinstance(result, Report):
@@ -108,12 +117,16 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
     ):
         if given is not None and len(given) != wanted:
             raise InputError(f"{name} has {len(given)} entries, but the problem needs {wanted}")
-    return [_Member("", result, features, ("file row", rows))]
+    return [_Member(_pair_name(result), result, features, ("file row", rows))]
+
+
+def _pair_name(report: Report) -> str:
+    return " against ".join(map(str, report.problem.classes or ())) or str(report.problem)
 
 
 def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
     own, report = result.parts[place]
-    title = " against ".join(map(str, report.problem.classes or ()))
+    title = _pair_name(report)
     if hasattr(result, "_fit"):
         audited = result._fit.parts[place]
         title = audited.name or title

@@ -1,5 +1,6 @@
 """The table with one row a sample. Past a cap it keeps the rows that say most about the verdict."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,20 @@ def _cell(value: Any) -> tuple[str, str | None]:
     return text, None if text and float(text) == value else repr(value).replace("inf", "Infinity")
 
 
+def sortable(printed: Sequence[Sequence[str]], flagged: Any, caption: str) -> Table:
+    """A table that was made for a terminal, header first. A column that holds a number sorts by number."""
+    names, *body = zip(*(column for column in zip(*printed, strict=True) if column[0]), strict=True)
+    values = [[_value(text) for text in row] for row in body]
+    is_number = [any(value != "NaN" for value in column) for column in zip(*values, strict=True)]
+    rows: Any = [list(zip(*pair, strict=True)) for pair in zip(body, values, strict=True)]
+    return Table(list(zip(names, is_number, strict=True)), rows, list(flagged), caption)
+
+
+def _value(text: str) -> str:
+    found = re.match(r"-?\d[\d.e+-]*", text)
+    return found[0] if found else "NaN"
+
+
 def telling_rows(report: Report, most: int) -> Array:
     """The samples that the verdict names; then, in turn, those of largest loss and nearest the margin."""
     problem, N = report.problem, report.problem.n_samples
@@ -51,7 +66,8 @@ def telling_rows(report: Report, most: int) -> Array:
         rank = np.minimum(_ranks(-outward), _ranks(nearness))
     for rows in _named(report):
         rank[rows] = np.minimum(rank[rows], np.arange(len(rows)) - N)
-    return np.sort(np.argsort(rank, kind="stable")[:most])
+    order = np.argsort(rank, kind="stable")
+    return np.sort(order[problem.weights[order] > 0][:most])
 
 
 def _ranks(values: Array) -> Array:
@@ -77,7 +93,7 @@ def sample_table(
         columns.append((target_name or "label", np.array(problem.classes)[(problem.y > 0).astype(int)]))
     elif is_regression:
         columns.append((target_name or "y", problem.y))
-    columns.append(("weight", problem.weights if (problem.weights != 1).any() else None))
+    columns.append(("weight", None if np.isin(problem.weights, (0, 1)).all() else problem.weights))
     if (f := report.scores) is not None:
         columns += [("score f", f), ("y − f", problem.y - f) if is_regression else ("y·f", problem.y * f)]
     columns += [
@@ -93,10 +109,12 @@ def sample_table(
         names = feature_names or [f"x{place + 1}" for place in range(problem.n_features)]
         columns += zip(names, dense(problem.X[rows]).T, strict=True)
     flagged = np.isin(rows, [row for named in _named(report) for row in named])
-    caption = f"All {N:,} samples."
-    if len(rows) < N:
+    used = np.count_nonzero(problem.weights)
+    which = f"{used:,} samples" + " whose weight is not 0" * bool(used < N)
+    caption = f"All {which}."
+    if len(rows) < used:
         caption = (
-            f"{len(rows):,} of the {N:,} samples: any that the verdict names, then those of largest loss "
+            f"{len(rows):,} of the {which}: any that the verdict names, then those of largest loss "
             "and those nearest the margin. --samples FILE, or report.to_frame(), gives them all."
         )
     return table(

@@ -139,6 +139,21 @@ def test_fit_and_audit_show_each_pair_of_classes_with_its_file_rows(tmp_path):
         assert "<tr><td>3</td><td>7</td><td>c</td>" in page  # the last sample of a pair, on the last line
 
 
+def test_select_shows_the_grid_and_the_best_cell(tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_text("size,kind\n0,a\n1,a\n4,b\n5,b\n8,c\n9,c\n")
+    page = run(tmp_path, "select", data, "--grid-C", "0.01,10", "--loo", "--jobs", "1")
+    assert captions(page)[:2] == ["The grid", "The boundary"]
+    assert re.findall(r'<tr class="flagged"><td[^>]*>([^<]*)', page) == ["10"]
+    first_pair = page[page.index("<details") : page.index("</details>")]
+    assert re.findall(r"<tr><td>\d</td><td>\d</td><td>(\w)", first_pair) == list("aabb")  # and no row of c
+
+
+def test_a_search_without_a_model_has_a_page(tmp_path):
+    page = page_of(dg.select(np.tile(SIX, (2, 1)), np.tile(LABELS, 2), model="hard-svm", n_jobs=1), tmp_path)
+    assert heading(page).startswith("infeasible: ") and captions(page) == ["The grid"]
+
+
 def test_verify_without_a_file(tmp_path):
     page = run(tmp_path, "verify", "--model", "ridge", "--kernel", "linear")
     assert "checks hold" in heading(page)

@@ -192,6 +192,19 @@ def test_the_panels_name_what_they_fit():
     assert errors[1] < errors[0] / 10
 
 
+def test_each_cell_of_a_search_is_in_its_place():
+    search = dg.select(PLANE, SIDE, kernel="gaussian", C=[1, 10, 100], gamma=[0.5, 50], n_jobs=1)
+    errors, supports = plots.selection_grid(search, axes(1, 2))
+    assert [tick.get_text() for tick in errors.get_yticklabels()] == ["0.5", "50"]
+    for cell in search.cells:
+        place = [1, 10, 100].index(cell["C"]), [0.5, 50].index(cell["gamma"])
+        written = [
+            {text.get_position(): text.get_text() for text in ax.texts}[place] for ax in (errors, supports)
+        ]
+        assert list(map(float, written)) == pytest.approx([cell.error, cell.n_support / 40])
+        assert (tuple(errors.patches[0].get_center()) == place) == (cell is search.best)
+
+
 def test_names_are_never_read_as_mathematics():
     name = r"$\nonsense{$"
     report = dg.solve(dg.soft_svm(PLANE, np.where(SIDE > 0, name, "$a^$")))
@@ -216,6 +229,7 @@ def test_names_are_never_read_as_mathematics():
         (lambda six: plots.objective_over_b(dg.solve(dg.ridge(SIX, LABELS)), axes()), "fixes b"),
         (lambda six: plots.closing_in(dg.hard_svm(SIX, LABELS), axes()), "separable"),
         (lambda six: plots.closing_in(dg.one_class(np.ones((1501, 1)), kernel=dg.Gaussian())), "1,500 rows"),
+        (lambda six: plots.selection_grid(six, axes(1, 2)), "result of select"),
         (lambda six: plots.platt_sigmoid(six, axes()), "platt problem"),
         (lambda six: plots.calibration(six, axes()), "no probabilities"),
         (lambda six: plots.cost_panels(PLANE, SIDE, axes(1, 2)), "needs 3 axes"),
