@@ -142,7 +142,7 @@ def _points(problem: Problem, distances: Array) -> Array:
     if problem.is_linear:
         X = dense(problem.X)
         X = X - X.mean(axis=0)
-        return X if X.shape[1] <= len(X) else np.linalg.qr(X.T, mode="r").T
+        return X if X.shape[1] <= len(X) else np.linalg.qr(X.T).R.T
     centred = distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
     values, vectors = np.linalg.eigh(-centred / 2)
     used = values >= values[-1] * 1e-15

@@ -46,11 +46,7 @@ def test_a_check_that_cannot_fail_is_found_out(monkeypatch, capsys):
 
 
 def test_an_undecided_solve_never_holds(monkeypatch):
-    def unsolved(problem, **_):
-        return dg.Report(problem=problem, verdict=dg.Verdict.UNDECIDED, reason="out of time")
-
-    monkeypatch.setattr(cases, "reference", unsolved)
-    monkeypatch.setattr(cases, "verify", unsolved)
+    monkeypatch.setattr(cases, "SOLVE_SECONDS", 0)
     result = NAMED["kkt"].check(trials=2)
     assert (result.holds, result.status, result.trials, result.undecided) == (None, "undecided", 0, 2)
 

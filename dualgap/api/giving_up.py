@@ -52,7 +52,7 @@ class MistakeReport(Report):
             f"the kept rows as a hard margin: {self.hard_margin.verdict}, ‖w‖ = {number(self.w_norm, 6)}",
         ]
         if self.w is not None:
-            lines.append(f"w = ({listing(self.w, lambda value: number(value, 6))})")
+            lines.append(f"w = ({listing(self.w.tolist(), lambda value: number(value, 6))})")
         return [answer, Section(lines), *rest]
 
 

@@ -39,7 +39,9 @@ class PerceptronReport(Report):
 
     def _sections(self) -> list[Section]:
         answer, *rest = super()._sections()
-        lines = [] if self.w is None else [f"w = ({listing(self.w, lambda value: number(value, 6))})"]
+        lines = (
+            [] if self.w is None else [f"w = ({listing(self.w.tolist(), lambda value: number(value, 6))})"]
+        )
         return [answer, Section(lines), *rest]
 
 

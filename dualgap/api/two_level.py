@@ -59,7 +59,7 @@ class PlattReport(Report):
         logits = {
             "platt": self.sigmoid.logits(scores),
             "naive_sigmoid": scores,
-            "naive_logistic": self.naive_logistic and self.naive_logistic.scores,
+            "naive_logistic": None if self.naive_logistic is None else self.naive_logistic.scores,
         }
         targets = targets_of(problem.y, problem.weights, smoothed=False)
         return {

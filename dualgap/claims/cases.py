@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualgap.api.finishing import check_problem
-from dualgap.api.reference import reference
-from dualgap.api.verifying import verify
+from dualgap.api.finishing import Route, check_problem, try_exact, try_ray, try_trivial
+from dualgap.api.verifying import climb
 from dualgap.claims.outcomes import Inapplicable, Undecided
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Polynomial
@@ -18,8 +17,12 @@ from dualgap.core.models import MODELS
 from dualgap.core.numbers import Array, Number, dense
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
+from dualgap.solvers import smooth
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.polish import polish
 
 TRIALS = 12
+SOLVE_SECONDS = 4.0  # most solves take milliseconds; exact pivoting on badly scaled data can take minutes
 MAX_ROWS, SUBSAMPLES = 60, 3  # of a user's data: leave-one-out solves once a row
 
 
@@ -39,12 +42,26 @@ class Optimum:
     w_norm: float
 
 
+def _directly(route: Route) -> None:
+    """Small problems rarely need more than this, which loads no compiled solver."""
+    problem = route.working
+    if not problem.loss.quadratic_dual:
+        for step, candidate in smooth.candidates(problem, route.tol, route.budget):
+            if route.judge(step, candidate).verdict == Verdict.OPTIMAL:
+                return
+    elif found := polish(problem, np.zeros(problem.n_samples), route.budget):
+        route.judge("active-set method", found)
+
+
 def certified(problem: Problem) -> Report:
     """`optimal` or `infeasible`; anything less ends the trial as undecided."""
-    report = reference(problem)
-    if report.verdict == Verdict.UNDECIDED:
-        report = verify(problem, check_lambda=False)
-    if report.verdict not in (Verdict.OPTIMAL, Verdict.INFEASIBLE):
+    route = Route(problem, 1e-9, Budget(SOLVE_SECONDS))
+    try_trivial(route)
+    for rung in (_directly, try_ray, climb, try_exact):
+        if not route.settled:
+            rung(route)
+    report = route.report()
+    if not route.settled:
         raise Undecided(f"{problem.model.name} was not solved: {report.reason}")
     return report
 
@@ -61,7 +78,7 @@ class Case:
     labelled: Problem | None
     regression: Problem
     seed: int = 0
-    _optima: dict[tuple[str, Number], Optimum] = field(default_factory=dict)
+    _optima: dict[tuple[str, Number], Optimum | Undecided] = field(default_factory=dict)
 
     def models(self, *names: str) -> list[str]:
         """Those of the models that this data suits."""
@@ -81,8 +98,13 @@ class Case:
 
     def optimum(self, name: str = "soft-svm", times: Number = 1) -> Optimum:
         if (name, times) not in self._optima:
-            self._optima[name, times] = optimum_of(certified(self.problem(name, times)))
-        return self._optima[name, times]
+            try:
+                self._optima[name, times] = optimum_of(certified(self.problem(name, times)))
+            except Undecided as ending:
+                self._optima[name, times] = ending
+        if isinstance(found := self._optima[name, times], Undecided):
+            raise found
+        return found
 
     def machines(self) -> list[Optimum]:
         """The soft SVM and SVR, as far as they suit."""
@@ -150,7 +172,7 @@ def _subsample(problem: Problem, random: np.random.Generator) -> Case:
     if sparse.issparse(X):
         X = dense(X[:, np.union1d(X.indices, [0])])
     if X.shape[1] > 4 * MAX_ROWS:  # a rotation into the rows' span keeps every inner product
-        X = np.linalg.qr(X.T, mode="r").T
+        X = np.linalg.qr(X.T).R.T
     epsilon = part.exact.epsilon if "epsilon" in part.model.parameters else Fraction(0.1)
     exact = replace(part.exact, epsilon=epsilon, X=part.exact.X if X is part.X else None)
     part = replace(part, X=X, exact=exact, classes=None, options={})

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from dualgap.api.two_level import with_rows
-from dualgap.claims.cases import Case, Optimum, certified, on_a_line, optimum_of
+from dualgap.claims.cases import SOLVE_SECONDS, Case, Optimum, certified, on_a_line, optimum_of
 from dualgap.claims.claim import Claim
-from dualgap.claims.outcomes import TOL, Inapplicable, at_most, require, score_doubt, w_doubt
+from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_doubt, w_doubt
 from dualgap.core.numbers import Array, Number
 from dualgap.core.report import ROLES
+from dualgap.solvers.budget import Budget
 
 
 def unit(best: Optimum) -> float:
@@ -135,8 +136,10 @@ def leave_one_out(case: Case, needs_free: bool = True) -> None:
     best = case.optimum()
     if needs_free and not _clearly_free(best).any():
         raise Inapplicable("there is no free support vector")
-    problem, errors = best.problem, 0
+    problem, errors, budget = best.problem, 0, Budget(4 * SOLVE_SECONDS)
     for n in range(problem.n_samples):
+        if budget.spent():
+            raise Undecided(f"leaving out each row takes more than {budget.seconds:g} s; scale the data")
         without = optimum_of(certified(with_rows(problem, np.arange(problem.n_samples) != n)))
         errors += int(_errors(problem.y, without.scores)[n])
         if best.beta[n] == 0:
