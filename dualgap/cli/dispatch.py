@@ -38,6 +38,10 @@ def dispatch(commands: Mapping[str, str], argv: Sequence[str] | None) -> int:
         message = str(error)
     except MemoryError:
         message = "there is not enough memory; use fewer rows or features, or `dualgap fit` with --memory"
+    except ImportError as error:
+        if "failed to map segment" not in str(error):  # how the loader meets a cap on memory
+            raise
+        message = "there is not enough memory to load the numerical libraries; raise the cap on memory"
     except OSError as error:
         message = f"{error.filename or 'input or output failed'}: {error.strerror or error}"
         if error.filename is None:

@@ -150,7 +150,7 @@ def _by_place(free: list[int], wanted: list[Column], layout: Layout) -> Roles:
     spared: list[tuple[str, ...]] = [("index",), ("index", "target"), ("index", "target", "weight")]
     for roles in (*spared, ("index", "target", "weight", "ignored")):
         columns = [column for column in wanted if column.role not in roles]
-        if len(columns) == len(free):
+        if columns and len(columns) == len(free):
             return list(zip(free, columns, strict=True))
     needed = len(layout.names("feature")) or layout.n_features
     raise InputError(

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -88,7 +89,7 @@ def test_the_whole_job_fails_with_any_check(dualgap, monkeypatch, part, change):
         report = verify(problem, **settings)
         return replace(report, **{part: replace(getattr(report, part), **change)})
 
-    monkeypatch.setattr(dg, "verify", spoiled, raising=False)
+    monkeypatch.setitem(vars(dg), "verify", spoiled)
     outcome = dualgap("verify --model soft-svm --kernel linear --seed 3")
     assert outcome.status == 1 and outcome.out.startswith("undecided: 4 of 6") and "FAILS" in outcome.out
 
@@ -147,7 +148,7 @@ def test_ctrl_c_keeps_the_pairs_that_are_done(dualgap, iris, monkeypatch):
             raise KeyboardInterrupt
         return solve(problem, **settings)
 
-    monkeypatch.setattr(dg, "solve", interrupted, raising=False)
+    monkeypatch.setitem(vars(dg), "solve", interrupted)
     assert dualgap("fit iris.csv --json --save model").json["pairs"][0]["verdict"] == "optimal"
     assert limits == [None, None, 0, 0] and Path("model").exists()
 
@@ -238,8 +239,11 @@ def test_bad_input_gets_one_message(dualgap, words, message):
     assert os.listdir() == ["four.csv"] and Path("four.csv").read_text() == FOUR
 
 
-def test_a_lack_of_memory_is_a_message(dualgap, monkeypatch):
-    monkeypatch.setattr(dg, "solve", lambda *_, **__: np.empty(2**58), raising=False)
+@pytest.mark.parametrize(
+    "error", [MemoryError(), ImportError("x.so: failed to map segment from shared object")]
+)
+def test_a_lack_of_memory_is_a_message(dualgap, monkeypatch, error):
+    monkeypatch.setitem(vars(dg), "solve", Mock(side_effect=error))
     outcome = dualgap("fit four.csv")
     assert outcome.status == 2 and "not enough memory" in outcome.err
 

@@ -307,6 +307,11 @@ def test_a_later_file_gives_the_same_features(table, content):
     assert table(content, like=table(CLEAN).layout, need_target=False).X.tolist() == [X[0], X[3]]
 
 
+def test_a_later_file_with_every_column_ignored(table):
+    with pytest.raises(InputError, match="0 columns"):
+        table("1\n2\n", like=table("0 1:1 2:1\n").layout, need_target=False, ignore=("1",), format="table")
+
+
 def test_a_later_file_of_one_row_or_one_column(table):
     assert table("1.5,-2", like=table(CLEAN).layout, need_target=False).X.tolist() == [X[0]]
     like = table("x;y\n1,5;0\n2;1\n").layout
