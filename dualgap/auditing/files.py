@@ -19,7 +19,7 @@ from dualgap.auditing.vectors import Expansion, Settings, repacked, vector_parts
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import MAX_GRAM_ROWS
-from dualgap.core.numbers import Array, Matrix, Number, dense
+from dualgap.core.numbers import Array, Matrix, Number, dense, parameter
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
 from dualgap.core.summary import listing
@@ -80,6 +80,8 @@ def checked_options(model: ModelFile, options: Options) -> tuple[Options, list[s
             f"; its largest multiplier is {largest:.7g}, which is C if any is at its bound" if largest else ""
         )
         raise InputError(f"a model file does not record C: pass -C with the value of training{hint}")
+    if options.C is not None:
+        parameter("C", options.C)
     if options.nu is not None and not 0 < options.nu <= 1:
         raise InputError(f"--nu must be above 0 and at most 1, not {options.nu}")
     if options.epsilon is None and takes["epsilon"][1]:
@@ -153,7 +155,8 @@ def _libsvm_fit(
             (vectors.data, vectors.indices - base, vectors.indptr), (vectors.shape[0], width)
         )
         codes = np.repeat(order, model.counts) if order else None
-        support, written = find_rows(data, shifted, codes, model.coefficients), with_indices(data.X, base)
+        support = find_rows(data, shifted, codes, model.coefficients, float(options.C or np.inf))
+        written = with_indices(data.X, base)
     C, class_weights = _as_trained(model, options.C, class_weights)
     kind = "anchored" if model.kind == "one_class" and C is not None else model.kind
     nu = None if options.nu is None else float(options.nu)

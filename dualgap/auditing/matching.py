@@ -1,6 +1,7 @@
 """Finds a model's support vectors among the rows of the data, as a multiset."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,9 @@ def _keys(X: Matrix, digits: int) -> list[bytes]:
     return [indices[start:end].tobytes() + values[start:end].tobytes() for start, end in ends]
 
 
-def find_rows(data: Data, vectors: Matrix, codes: Array | None, coefficients: Array) -> Array:
+def find_rows(
+    data: Data, vectors: Matrix, codes: Array | None, coefficients: Array, C: float = np.inf
+) -> Array:
     """A row of its own for each vector, of the class in `codes`. LIBSVM prints vectors to 8 digits."""
     labels = np.zeros(len(data.weights), dtype=int) if codes is None else data.y
     codes = np.zeros(vectors.shape[0], dtype=int) if codes is None else codes
@@ -39,7 +42,7 @@ def find_rows(data: Data, vectors: Matrix, codes: Array | None, coefficients: Ar
         if not missing:
             support = np.zeros(len(codes), dtype=int)
             for same, group in wanted.items():
-                support[group] = _assigned(data, np.array(rows[same]), coefficients[:, group])
+                support[group] = _assigned(data, np.array(rows[same]), coefficients[:, group], C)
             return support
     count = f"{len(missing):,} of its {len(codes):,} support vectors"
     present = {key: n for n, key in enumerate(row_keys)}
@@ -59,7 +62,7 @@ def find_rows(data: Data, vectors: Matrix, codes: Array | None, coefficients: Ar
     raise InputError(f"the model was not trained on this data: {count} are not rows of it{hint}; {ADVICE}")
 
 
-def _assigned(data: Data, rows: Array, coefficients: Array) -> Array:
+def _assigned(data: Data, rows: Array, coefficients: Array, C: float) -> Array:
     """Equal rows give the same model whichever takes which multiplier; this choice gives the best dual."""
     if len(rows) == 1:
         return rows
@@ -72,15 +75,10 @@ def _assigned(data: Data, rows: Array, coefficients: Array) -> Array:
     if np.ptp(data.weights[rows]):
         from scipy.optimize import linear_sum_assignment
 
-        # The dual gains βy, and a multiplier must fit its row's box, whose size is known up to C.
-        sizes = np.abs(beta)[:, None] / data.weights[rows]
-        gains = np.outer(beta, data.y[rows] - data.y[rows].mean())
-        boxes = np.unique(sizes)
-        for box in boxes[boxes >= sizes.min(axis=1).max()]:
-            try:
-                return rows[linear_sum_assignment(np.where(sizes <= box, -gains, np.inf))[1]]
-            except ValueError:
-                continue
+        # The dual gains βy, and a multiplier must fit its row's box.
+        fits = np.abs(beta)[:, None] <= C * (1 + 1e-6) * data.weights[rows]
+        with suppress(ValueError):  # no choice fits, which the audit goes on to explain
+            return rows[linear_sum_assignment(np.where(fits, -np.outer(beta, data.y[rows]), np.inf))[1]]
     # The dual gains βy: the largest multipliers go to the largest targets, and the lowest to the least.
     by_target, by_size = rows[np.argsort(data.y[rows], kind="stable")], np.argsort(beta, kind="stable")
     negative = int(np.sum(beta < 0))

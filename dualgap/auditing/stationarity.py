@@ -21,6 +21,7 @@ from dualgap.core.problem import Problem
 NOTICEABLE = 1e-5  # a smaller excess is not worth more solves
 EXPLAINED = 20  # another problem explains a model that is this many times closer to its optimum
 ROUGH = 1e-8
+SLOW = 300  # passes, of the 1,000 that LIBLINEAR allows
 
 
 def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bool) -> Cause | None:
@@ -36,10 +37,11 @@ def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bo
     if solver.method == "stochastic" and (ill_conditioned or excess < 100 * solver.tol):
         evidence = f"this solver stops when a pass moves w by less than tol = {solver.tol:g}, near or not"
         return Cause("loose-tolerance", evidence, "lower tol, or use solver='newton-cholesky'")
-    # On ill-conditioned data a dual solver may be cut off anywhere, and a file does not say if it was.
-    may_stall = ill_conditioned and solver.method == "coordinate" and solver.tool is not None
+    # A dual solver needs on the order of C‖x‖² passes, and a file does not say whether it was cut off.
+    is_slow = ill_conditioned or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
+    may_stall = bool(is_slow) and solver.method == "coordinate" and solver.tool is not None
     if excess > NOTICEABLE and part.nu is None and not part.problem.loss.hard:
-        if (hint := _neighbours(part, judged, solver)) is not None:
+        if (hint := _neighbours(part, judged, solver, rule is not None or may_stall)) is not None:
             return hint
         if not may_stall and rule is None:
             _check_better_than_nothing(judged)
@@ -51,7 +53,7 @@ def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bo
         evidence = f"{rule}, which the default -e of {solver.tol:g} accepts"
         return Cause("loose-tolerance", evidence, f"lower -e; {advice}")
     if may_stall:
-        evidence = "the model is too far off to have met the default -e, and dual solvers crawl on such data"
+        evidence = "the model is too far off to have met the default -e, and C‖x‖² is large or uneven"
         return Cause("iteration-limit", evidence, primal_solver)
     if excess <= NOTICEABLE:
         return ROUNDING if excess <= 10 * ROUGH else None
@@ -125,7 +127,7 @@ def _coordinate_rule(part: Part, judged: Judged, tol: float) -> str | None:
     return f"the gap is {gap / nothing:.1g} of the objective at w = 0" if gap <= allowed else None
 
 
-def _neighbours(part: Part, judged: Judged, solver: Solver) -> Cause | None:
+def _neighbours(part: Part, judged: Judged, solver: Solver, may_be_early: bool) -> Cause | None:
     """Raises if the model is plainly the optimum for other options, and hints where it only may be."""
     problem, point, in_file = part.problem, part.point, solver.tool is not None
     excess = judged.suboptimality[0]
@@ -143,8 +145,13 @@ def _neighbours(part: Part, judged: Judged, solver: Solver) -> Cause | None:
                 f"the model was trained with a free intercept (-R): it is {share(found)} above that optimum, "
                 f"and {share(excess)} above the one that penalises b; pass --free-intercept"
             )
-    if (C := _implied_cost(judged)) is None:
+    # With one or two features nearly any w is close to the optimum for some C.
+    if (may_be_early and problem.n_features < 3) or (C := _implied_cost(judged)) is None:
         return None
+    if is_smaller := C < problem.C:  # stopping early has much the same effect, so this takes more evidence
+        plain = min(plain, excess / 100, 1e-4) if may_be_early else min(plain, 1e-3)
+        if may_be_early and not problem.loss.smooth and judged.support and judged.support.bounded == 0:
+            return None  # a hard-margin w that falls short is just what a smaller C gives
     other = problem.with_parameters(C=C)
     name, attribute = ("alpha", "lam") if solver.method == "direct" else ("C", "C")
     evidence = (
@@ -155,7 +162,9 @@ def _neighbours(part: Part, judged: Judged, solver: Solver) -> Cause | None:
     advice = "pass the -C of training" if in_file else "if it is as in fit, pass the same sample_weight too"
     if found <= plain:
         raise InputError(f"wrong {name}: {evidence}; {advice}")
-    return Cause("other-c", evidence, advice) if in_file and found <= excess / 5 else None
+    hints = in_file and found <= excess / 5 and not (is_smaller and may_be_early)
+    advice += "; if this is it, lower -e, since stopping early acts like a smaller C" * is_smaller
+    return Cause("other-c", evidence, advice) if hints else None
 
 
 def _check_ridge_weights(part: Part, judged: Judged) -> None:

@@ -197,6 +197,8 @@ def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -
     groups = [bounds[pinned & (problem.y == sign)] for sign in (-1, 1)] if problem.classes else []
     if np.isfinite(top) and np.ptp(bounds[pinned]) <= SAME * bounds.max():
         advice = f"pass -C {bounds.max():.7g}" if in_file else f"if C was not changed after fit, {weights}"
+        if in_file and seen.worst(top) > allowed:
+            advice += f", or if the rows had weights, {weights}"
         least = "" if (slack[pinned] > allowed).any() else " or more"
         return InputError(
             f"wrong C: the model was trained with C = {bounds.max():.7g}{least}, as its multipliers show, "

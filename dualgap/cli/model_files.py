@@ -63,7 +63,12 @@ def foreign_model(content: bytes, path: str) -> ModelFile | None:
             "you trust it, load it in Python and call dualgap.audit(model, X, y)"
         )
     try:
-        return parse_model_file(content)
+        model = parse_model_file(content)
+        if model is None and content.strip() and b"{" not in content[:100]:
+            raise InputError(
+                "it is not a dualgap model file, nor LIBSVM's or LIBLINEAR's; give the model, then the data"
+            )
+        return model
     except InputError as error:
         raise type(error)(f"{source_name(path)}: {error}") from None
 

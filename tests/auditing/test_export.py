@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.auditing.support import audited, blobs, curve, refusal, run, write
+from tests.auditing.support import audited, blobs, counts, curve, refusal, run, write
 
 
 def fitted(capsys, data, *flags):
@@ -64,6 +64,17 @@ def test_indices_from_zero_and_rows_far_from_the_origin(tools, tmp_path, capsys)
     for data in (write(tmp_path / "zero", X, y, zero_based=True), write(tmp_path / "far", X + 1e8, y)):
         ours, theirs, _, _ = fitted(capsys, data)
         assert tools.predict("svm", theirs, data).tolist() == list(map(float, predicted(capsys, ours, data)))
+
+
+def test_weighted_duplicates_with_different_targets_find_their_own_rows(tmp_path, capsys):
+    X, y = curve()
+    table = tmp_path / "train.csv"
+    np.savetxt(table, np.column_stack([X.round(), counts(), y]), delimiter=",")
+    _, theirs, report, _ = fitted(capsys, table, "--model", "svr", "--weight", 4)
+    found = audited(capsys, theirs, table, "-C", 1, "--weight", 4)
+    assert found["verdict"] == "optimal"
+    np.testing.assert_allclose(found["beta"], report["beta"], atol=1e-9)
+    assert "weight" in refusal(capsys, "audit", theirs, table, "-C", 1, "--ignore", 4)
 
 
 def test_what_the_format_cannot_hold_leaves_the_old_file(tmp_path, capsys):

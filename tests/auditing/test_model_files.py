@@ -167,6 +167,39 @@ def test_other_data_is_named(tools, tmp_path, capsys):
     assert "probably not trained on this data" in out.splitlines()[0]
 
 
+def test_a_wrong_C_that_only_may_be_one_is_a_cause(tmp_path, capsys, packages):
+    data = training_file(tmp_path, 2)
+    model = packages.train("liblinear", "-s 0 -e 1e-9", data)
+    *head, last = model.read_text().splitlines()
+    model.write_text("\n".join([*head, f"{float(last) + 0.25} ", ""]))
+    assert [cause["name"] for cause in audited(capsys, model, data, "-C", 0.1)["causes"]] == ["other-c"]
+
+
+@pytest.mark.parametrize("solver", [0, 1, 2, 3, 7])
+def test_stopping_early_at_a_large_C_is_not_taken_for_a_smaller_C(tmp_path, capsys, packages, solver):
+    X, y = blobs()
+    X, y = np.delete(X + 4 * np.eye(3)[y], 20, axis=0), np.delete(y, 20)
+    data = write(tmp_path / "separable", X, y)
+    report = audited(capsys, packages.train("liblinear", f"-s {solver} -c 1000", data), data, "-C", 1000)
+    assert report["causes"][0]["name"] == "loose-tolerance"
+
+
+def test_a_dual_solver_that_was_cut_off_is_not_taken_for_other_data(tmp_path, capsys, packages):
+    data = training_file(tmp_path, 2)
+    report = audited(capsys, packages.train("liblinear", "-s 1 -c 10000", data), data, "-C", 10000)
+    assert report["causes"][0]["name"] == "iteration-limit"
+
+
+def test_the_page_and_the_flags_of_the_other_format(tmp_path, capsys, packages):
+    data, page = training_file(tmp_path, 3), tmp_path / "page.html"
+    status, _, _ = run(
+        capsys, "audit", packages.train("liblinear", "-B 1", data), data, "-C", 1, "--html", page
+    )
+    assert status == 1 and "loose tolerance" in page.read_text()
+    run(capsys, "fit", data, "--save", tmp_path / "ours")
+    assert "leave it out" in refusal(capsys, "audit", tmp_path / "ours", data, "--nu", 0.5)
+
+
 class Trap:
     def __init__(self, path):
         self.path = path

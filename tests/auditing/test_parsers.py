@@ -153,11 +153,11 @@ def test_fuzzed_files_are_refused_or_read_stably(text):
     assert 30 < read < 1000
 
 
-@pytest.mark.parametrize("text", [LIBSVM, LIBLINEAR])
+@pytest.mark.parametrize("text", [LIBSVM, LIBLINEAR], ids=["libsvm", "liblinear"])
 def test_fuzzed_files_never_end_in_a_traceback_or_a_false_optimal(tmp_path, capsys, text):
     (tmp_path / "data").write_text(DATA)
     statuses = set()
-    for content in set(mutants(text, 500, seed=1)):
+    for content in dict.fromkeys(mutants(text, 500, seed=1)):
         try:
             model = parse_model_file(content)
         except InputError:

@@ -32,7 +32,7 @@ CASES = [
     (SVC(kernel="poly", degree=2, coef0=1, C=0.3, class_weight="balanced", **TIGHT), 3),
     (SVC(kernel="linear", class_weight={"b": 3}, break_ties=True, **TIGHT), 3),
     (NuSVC(nu=0.6, **TIGHT), 2),
-    (NuSVC(nu=0.55, kernel="linear", class_weight={"b": 3}, **TIGHT), 3),
+    (NuSVC(nu=0.6, kernel="linear", class_weight={"b": 3}, **TIGHT), 3),
     (SVR(epsilon=0.2, **TIGHT), 0),
     (NuSVR(nu=0.4, **TIGHT), 0),
     (NuSVR(kernel="linear", C=2, **TIGHT), 0),
@@ -253,6 +253,14 @@ def test_a_small_gap_reads_as_harmless_and_blames_no_scaling():
     assert found["suboptimality"] == list(report.suboptimality) and found["harmless"] is True
     assert (found["n_samples"], found["n_features"], len(found["parts"])) == (178, 13, 3)
     assert sum(part["primal"] for part in found["repaired"]) == pytest.approx(report.dual)
+
+
+def test_a_margin_below_the_tolerance_and_an_ill_conditioned_system_are_not_taken_for_other_data():
+    X, y = blobs()
+    assert causes(dg.audit(NuSVC(nu=0.1, gamma=0.3, tol=0.01).fit(X, y), X, y)) == ["small-nu"]
+    X, y = curve()
+    X = (100 * X).astype(np.float32)
+    assert causes(dg.audit(KernelRidge(alpha=3).fit(X, y), X, y)) == ["rounding"]
 
 
 def test_a_needlessly_large_C_is_named_and_a_hard_margin_is_judged():
