@@ -6,8 +6,8 @@ from sklearn import datasets
 
 from tests.shared import SHARED, needs_shared, shared_cases
 
-# `verify` takes more than about a second on these; `fit` is run on all.
-SLOW_TO_VERIFY = ("svmguide1", "a1a", "winequality-red.csv", "sklearn:load_diabetes")
+# With a kernel, 1,600 rows keep cvxpy busy for many seconds; `fit` is run on all.
+SLOW_WITH_A_KERNEL = ("a1a", "winequality-red.csv")
 
 
 def written(name, X, y):
@@ -58,7 +58,9 @@ def test_fit_predict_and_audit_on_real_data(dualgap, case):
 
 def quick(param):
     case = param.values[0]
-    return case is None or (case["verify"] and case["data"] not in SLOW_TO_VERIFY)
+    if case is None:
+        return True
+    return case["verify"] and not (case["data"] in SLOW_WITH_A_KERNEL and "--kernel" in case["args"])
 
 
 @pytest.mark.parametrize("case", list(filter(quick, shared_cases("real.json"))))
