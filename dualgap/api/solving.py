@@ -165,6 +165,8 @@ def _try_small_rungs(route: Route, exact: bool) -> None:
     if (exact or not route.settled) and not route.budget.spent():
         route.budget.progress("exact arithmetic", math.nan)
         try_exact(route, wanted=exact)
+    if exact and route.budget.spent():
+        route.notes.append("the solve was stopped, so the exact optimum may not have been reached")
 
 
 def _is_open(route: Route) -> bool:
