@@ -88,6 +88,8 @@ def sample_table(
 ) -> Table:
     problem, N = report.problem, report.problem.n_samples
     rows, is_regression = telling_rows(report, most), problem.model.task == "regression"
+    is_named = np.isin(np.arange(N), [row for named in _named(report) for row in named])
+    rows = rows[np.argsort(~is_named[rows], kind="stable")]
     columns: list[tuple[str, Any]] = [("sample", np.arange(N)), places]
     if problem.classes is not None:
         columns.append((target_name or "label", np.array(problem.classes)[(problem.y > 0).astype(int)]))
@@ -108,7 +110,7 @@ def sample_table(
     if problem.n_features <= MAX_FEATURES and problem.kernel.name != "precomputed":
         names = feature_names or [f"x{place + 1}" for place in range(problem.n_features)]
         columns += zip(names, dense(problem.X[rows]).T, strict=True)
-    flagged = np.isin(rows, [row for named in _named(report) for row in named])
+    flagged = is_named[rows]
     used = np.count_nonzero(problem.weights)
     which = f"{used:,} samples" + " whose weight is not 0" * bool(used < N)
     caption = f"All {which}."

@@ -78,6 +78,13 @@ def test_each_kind_of_report_has_a_page(result, verdict, pictures, phrase, tmp_p
     assert phrase in words(page)
 
 
+def test_the_samples_in_conflict_head_the_table(tmp_path):
+    report = dg.solve(dg.hard_svm(SIX, LABELS))
+    rows = re.findall(r'<tr( class="flagged")?><td>(\d)</td>', page_of(report, tmp_path))
+    assert [(bool(flag), int(n)) for flag, n in rows[:3]] == [(True, n) for n in report.conflict]
+    assert len(rows) == 6 and not any(flag for flag, _ in rows[3:])
+
+
 def test_a_large_table_keeps_the_telling_rows(tmp_path):
     random = np.random.default_rng(0)
     y = random.choice([-1, 1], 20_000)
