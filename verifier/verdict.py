@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.candidate import Candidate
+from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import fraction, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
@@ -28,6 +29,11 @@ def certify(
     """
     if candidate.beta is None:
         candidate = replace(candidate, beta=np.zeros(problem.n_samples))
+    if (part := narrowed(problem, candidate.w)) is not None:
+        report = certify(part.problem, part.narrow(candidate), tol, own=own, exact=exact)
+        w, point = part.widen(Candidate(w=report.w)).w, report.point and part.widen(report.point)
+        proof = report.exact and replace(report.exact, w=None)
+        return replace(report, problem=problem, w=w, point=point, exact=proof)
     with np.errstate(all="ignore"):
         try:
             evidence = gather(problem, candidate, Fraction(tol), own, exact)

@@ -7,11 +7,11 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.solvers.polish import polish
 
-SMALL = 300  # rows up to which the polish alone is quicker than loading the compiled solvers
+SMALL = 300  # rows and features up to which the polish alone is quicker than loading the compiled solvers
 
 
 def reference(problem: Problem, tol: float = 1e-9) -> Report:
-    if problem.n_samples <= SMALL and problem.loss.quadratic_dual:
+    if max(problem.n_samples, problem.n_features) <= SMALL and problem.loss.quadratic_dual:
         route = Route(problem, tol)
         try_trivial(route)
         if not route.settled and (found := polish(route.working, np.zeros(route.working.n_samples))):

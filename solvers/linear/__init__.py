@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from dualgap.core.candidate import Candidate
+from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import smooth
@@ -23,6 +24,9 @@ def candidates(
     problem: Problem, tol: float, budget: Budget, start: Candidate | None = None
 ) -> Iterator[tuple[str, Candidate]]:
     """Ever better candidates for a convex model with the linear kernel, each with the name of its method."""
+    if (part := narrowed(problem)) is not None:
+        found = candidates(part.problem, tol, budget, start and part.narrow(start))
+        return ((step, part.widen(candidate)) for step, candidate in found)
     if problem.loss.smooth:
         return smooth.candidates(problem, tol, budget, start)
     return proposals(problem, _steps(problem, tol, budget, start))
