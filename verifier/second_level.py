@@ -13,6 +13,7 @@ from dualgap.core.elementary import sigmoid, softplus
 from dualgap.core.numbers import Array
 
 _ROUNDING = 64 * 2.0**-53  # a few operations on each term, and a pairwise sum
+_TIE = 1e-12  # scores that tie in exact arithmetic differ by their rounding, which a huge A would fit
 
 
 def cross_entropy(logits: Array, targets: Array, weights: Array) -> float:
@@ -24,7 +25,8 @@ def cross_entropy(logits: Array, targets: Array, weights: Array) -> float:
 def separated(scores: Array, targets: Array) -> bool:
     """Whether the loss falls for ever: the scores differ, and the classes do not overlap."""
     up, down = scores[targets > 0], scores[targets < 1]
-    return bool(np.ptp(scores) > 0 and (down.max() <= up.min() or up.max() <= down.min()))
+    overlap = min(down.max() - up.min(), up.max() - down.min())
+    return bool(np.ptp(scores) > 0 and overlap <= _TIE * np.ptp(scores))
 
 
 def decrement(

@@ -111,6 +111,11 @@ def test_the_fit_does_not_depend_on_the_scores_units(scale, shift):
     assert moved.A * scale == pytest.approx(fit_sigmoid(X[:, 0], y).A, rel=1e-8)
 
 
+def test_a_tie_that_rounding_broke_is_still_a_tie():
+    fit = fit_sigmoid(np.array([-1, -0.6, -0.6 + 1e-16, -0.6 + 2e-16, 1]), np.array([-1, 1, -1, 1, 1]))
+    assert fit.separated and fit.certified() and fit.A < 10
+
+
 def test_scores_that_barely_overlap_are_certified():
     assert fit_sigmoid(np.array([-1, 1e-9, -1e-9, 1, 50]), np.array([-1, -1, 1, 1, 1])).certified()
 
