@@ -31,6 +31,12 @@ def test_it_holds_and_its_near_miss_does_not(name, random_cases):
     assert result_of(NAMED[name], []).near_miss_refuted  # by its own counterexample, whatever the seed
 
 
+@pytest.mark.parametrize(("name", "seed"), [("sparse-and-dense", 14), ("platt-scaling", 9)])
+def test_rounding_on_tied_rows_decides_nothing(name, seed):
+    result = NAMED[name].check(seed=seed)
+    assert (result.holds, result.undecided) == (True, 0), result.detail
+
+
 def test_a_false_claim_fails_and_the_command_says_so(monkeypatch, capsys):
     claim = NAMED["loss-bounds"]
     false = replace(claim, _check=lambda case, **_: claim._check(case, **claim._wrong))

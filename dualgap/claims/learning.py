@@ -69,7 +69,11 @@ def representer(case: Case, regulariser: Callable[[Any], Any] = lambda w: cp.sum
 def sparsity(case: Case, factor: int = 2) -> None:
     for best in case.machines():
         failure = f"β of {best.problem.model.name} is not 0 where there is room"
-        at_most(-violation(best)[best.beta != 0], TOL * unit(best), failure, score_doubt(best.report))
+        room, size = -violation(best), np.abs(best.beta)
+        inside = room > TOL * unit(best)
+        # |βₙ|·room is a part of the gap, so a certified β may keep that much where the optimum has 0.
+        doubt = 2 * abs(best.report.gap or 0) / room[inside].min(initial=np.inf)
+        at_most(size[inside], 1e-10 * size.max(), failure, doubt)
     # Each sum of squares below is at most the gap.
     best = case.optimum("kernel-ridge")
     problem, C = best.problem, best.problem.costs

@@ -54,7 +54,8 @@ def intercept(case: Case, chosen: Callable[[Optimum], Array] = _clearly_free) ->
     for name in case.models("soft-svm", "svr"):
         for times in (1, Fraction(1, 100)):  # at a small C there is often no free support vector
             best = case.optimum(name, times)
-            problem, beta, (low, high) = best.problem, best.beta, best.b_range
+            problem, (low, high) = best.problem, best.b_range
+            beta = np.where(best.roles == "non_sv", 0, best.beta)  # rounding leaves a sign on some zeros
             y, plain = problem.y, best.scores - best.b
             allowed, doubt = TOL * unit(best), score_doubt(best.report) + 1e-14 * abs(best.b)
             each = y - plain - np.sign(beta) * problem.epsilon
