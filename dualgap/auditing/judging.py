@@ -130,8 +130,8 @@ def excess(
 
 def share(value: float) -> str:
     """A relative excess in words."""
-    if value == math.inf:
-        return "infinitely far"
+    if value in (0, math.inf):
+        return "infinitely far" if value else "0%"
     return (
         f"{100 * value:,.0f}%" if value >= 1 else f"{100 * value:.2g}%" if value >= 1e-4 else f"{value:.1e}"
     )

@@ -180,7 +180,7 @@ def audit_fit(fit: Fit, tol: float) -> Audit:
 
 def _effect(fit: Fit, changed: int, shift: float) -> str:
     if fit.parts[0].problem.model.task == "regression" and not changed:
-        return f"moves no prediction by more than {shift:.1g}"
+        return f"moves no prediction by more than {shift:.2g}" if shift else "moves no prediction"
     count = f"changes {f'{changed:,}' if changed else 'none'} of {len(fit.data.weights):,} predictions"
     return count + (f", by up to {shift:.3g}" if fit.parts[0].problem.model.task == "regression" else "")
 

@@ -40,6 +40,11 @@ def svm_fits(estimator: Any, kind: str, data: Data) -> list[Fit]:
             f"{len(data.weights):,}; give the rows that it was fitted to"
         )
     counts = estimator.n_support_.tolist() if classes else []
+    if len(counts) != len(classes):
+        raise InputError(
+            "every row of one class had the weight 0 in training, so the model has no machines for it and "
+            "may mix up the other labels; drop those rows and fit it again"
+        )
     codes = np.repeat(classes, counts) if classes else None
     sign = -1 if len(classes) == 2 else 1  # for two classes the public attributes have the other sign
     public = sign * dense(estimator.dual_coef_), sign * np.ravel(estimator.intercept_)

@@ -186,7 +186,7 @@ def test_stopping_early_at_a_large_C_is_not_taken_for_a_smaller_C(tmp_path, caps
 
 def test_a_dual_solver_that_was_cut_off_is_not_taken_for_other_data(tmp_path, capsys, packages):
     data = training_file(tmp_path, 2)
-    report = audited(capsys, packages.train("liblinear", "-s 1 -c 10000", data), data, "-C", 10000)
+    report = audited(capsys, packages.train("liblinear", "-s 3 -c 10000", data), data, "-C", 10000)
     assert report["causes"][0]["name"] == "iteration-limit"
 
 

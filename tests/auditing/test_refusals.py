@@ -45,6 +45,11 @@ def test_models_that_are_not_covered(model, classes, message):
     refused(message, model.fit(*blobs(classes)), *blobs(classes))
 
 
+def test_a_class_without_weight():
+    X, y = blobs(3)
+    refused("one class had the weight 0", SVC().fit(X, y, sample_weight=y), X, y, y)
+
+
 def test_what_is_not_a_fitted_model():
     for model in (SVC(), make_pipeline(StandardScaler(), SVC()), GridSearchCV(SVC(), {})):
         refused("not fitted", model, X, y)
