@@ -17,6 +17,7 @@ from dualgap.verifier import certify
 from dualgap.verifier.arithmetic import round_down, round_up
 
 MAX_SOLVES = 50
+ROUGH = 1e-6
 
 
 def hidden_epsilon(problem: Problem, scores: Array, nu: float) -> float:
@@ -53,6 +54,9 @@ def nu_optimum(start: Report, nu: float, tol: float, step: float) -> Report | No
     for count in range(MAX_SOLVES):
         if latest.beta is None:
             return None
+        if latest.verdict != Verdict.OPTIMAL or latest.exact is not None:
+            # Floating point could not reach tol, and a search through exact solves would take minutes.
+            tol = max(tol, ROUGH)
         excess = _excess(latest, nu)
         if abs(excess) <= 1e-12 * nu or (regression and excess > 0 and latest.problem.epsilon == 0):
             return latest
