@@ -19,16 +19,17 @@ def scores_and_errors(X, gamma, C):
     problem = dg.one_class(X, C=C, kernel=dg.Gaussian(gamma))
     scores = kernel_scores(problem, FLOAT, beta, beta)
     wide = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
-    checked = np.flatnonzero(beta)[::9]
+    checked = np.flatnonzero(beta)[::40]
     truth = [np.exp(-gamma * ((wide - wide[n]) ** 2).sum(axis=1)) @ beta for n in checked]
     return scores.radius[checked], np.abs(scores.primal[checked] - truth)
 
 
 @pytest.mark.parametrize(
-    ("d", "gamma", "offset"), [(1, 1.0, 0), (20, 0.05, 0), (20, 0.05, 1e7), (3, 9.0, 5), (150, 0.01, 0)]
+    ("d", "gamma", "offset"),
+    [(1, 1.0, 0), (20, 0.05, 0), (20, 0.05, 1e7), (3, 9.0, 5), (100, 0.01, 0), (150, 0.01, 0)],
 )
 def test_the_second_pass_is_tighter_and_still_holds_the_truth(d, gamma, offset):
-    X = np.random.default_rng(d).normal(size=(500, d)) + offset
+    X = np.random.default_rng(d).normal(size=(1020, d)) + offset
     (plain, plain_error), (fine, fine_error) = (scores_and_errors(X, gamma, C) for C in (1e-3, 1e9))
     assert (plain_error <= plain).all()
     assert (fine_error <= fine).all()

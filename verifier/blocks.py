@@ -56,7 +56,7 @@ def _polynomial(
     scaled = X * gamma
     # By Cauchy–Schwarz every term of K is within ρₘρₙ. The last summand outweighs any underflow.
     base = abs(coef0) + (scaled * X).sum(axis=1) + 2**20 * np.sqrt(arithmetic.tiny)
-    rho, dots = np.sqrt(base) ** kernel.degree, blocked_dots(scaled[columns], X)
+    rho, dots = np.sqrt(base) ** kernel.degree + arithmetic.tiny, blocked_dots(scaled[columns], X)
 
     def block(across: slice, rows: Array) -> tuple[Array, Array]:
         K = inner = dots(across, rows) + coef0
@@ -65,16 +65,17 @@ def _polynomial(
         return K, np.outer(rho[columns[across]], rho[rows])
 
     error = kernel.degree * (dot_depth(X) + 2) * arithmetic.u / 2
-    return block, np.full(len(rho), error), fraction(MARGIN * rho.max() + arithmetic.tiny)
+    return block, np.full(len(rho), error), fraction(MARGIN * rho.max())
 
 
-def _exponential(first: tuple[Matrix, Matrix], second: tuple[Matrix, Matrix]) -> Block:
-    """exp(A·Bᵀ + A′·B′ᵀ)."""
-    first_dots, second_dots = blocked_dots(*first), blocked_dots(*second)
+def _exponential(*factors: tuple[Matrix, Matrix]) -> Block:
+    """exp(A·Bᵀ + A′·B′ᵀ + …)."""
+    first, *others = (blocked_dots(*pair) for pair in factors)
 
     def block(across: slice, rows: Array) -> tuple[Array, Array]:
-        K = first_dots(across, rows)
-        K += second_dots(across, rows)
+        K = first(across, rows)
+        for dots in others:
+            K += dots(across, rows)
         np.exp(K, out=K)
         return K, K
 
@@ -109,6 +110,10 @@ def _gaussian(
         return by_differences, np.full(len(error), (d + 8) * u)
     if not error.max() < 1e-3:
         raise OverflowError  # the first-order bound would not hold
+    if d <= 126 and N > 1000 and not sparse.issparse(X):
+        # One product is quicker than two. The halves then share its roundings, and add two to the rest.
+        left, right = _with_halves(Z * (2 * gamma), Z, halves)
+        return _exponential((left[columns], right)), error + (dot_depth(X) - 6) * u * halves
     left, right = _with_halves(*np.empty((2, N, 0), X.dtype), halves)
     return _exponential((Z[columns] * (2 * gamma), Z), (left[columns], right)), error
 
