@@ -1,5 +1,8 @@
 """The decomposition solver alone, with no other rung behind it, on problems that reach each of its parts."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -68,6 +71,20 @@ def awkward():
 @pytest.mark.parametrize("problem", [pytest.param(problem, id=name) for name, problem in awkward()])
 def test_awkward_problems(problem):
     assert next(reports(problem)).verdict == "optimal"
+
+
+def test_the_cache_is_freed_without_the_garbage_collector():
+    problem = problem_on("soft-svm", *curved(1100, 140), kernel=dg.Gaussian())
+    dg.solve(problem)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        dg.solve(problem)
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < 2**20 < 4 * 1100**2 < peak
 
 
 def test_shrinking_ends_with_beta_exactly_on_its_bounds(monkeypatch):

@@ -49,7 +49,8 @@ def absorb(qp: QP, chosen: Array, part: QP, sums: RowSums, *, keep_residuals: bo
     step, before = beta - qp.beta[rows], qp.residual[rows]
     kink = qp.epsilon * (np.abs(beta) - np.abs(qp.beta[rows]))
     qp.beta[rows] = beta
-    qp.residual -= sums(qp.rows[rows], step)
+    if not (keep_residuals and len(chosen) == len(qp.rows)):
+        qp.residual -= sums(qp.rows[rows], step)
     qp.residual[rows] -= qp.ridge[rows] * step
     if keep_residuals:
         qp.residual[chosen] = part.residual

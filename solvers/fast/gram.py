@@ -1,6 +1,7 @@
 """The Gram matrix as the solver sees it: square blocks, and weighted sums of rows."""
 
 import math
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
@@ -86,14 +87,15 @@ class ComputedGram:
     def sums(self, columns: Array) -> RowSums:
         if len(columns) < len(self.diagonal):
             return _Columns(self, columns).compute
-        return self._cached_sums if self.memory else self._whole.compute
+        return self._cached_sums if self.memory else self._uncached_sums
 
     def keeps_rows(self, columns: int) -> bool:
         return columns == len(self.diagonal) and self.memory > 0 and self.cached_rows < len(self._cache[1])
 
     @cached_property
     def _whole(self) -> "_Columns":
-        return _Columns(self, np.arange(len(self.diagonal)))
+        # Without a cycle of references, the cache is freed as soon as the solve ends.
+        return _Columns(weakref.proxy(self), np.arange(len(self.diagonal)))
 
     @cached_property
     def _cache(self) -> tuple[Array, Array]:
@@ -101,6 +103,9 @@ class ComputedGram:
         N, length = len(self.diagonal), len(self._whole.indices)
         capacity = min(N, self.memory // (length * self.dtype.itemsize))
         return np.full(N, -1), aligned((capacity, length), self.dtype)
+
+    def _uncached_sums(self, rows: Array, weights: Array) -> Array:
+        return self._whole.compute(rows, weights)
 
     def _cached_sums(self, rows: Array, weights: Array) -> Array:
         """Rows are never evicted: they are asked for in cycles, where the oldest is the next one needed."""
