@@ -87,7 +87,7 @@ def report_pictures(
         return
     caption = "At an optimum every sample lies on the grey curve."
     if hasattr(report, "optimum"):
-        caption += " The scores are the audited model's, and the multipliers are the optimum's."
+        caption += " The multipliers are the model's own, or the optimum's where the model keeps none."
     yield picture("Complementary slackness", caption, partial(plots.staircase, report))
     title = "Primal and dual closing in"
     if step_work(problem) <= MAX_TRACE_WORK:
