@@ -22,7 +22,7 @@ from typing import Any
 from benchmarks.contenders import Run, checking, matrix_rates, measure
 from benchmarks.workloads import WORKLOADS, Folders
 
-SLOW = 60  # seconds past which a peer is not run again
+SLOW = 15  # seconds past which a peer is not run again
 GROUPS = ("kernel", "linear", "small", "scaling")
 Results = dict[str, dict[str, Run]]  # by workload, then by contender
 Target = tuple[str, str, str, bool]
@@ -167,7 +167,9 @@ def main() -> int:
     else:
         absent.add("intelex")
     print(f"{os.cpu_count()} cores; " + ", ".join(f"{name} {version(name)}" for name in packages) + ".")
-    print(f"Medians of {options.repeats} runs, each in a new process; a peer past {SLOW} s is run once.")
+    print(
+        f"Runs: {options.repeats}, each in a new process, and medians are shown; a peer past {SLOW} s is run once."
+    )
     print(f"Left out: {', '.join(sorted(absent))}.\n" if absent else "")
 
     results: Results = {}
