@@ -167,9 +167,7 @@ def main() -> int:
     else:
         absent.add("intelex")
     print(f"{os.cpu_count()} cores; " + ", ".join(f"{name} {version(name)}" for name in packages) + ".")
-    print(
-        f"Runs: {options.repeats}, each in a new process, and medians are shown; a peer past {SLOW} s is run once."
-    )
+    print(f"Medians of {options.repeats}, each run in a new process; a peer past {SLOW} s is run once.")
     print(f"Left out: {', '.join(sorted(absent))}.\n" if absent else "")
 
     results: Results = {}
