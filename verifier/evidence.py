@@ -23,7 +23,7 @@ from dualgap.verifier.arithmetic import (
 )
 from dualgap.verifier.bounds import dual_value, feasible, primal_value, score_radius, worst
 from dualgap.verifier.exact_scores import exact_scores
-from dualgap.verifier.intercept import intercept_range, middle
+from dualgap.verifier.intercept import implied_intercept, intercept_range, middle
 from dualgap.verifier.scores import Scores, kernel_scores, linear_scores
 
 # Limits on `work`. Exact checking reaches about N = 1,500 with a kernel, or 2,000,000 values without one.
@@ -42,6 +42,7 @@ class Evidence:
     b_range: tuple[Any, Any]
     primal: Interval | None
     dual: Interval
+    beta: Array  # the feasible β that `dual` is for
     stretch: Fraction = Fraction(0)  # `primal` is for the candidate's w and b times 1 + stretch
     as_given: bool = True  # False where `point` and `scores` are the stretched ones too
 
@@ -138,12 +139,15 @@ def _trials(
     dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     b_range = intercept_range(problem, terms, scores.primal)
 
-    for b in _intercepts(problem, candidate, fraction(middle(*b_range)), arithmetic, own):
+    best = middle(*b_range)
+    if candidate.slack is not None and b_range[0] < b_range[1]:
+        best = implied_intercept(terms, scores.primal, arithmetic.array(candidate.slack), b_range)
+    for b in _intercepts(problem, candidate, fraction(best), arithmetic, own):
         primal = primal_value(terms, scores, arithmetic.number(b))
-        plain = Evidence(replace(candidate, b=b), terms, scores, b_range, primal, dual)
+        plain = Evidence(replace(candidate, b=b), terms, scores, b_range, primal, dual, beta)
         yield plain
     has_margin = not terms.loss.smooth and problem.model.task != "regression"
-    if has_margin and (own or terms.loss.hard) and (stretched := _stretched(problem, plain, beta)):
+    if has_margin and (own or terms.loss.hard) and (stretched := _stretched(problem, plain)):
         yield stretched if own else replace(plain, primal=stretched.primal, stretch=stretched.stretch)
 
 
@@ -169,14 +173,14 @@ def _intercepts(
     return [float(best)] if float(best) == best else [float(best), best]
 
 
-def _stretched(problem: Problem, plain: Evidence, beta: Array) -> Evidence | None:
+def _stretched(problem: Problem, plain: Evidence) -> Evidence | None:
     """w and b grown by a hair, so that rows on the margin clear it and C cannot multiply their rounding."""
     terms, scores, point = plain.terms, plain.scores, plain.point
     arithmetic, b = terms.arithmetic, terms.arithmetic.number(point.b)
     rounding = 0 if arithmetic.is_exact else 4 * FLOAT.u  # the new point is written in float64
     blurred = blur(scores, rounding)
     radius = score_radius(terms, blurred, b) + rounding * abs(b)
-    on_margin = terms.kept & (np.abs(beta) < np.maximum(terms.high, -terms.low))
+    on_margin = np.abs(plain.beta) < terms.high - terms.low
     fixed = 0 if problem.free_b else b
     spare = (terms.y * (plain.f - fixed) - radius - radius / 4)[on_margin]
     if not len(spare) or not 0 < spare.min() < 1 - fixed:
@@ -206,7 +210,8 @@ def _stretched(problem: Problem, plain: Evidence, beta: Array) -> Evidence | Non
         w=None if scores.w is None else factor * scores.w,
     )
     primal = primal_value(terms, scores, arithmetic.number(new_b))
-    return replace(plain, point=point, scores=scores, primal=primal, stretch=t - 1, as_given=False)
+    b_range = intercept_range(problem, terms, scores.primal)
+    return Evidence(point, terms, scores, b_range, primal, plain.dual, plain.beta, t - 1, as_given=False)
 
 
 def blur(scores: Scores, change: Any) -> Scores:

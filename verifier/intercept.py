@@ -17,23 +17,28 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
         fixed = terms.arithmetic.number(problem.model.intercept)
         return fixed, fixed
     y, scores = terms.y[terms.kept], scores[terms.kept]
-    if terms.loss.smooth:
-        return _smooth_range(problem, terms, y, scores)
+    weights = (problem.weights if problem.exact.weights is None else problem.exact.weights)[terms.kept]
+    if not terms.loss.quadratic_dual:
+        return (_smooth_intercept(terms, y, scores, (weights / weights.max()).astype(float)),) * 2
     below, above = terms.loss.kinks(y)
     falls, rises = below > -np.inf, above < np.inf
     lower, upper = below[falls] - scores[falls], above[rises] - scores[rises]
+    low, high = lower.max(initial=-np.inf), upper.min(initial=np.inf)
+    if not low > high:  # no loss is paid
+        return low, high
     if terms.loss.hard:
-        low, high = lower.max(initial=-np.inf), upper.min(initial=np.inf)
-        return (low, high) if low <= high else ((low + high) / 2,) * 2
+        return ((low + high) / 2,) * 2
+    if terms.loss.squared:
+        weights = terms.arithmetic.array(weights)
+        weights = weights / weights.max()
+        return (_squared_intercept(lower, weights[falls], upper, weights[rises]),) * 2
 
     # The slope in b starts at minus the weight of the falling losses, and each kink adds its weight.
-    weights = (problem.weights if problem.exact.weights is None else problem.exact.weights)[terms.kept]
     kinks = np.concatenate([lower, upper])
     order = np.argsort(kinks)
     steps = np.concatenate([weights[falls], weights[rises]])[order]
     first, last = _zero_slope(steps, weights[falls])
-    ends = [-np.inf, *kinks[order[max(first - 1, 0) : last]], np.inf]
-    return ends[0 if first == 0 else 1], ends[-1 if last > len(kinks) else -2]
+    return kinks[order[first - 1]], kinks[order[last - 1]]
 
 
 def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
@@ -42,32 +47,51 @@ def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
         reached = np.concatenate([[0], np.cumsum(steps)])
         return int(np.searchsorted(reached, start.sum())), int(np.searchsorted(reached, start.sum(), "right"))
     add: Any = sum if steps.dtype == object else math.fsum
-    terms, counts = [*(-start).tolist(), *steps.tolist()], range(len(steps) + 1)
+    terms, counts = [*(-start).tolist(), *steps.tolist()], range(len(steps))
     first = bisect_left(counts, True, key=lambda count: add(terms[: len(start) + count]) >= 0)
     return first, first + (add(terms[: len(start) + first]) == 0)
 
 
-def _smooth_range(problem: Problem, terms: Terms, y: Array, scores: Array) -> tuple[Any, Any]:
+def _squared_intercept(lower: Array, down: Array, upper: Array, up: Array) -> Any:
+    """The slope in b is linear between kinks, so rationals give the exact b, which a large C needs."""
+    kinks = np.sort(np.concatenate([lower, upper]))
+
+    def slope(b: Any) -> Any:
+        return up @ np.maximum(b - upper, 0) - down @ np.maximum(lower - b, 0)
+
+    after = bisect_left(kinks, True, 1, len(kinks) - 1, key=lambda b: slope(b) >= 0)
+    # From the nearer kink, so that a distant one cancels no digits.
+    near, far = sorted(kinks[after - 1 : after + 1], key=lambda b: abs(slope(b)))
+    return near + (far - near) * (slope(near) / (slope(near) - slope(far))) if slope(near) else near
+
+
+def _smooth_intercept(terms: Terms, y: Array, scores: Array, weights: Array) -> Any:
     from scipy.optimize import brentq
 
-    if terms.loss.squared:  # the loss is 0 on an interval, and all the intervals may overlap
-        below, above = y - terms.loss.epsilon - scores, y + terms.loss.epsilon - scores
-        if problem.model.task == "classification":
-            below, above = below[y > 0], above[y < 0]
-        if (low := below.max(initial=-np.inf)) <= (high := above.min(initial=np.inf)):
-            return low, high
-    centre = (y - scores)[np.argsort(y - scores)[len(y) // 2]]
-    loss, weights = problem.loss, problem.weights[terms.kept] / problem.weights.max()
-    targets, f = y.astype(float), (scores + centre).astype(float)
+    y = y.astype(float)
 
-    def slope(shift: float) -> float:
-        return float(weights @ loss.slope(targets, f + shift))
+    def slope(shift: float, f: Array) -> float:
+        return float(weights @ terms.loss.slope(y, f + shift))
 
-    span = 2 * float(np.abs(targets - f).max()) + loss.epsilon + (0 if loss.squared else 1500)
-    if not math.isfinite(slope(-span) - slope(span)):
-        raise OverflowError
-    shift = brentq(slope, -span, span, xtol=1e-300, maxiter=300, disp=False) if slope(-span) < 0 else 0.0
-    return (centre + terms.arithmetic.number(shift),) * 2
+    b = -np.sort(scores)[len(y) // 2]
+    for _ in range(20):  # a long step loses digits of the scores that count, so another follows it
+        f = (scores + b).astype(float)
+        span = 2 * float(np.abs(f).max()) + 1500
+        if not math.isfinite(span):
+            raise OverflowError
+        shift = brentq(slope, -span, span, (f,), 1e-300, maxiter=1500, disp=False) if slope(-span, f) else 0.0
+        b = b + terms.arithmetic.number(shift)
+        if abs(shift) < 1000:
+            break
+    return b
+
+
+def implied_intercept(terms: Terms, scores: Array, slack: Array, b_range: tuple[Any, Any]) -> Any:
+    """Of the best intercepts, the one that a claimed ξ belongs to."""
+    below, above = terms.loss.kinks(terms.y)
+    low = (below - scores - slack)[terms.kept].max()
+    high = (above - scores + slack)[terms.kept].min()
+    return min(max(middle(low, high), b_range[0]), b_range[1])
 
 
 def middle(low: Any, high: Any) -> Any:

@@ -9,6 +9,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import KKT, ROLES, Fault
 from dualgap.verifier.arithmetic import FLOAT, Terms
+from dualgap.verifier.bounds import score_radius, worst
 from dualgap.verifier.evidence import Evidence, violation
 
 
@@ -90,8 +91,11 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
             message = f"primal feasibility: yf is below 1 by up to {short.max():.3g}"
             faults.append(Fault("primal_feasibility", message, _worst_rows(short, short > tol)))
     elif point.slack is not None:
-        excess = (point.slack - floats(terms.loss.slack(terms.y, evidence.f))) * terms.kept
-        allowed = floats(evidence.scores.radius) + (tol + 16 * FLOAT.u) * (np.ptp(problem.y) + point.slack)
+        needed, y = terms.loss.slack(terms.y, evidence.f), terms.y[terms.kept]
+        radius = score_radius(terms, evidence.scores, terms.arithmetic.number(point.b))
+        doubt = floats(worst(terms.loss.slack, terms, evidence.f, radius) - needed)
+        excess, unit = np.where(terms.kept, point.slack - floats(needed), 0), np.ptp(y) or abs(y[0])
+        allowed = doubt + (tol + 16 * FLOAT.u) * (float(unit) + np.abs(point.slack))
         for condition, wrong, message in (
             ("primal_feasibility", -excess, "primal feasibility: ξ is smaller than the violation"),
             ("slack", excess, "slack: ξ is larger than the violation"),

@@ -143,14 +143,13 @@ def _notes(point: Candidate) -> tuple[str, ...]:
 
 
 def _exact_optimum(problem: Problem, evidence: Evidence) -> ExactOptimum | None:
-    terms, point = evidence.terms, evidence.point
-    if not terms.arithmetic.is_exact or evidence.primal is None or point.beta is None:
+    terms = evidence.terms
+    if not terms.arithmetic.is_exact or evidence.primal is None:
         return None
     enclosure = evidence.dual.low, evidence.primal.high
     if enclosure[0] != enclosure[1] or (evidence.as_given and evidence.stretch):
         return ExactOptimum(enclosure)
-    beta = terms.arithmetic.array(point.beta)
-    low, high = (point.b, point.b) if terms.loss.smooth else evidence.b_range
+    beta, (low, high) = evidence.beta, evidence.b_range
     return ExactOptimum(
         enclosure,
         objective=enclosure[0],

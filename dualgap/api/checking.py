@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.api.finishing import check_exact_size, check_problem, tolerance
+from dualgap.api.finishing import check_exact_size, check_problem, fits_exact, tolerance
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, dense, real_array
@@ -76,12 +76,17 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -
         optimum = solve(problem, tol=tol, exact=True)
     assert optimum.point is not None
     candidate = replace(given, beta=optimum.point.beta)
-    if given.w is None and given.coefficients is None:
+    if only_b := given.w is None and given.coefficients is None:
         candidate = replace(optimum.point, b=given.b, slack=given.slack)
     report = certify(problem, candidate, tol, exact=exact)
     report = replace(report, route=(*optimum.route, _step("the given point, with that dual", report)))
     if report.verdict == Verdict.OPTIMAL:
         return report
+    if only_b and not exact and _own_w_explains(given.b, optimum):
+        if fits_exact(problem):
+            return _check_primal(problem, given, tol, exact=True)
+        reason = "this b is too close to the best one to be judged without its w; give w or alpha as well"
+        return replace(report, verdict=Verdict.UNDECIDED, reason=reason, faults=())
     if _primal_is_off(report, optimum):
         return replace(
             report, verdict=Verdict.NOT_OPTIMAL, at_fault="primal", reason=_excess(report, optimum)
@@ -90,6 +95,14 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -
         return report
     reason = f"no better point is known, and no dual point was found that proves this one ({optimum.reason})"
     return replace(report, verdict=Verdict.UNDECIDED, reason=reason, faults=())
+
+
+def _own_w_explains(b: Any, optimum: Report) -> bool:
+    """Our w is within √(2·gap) of the optimal one, and the best b moves no further than the scores do."""
+    if optimum.gap is None or optimum.b_range is None or optimum.b is None:
+        return True
+    doubt = np.sqrt(2 * abs(optimum.gap) * optimum.problem.diagonal().max()) + 2.0**-50 * abs(optimum.b)
+    return bool(optimum.b_range[0] - doubt <= b <= optimum.b_range[1] + doubt)
 
 
 def _has(report: Report, condition: str) -> Fault | None:
@@ -156,7 +169,7 @@ def _candidate(
     if w is not None and not problem.is_linear:
         raise InputError("w is defined for the linear kernel only; give alpha, beta or coefficients")
     if alpha is not None and "epsilon" in problem.model.parameters:
-        if np.shape(alpha) not in ((2, N), (2 * N,)):
+        if real_array("alpha", dense(alpha), largest=1e305)[0].shape not in ((2, N), (2 * N,)):
             raise InputError(f"for SVR give beta, or alpha as the pair (α^∨, α^∧) of {N} values each")
         down, up = _values("alpha", alpha, 2 * N).reshape(2, N)
         beta, overlap = up - down, np.minimum(up, down)

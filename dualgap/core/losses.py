@@ -25,7 +25,7 @@ class Loss:
     epsilon: Any = 0
     quadratic_dual: ClassVar[bool] = True  # the dual is a QP with the gain above
     squared: ClassVar[bool] = False
-    smooth: ClassVar[bool] = False  # it has a `slope`; else it is piecewise linear and has `kinks`
+    smooth: ClassVar[bool] = False  # it has a `slope`; else it is piecewise linear
     hard: ClassVar[bool] = False  # any slack is forbidden
 
     def slack(self, y: Array, f: Array) -> Array:
@@ -48,7 +48,7 @@ class Loss:
         raise NotImplementedError
 
     def kinks(self, y: Array) -> tuple[Array, Array]:
-        """The scores below which ℓ has slope −1, and above which it has slope +1."""
+        """The scores below which ξ has slope −1, and above which it has slope +1."""
         return np.where(y > 0, y, -np.inf), np.where(y > 0, np.inf, y)
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
@@ -118,7 +118,7 @@ class Squared(Loss):
     """(y − f)², or with an ε the squared tube, max(0, |y − f| − ε)², which LinearSVR can fit."""
 
     squared = smooth = True
-    slack = Tube.slack
+    slack, kinks = Tube.slack, Tube.kinks
 
     def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
         return np.full(len(y), -np.inf), np.full(len(y), np.inf)
