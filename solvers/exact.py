@@ -1,5 +1,6 @@
-"""Exact pivoting: an active-set method on the dual in rationals, or for the Gaussian at 320 bits or more."""
+"""Exact pivoting: an active-set method on the dual, in rationals or in floats of 640 bits and more."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -9,17 +10,18 @@ from flint import arb, arb_mat, fmpq, fmpq_mat
 from scipy.linalg.lapack import dpstrf
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.elementary import BITS, midpoint, precision
+from dualgap.core.elementary import midpoint, precision
 from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.verifier.arithmetic import RATIONAL, terms_of
 from dualgap.verifier.bounds import feasible
-from dualgap.verifier.exact_scores import as_fractions, exact_features, exact_gram, rational
+from dualgap.verifier.exact_scores import exact_features, exact_gram, rational
 
-MAX_FREE = 300  # free multipliers: the size of each exact linear system
+MAX_FREE = 300  # free multipliers: the size of each linear system
 MAX_SECONDS = 60
+FEW_ROWS = 30  # up to here the fractions stay short enough to pivot on from the start
 
 
 @dataclass(frozen=True)
@@ -30,51 +32,80 @@ class Unbounded:
 
 
 def pivot(problem: Problem, start: Array | None, budget: Budget) -> Candidate | Unbounded | None:
-    """The optimum in fractions, from any `start`; None past MAX_FREE, MAX_SECONDS or the budget."""
-    own_budget = Budget(MAX_SECONDS)
-    method = _Pivoting(problem, np.zeros(problem.n_samples) if start is None else start)
-    try:
-        while len(method.free) <= MAX_FREE and not (budget.spent() or own_budget.spent()):
-            if (outcome := method.iterate()) is not None:
-                return outcome
-    except ZeroDivisionError:  # a supplied matrix is indefinite, or the bits ran out
-        pass
-    return None
+    """The optimum in fractions, from any `start`; None past MAX_FREE, MAX_SECONDS or the budget.
+
+    Long floats find the active set far sooner than rationals, which then need a step or two.
+    """
+    budgets = budget, Budget(MAX_SECONDS)
+    beta, free = np.zeros(problem.n_samples) if start is None else start, None
+    is_gaussian = isinstance(problem.kernel, Gaussian)
+    if is_gaussian or not (problem.is_linear or problem.n_samples <= FEW_ROWS):
+        with precision(bits := _bits(problem)):
+            rough = _Pivoting(problem, beta, bits)
+            outcome = rough.run(budgets)
+        if is_gaussian or outcome is None:
+            return outcome
+        beta, free = rough.fractions(), rough.free
+    return _Pivoting(problem, beta, free=free).run(budgets)
+
+
+def _bits(problem: Problem) -> int:
+    """A flat kernel, or a large one with a large C, keeps its information in the late digits."""
+    extra = max(0.0, math.log2(problem.costs.max()) + math.log2(max(problem.diagonal().max(), 1)))
+    if isinstance(problem.kernel, Gaussian):
+        spread = np.abs(problem.kernel.exponent(problem.X[:200], problem.X[:200])).max()
+        extra -= 4 * math.log2(np.clip(spread, 1e-150, 1))
+    return 640 + 2 * int(extra)
 
 
 class _Pivoting:
-    """The free set's KKT matrix stays nonsingular, so another multiplier may rest inside its box."""
+    """The free set's KKT matrix stays nonsingular, so another multiplier may rest inside its box.
 
-    def __init__(self, problem: Problem, start: Array) -> None:
-        terms = terms_of(problem, RATIONAL)
-        self.problem, self.balanced, self.N = problem, problem.free_b, problem.n_samples
-        self.rounded = isinstance(problem.kernel, Gaussian)
-        self.bits = BITS
-        if self.rounded:  # a flat kernel keeps its information in the late digits
-            spread = float(np.abs(problem.kernel.exponent(problem.X[:200], problem.X[:200])).max())
-            self.bits += 64 + int(min(2000, -4 * np.log2(np.clip(spread, 1e-300, 1))))
-        self.noise = fmpq(1, 2 ** (self.bits - 96)) if self.rounded else fmpq(0)
+    With `bits` it runs on the midpoints of balls at that precision, which the caller must hold.
+    """
+
+    def __init__(self, problem: Problem, start: Array, bits: int = 0, free: list[int] | None = None) -> None:
+        self.terms = terms = terms_of(problem, RATIONAL)
+        self.problem, self.balanced, self.N, self.bits = problem, problem.free_b, problem.n_samples, bits
+        self.matrix = arb_mat if bits else fmpq_mat
+        self.noise = self._number(fmpq(1, 2 ** (bits // 2)) if bits else 0)
+        self.scale = self._number(float(problem.diagonal().max()) if bits else 0)
         self.X = exact_features(problem) if problem.is_linear else None
-        self.columns: dict[int, Any] = {}
-        self.epsilon = rational(terms.loss.epsilon)
-        self.targets = [rational(y - (problem.model.intercept or 0)) for y in terms.y]
-        self.ridge = [rational(1 / (2 * C)) if terms.loss.squared else 0 for C in terms.C]
+        self.columns: dict[int, list[Any]] = {}
+        self.epsilon = self._number(terms.loss.epsilon)
+        self.pull = [self._number(y - (problem.model.intercept or 0)) for y in terms.y]  # target less score
+        self.applied = [self._number(0)] * self.N  # the β that `pull` is for
+        self.ridge = [self._number(1 / (2 * C) if terms.loss.squared else 0) for C in terms.C]
         self.low, self.high = (
-            [None if abs(end) == np.inf else rational(end) for end in ends]
+            [None if abs(end) == np.inf else self._number(end) for end in ends]
             for ends in (terms.low, terms.high)
         )
         beta = fractions(start)
-        for end in (terms.low, terms.high):  # float64's C is not the exact C
-            at_bound = np.isclose(start.astype(float), end.astype(float), rtol=1e-14, atol=0)
-            beta = np.where(at_bound, end, beta)
+        if start.dtype != object:  # float64's C is not the exact C
+            for end in (terms.low, terms.high):
+                beta = np.where(np.isclose(start, end.astype(float), rtol=1e-14, atol=0), end, beta)
         beta = feasible(terms, beta, self.balanced)
-        self.beta = [rational(value) for value in beta]
-        self.side = [
-            1 if value > 0 or (value == 0 and top > 0) else -1
-            for value, top in zip(beta, terms.high, strict=True)
-        ]
-        self.free = self._independent(np.flatnonzero((beta != 0) & (beta > terms.low) & (beta < terms.high)))
+        self.beta = [self._number(value) for value in beta]
+        self.side = np.where((beta > 0) | ((beta == 0) & (terms.high > 0)), 1, -1).tolist()
+        inside = np.flatnonzero((beta != 0) & (beta > terms.low) & (beta < terms.high))
+        self.free = self._independent(inside) if free is None else free
         self.stalled = False
+
+    def _number(self, value: Any) -> Any:
+        if not isinstance(value, arb | fmpq):
+            value = rational(value)
+        return arb(value).mid() if self.bits else value
+
+    def _fraction(self, value: Any) -> Fraction:
+        return midpoint(value, floor=2 * self.bits) if self.bits else Fraction(int(value.p), int(value.q))
+
+    def fractions(self) -> Array:
+        """β, exactly on its bounds where it has reached them."""
+        beta = np.array([self._fraction(value) for value in self.beta], dtype=object)
+        for ends, exact_ends in ((self.low, self.terms.low), (self.high, self.terms.high)):
+            reached = [end is not None and value == end for value, end in zip(self.beta, ends, strict=True)]
+            beta = np.where(reached, exact_ends, beta)
+        return beta
 
     def _independent(self, rows: Array) -> list[int]:
         """Those of the rows that float64 shows to be independent by a wide margin."""
@@ -83,122 +114,116 @@ class _Pivoting:
                 block = self.problem.gram(rows, rows) + np.diag([float(self.ridge[n]) for n in rows])
             if np.isfinite(block).all():
                 _, order, rank, _ = dpstrf(block, tol=1e-11 * np.abs(block).max())
-                rows = rows[order[: max(rank, self.balanced)] - 1]
-                return rows.tolist()
+                return rows[order[: max(rank, self.balanced)] - 1].tolist()
         return rows.tolist() if len(rows) > 4 * MAX_FREE else [0] * self.balanced
 
-    def _column(self, n: int) -> list[Any]:
-        """Column n of K, plus 1/(2C) on the diagonal for a squared loss."""
-        self._load([n])
-        return self.columns[n]
+    def _load(self, wanted: list[int]) -> list[list[Any]]:
+        """Columns of K, plus 1/(2C) on the diagonal for a squared loss."""
+        if missing := [n for n in wanted if n not in self.columns]:
+            if self.X is not None:
+                block = (self.X * exact_features(self.problem, missing).transpose()).transpose()
+            else:
+                block = exact_gram(self.problem, np.array(missing), np.arange(self.N))
+            for n, entries in zip(missing, block.tolist(), strict=True):
+                entries[n] += self.ridge[n]
+                self.columns[n] = [arb(entry).mid() for entry in entries] if self.bits else entries
+        return [self.columns[n] for n in wanted]
 
-    def _load(self, wanted: list[int]) -> None:
-        missing = [n for n in wanted if n not in self.columns]
-        if not missing:
+    def _update_pull(self) -> None:
+        changes = [now - before for now, before in zip(self.beta, self.applied, strict=True)]
+        if not (moved := [n for n in range(self.N) if self.beta[n] != self.applied[n]]):
             return
         if self.X is not None:
-            block = (self.X * exact_features(self.problem, missing).transpose()).transpose()
+            products = (self.X * (fmpq_mat(1, self.N, changes) * self.X).transpose()).entries()
+            products = [g + r * change for g, r, change in zip(products, self.ridge, changes, strict=True)]
         else:
-            with precision(self.bits):
-                block = exact_gram(self.problem, np.array(missing), np.arange(self.N))
-        for n, entries in zip(missing, block.tolist(), strict=True):
-            self.columns[n] = [self._dyadic(entry) for entry in entries] if self.rounded else entries
-            self.columns[n][n] += self.ridge[n]
+            products = (self.matrix([[changes[n] for n in moved]]) * self.matrix(self._load(moved))).entries()
+        self.pull = [self._number(pull - change) for pull, change in zip(self.pull, products, strict=True)]
+        self.applied = list(self.beta)
 
-    def _dyadic(self, ball: Any) -> Any:
-        return rational(midpoint(ball, floor=2 * self.bits))
-
-    def _pull(self) -> list[Any]:
-        """Target minus score, without b."""
-        if self.X is not None:
-            products = (self.X * (fmpq_mat(1, self.N, self.beta) * self.X).transpose()).entries()
-            scores = [g + r * beta for g, r, beta in zip(products, self.ridge, self.beta, strict=True)]
-        else:
-            support = [n for n, beta in enumerate(self.beta) if beta != 0]
-            self._load(support)
-            K = fmpq_mat(len(support), self.N, [entry for n in support for entry in self.columns[n]])
-            scores = (fmpq_mat(1, len(support), [self.beta[n] for n in support]) * K).entries()
-        return [target - score for target, score in zip(self.targets, scores, strict=True)]
-
-    def _solve(self, right: list[Any], total: Any) -> tuple[list[Any], Any]:
+    def _solve(self, right: list[Any], total: int) -> tuple[list[Any], Any]:
         """d and ν with K d + ν = right on the free rows and, where b is free, Σd = total."""
-        self._load(self.free)
-        rows = [[self.columns[m][n] for n in self.free] + [1] * self.balanced for m in self.free]
+        rows = [[column[n] for n in self.free] + [1] * self.balanced for column in self._load(self.free)]
         if self.balanced:
             rows, right = [*rows, [1] * len(self.free) + [0]], [*right, total]
         if not rows:
-            return [], fmpq(0)
-        matrix, vector = fmpq_mat(rows), fmpq_mat(len(right), 1, right)
-        if self.rounded:
-            with precision(2 * self.bits):
-                balls = arb_mat(matrix).solve(arb_mat(vector), algorithm="approx").entries()
-            solution = [self._dyadic(ball) for ball in balls]
-        else:
-            solution = matrix.solve(vector).entries()
-        return (solution[:-1], solution[-1]) if self.balanced else (solution, fmpq(0))
+            return [], self._number(0)
+        options = {"algorithm": "approx"} if self.bits else {}
+        solved = self.matrix(rows).solve(self.matrix(len(right), 1, right), **options)
+        solution = [self._number(value) for value in solved.entries()]
+        return (solution[:-1], solution[-1]) if self.balanced else (solution, self._number(0))
 
     def _move(self, rows: list[int], step: list[Any], length: Any) -> tuple[Any, int | None]:
         """Go `length` along the step, or to the first bound: how far, and the row that stopped it."""
         blocking = stop = None
+        negligible = self.noise * max(map(abs, step))
         for n, change in sorted(zip(rows, step, strict=True)):
             end = self.high[n] if change > 0 else self.low[n]
             if (change > 0) != (self.side[n] > 0) and self.epsilon != 0:
-                end = rational(0)
-            if abs(change) > self.noise**2 and end is not None:
-                room = (end - self.beta[n]) / change
+                end = self._number(0)
+            if abs(change) > negligible and end is not None:
+                room = self._number((end - self.beta[n]) / change)
                 if length is None or room < length:
                     length, blocking, stop = room, n, end
         if length is not None:
             for n, change in zip(rows, step, strict=True):
-                self.beta[n] += length * change
-                if self.rounded and length != 1:  # keep the fractions short
-                    with precision(2 * self.bits):
-                        self.beta[n] = self._dyadic(arb(self.beta[n]))
-            self.stalled = length == 0
+                self.beta[n] = self._number(self.beta[n] + length * change)
+            self.stalled = not length > 0
         if blocking is not None:
             self.beta[blocking] = stop
         return length, blocking
 
-    def iterate(self) -> Candidate | Unbounded | None:
+    def run(self, budgets: tuple[Budget, ...]) -> Candidate | Unbounded | None:
+        try:
+            while len(self.free) <= MAX_FREE and not any(budget.spent() for budget in budgets):
+                if (outcome := self._iterate()) is not None:
+                    return outcome
+        except ZeroDivisionError:  # a supplied matrix is indefinite, or the bits ran out
+            pass
+        return None
+
+    def _iterate(self) -> Candidate | Unbounded | None:
         """Minimise on the face; if that ends inside it, move one violating multiplier."""
-        pull = self._pull()
-        step, b = self._solve([pull[n] - self.epsilon * self.side[n] for n in self.free], 0)
-        if any(change != 0 for change in step) and len(self.free) > self.balanced:
-            _, blocking = self._move(self.free, step, 1)
-            if blocking is not None:
+        self._update_pull()
+        allowed = self.noise * self.scale * sum(map(abs, self.beta)) if self.bits else 0
+        residuals = [self.pull[n] - self.epsilon * self.side[n] for n in self.free]
+        b = residuals[0] if self.balanced else self._number(0)
+        if any(abs(residual - b) > allowed for residual in residuals):
+            step, b = self._solve(residuals, 0)
+            if (blocking := self._move(self.free, step, self._number(1))[1]) is not None:
                 self.free.remove(blocking)
                 return None
-            pull = self._pull()
-        entering = self._violator([value - b for value in pull])
-        if entering is None:
-            return Candidate(as_fractions(self.beta), b=Fraction(int(b.p), int(b.q)))
+            self._update_pull()
+        if (entering := self._violator(b, allowed)) is None:
+            return Candidate(self.fractions(), b=self._fraction(b))
         excess, n, direction = entering
         self.side[n] = direction if self.beta[n] == 0 else (1 if self.beta[n] > 0 else -1)
-        column = self._column(n)
+        [column] = self._load([n])
         step, shift = self._solve([-direction * column[m] for m in self.free], -direction)
         pushed = sum(column[m] * change for m, change in zip(self.free, step, strict=True))
-        curvature = column[n] + direction * (pushed + shift)
-        if curvature < -self.noise:
+        curvature, flat = column[n] + direction * (pushed + shift), self.noise * self.scale
+        if curvature < -flat:
             raise ZeroDivisionError
-        rows, step = [*self.free, n], [*step, rational(direction)]
-        length, blocking = self._move(rows, step, excess / curvature if curvature > self.noise else None)
+        rows, step = [*self.free, n], [*step, self._number(direction)]
+        length, blocking = self._move(
+            rows, step, self._number(excess / curvature) if curvature > flat else None
+        )
         if length is None:
             alpha = np.full(self.N, Fraction(0))
-            alpha[rows] = np.abs(as_fractions(step))
+            alpha[rows] = [abs(self._fraction(change)) for change in step]
             return Unbounded(alpha)
         self.free = [m for m in rows if m != blocking]
         return None
 
-    def _violator(self, pull: list[Any]) -> tuple[Any, int, int] | None:
+    def _violator(self, b: Any, allowed: Any) -> tuple[Any, int, int] | None:
         """The worst violation; after a step of length 0 the first, which is Bland's rule against cycling."""
         found, free = [], set(self.free)
-        allowed = self.noise * (1 + sum(abs(value) for value in self.beta)) if self.rounded else 0
-        for n, (beta, value) in enumerate(zip(self.beta, pull, strict=True)):
+        for n, (beta, pull) in enumerate(zip(self.beta, self.pull, strict=True)):
             for direction, end in ((1, self.high[n]), (-1, self.low[n])):
-                if n not in free and beta != end:
-                    excess = direction * value - (-self.epsilon if direction * beta < 0 else self.epsilon)
-                    if excess > allowed:
+                if n not in free and (end is None or beta != end):
+                    tube = -self.epsilon if direction * beta < 0 else self.epsilon
+                    if (excess := direction * (pull - b) - tube) > allowed:
                         found.append((excess, n, direction))
         if not found:
             return None
-        return found[0] if self.stalled else max(found)
+        return found[0] if self.stalled else max(found, key=lambda violation: violation[0])
