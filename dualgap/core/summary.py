@@ -59,8 +59,9 @@ def listing(values: Sequence[Any], show: Any = str, most: int = SHOWN) -> str:
 
 
 def short_fraction(value: Fraction) -> str:
+    """The fraction, or its decimal where that would fill the line; the JSON always has it whole."""
     text = fraction_text(value)
-    return text if len(text) <= 40 else f"{float(value):.17g} (a fraction of {len(text)} characters)"
+    return text if len(text) <= 40 else f"≈{float(value):.12g}"
 
 
 def report_sections(report: "Report") -> list[Section]:
