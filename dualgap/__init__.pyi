@@ -1,0 +1,81 @@
+from . import claims, estimators, plots, testing
+from .api.checking import check
+from .api.forms import dual, primal
+from .api.other_models import mistake_count, pla, platt, pocket
+from .api.problems import (
+    hard_svm,
+    kernel_logistic,
+    kernel_ridge,
+    logistic,
+    lssvm,
+    one_class,
+    ridge,
+    soft_svm,
+    squared_hinge,
+    svr,
+)
+from .api.solving import solve
+from .api.verifying import verify
+from .auditing.scikit import audit
+from .core.errors import InputError, LimitError
+from .core.kernels import Gaussian, Linear, Polynomial
+from .core.problem import Problem
+from .core.report import Report, Verdict
+from .derive.dualization import Dualization, dualize
+from .derive.duals import check_dual
+from .derive.equivalence import check_equivalent
+from .derive.result import DerivationReport
+from .formulations.formulation import Formulation
+from .report import write_page
+from .selection.result import Selection
+from .selection.search import select
+from .storage.file import load, save
+from .storage.model import SavedModel
+
+__version__: str
+__all__ = [
+    "DerivationReport",
+    "Dualization",
+    "Formulation",
+    "Gaussian",
+    "InputError",
+    "LimitError",
+    "Linear",
+    "Polynomial",
+    "Problem",
+    "Report",
+    "SavedModel",
+    "Selection",
+    "Verdict",
+    "audit",
+    "check",
+    "check_dual",
+    "check_equivalent",
+    "claims",
+    "dual",
+    "dualize",
+    "estimators",
+    "hard_svm",
+    "kernel_logistic",
+    "kernel_ridge",
+    "load",
+    "logistic",
+    "lssvm",
+    "mistake_count",
+    "one_class",
+    "pla",
+    "platt",
+    "plots",
+    "pocket",
+    "primal",
+    "ridge",
+    "save",
+    "select",
+    "soft_svm",
+    "solve",
+    "squared_hinge",
+    "svr",
+    "testing",
+    "verify",
+    "write_page",
+]
