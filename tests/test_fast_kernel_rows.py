@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import dualgap as dg
 from dualgap.solvers.fast import tiles
+from dualgap.solvers.fast.cholesky import factorise
 from dualgap.solvers.fast.gram import ComputedGram, StoredGram
 from dualgap.solvers.fast.normal_form import normal_form
 from dualgap.solvers.fast.team import Team
@@ -104,3 +105,13 @@ assert np.abs(K[:, :33] - problem.gram()).max() < 1e-14
 assert lanes.LANE_BYTES == 64 and tiles.pack.stats.cache_path is None
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
+
+
+@pytest.mark.parametrize("size", [5, 128, 163, N])
+def test_cholesky_is_numpys_and_refuses_an_indefinite_matrix(size):
+    K = true_gram(rows_of(7, N=size), dg.Gaussian(0.3))
+    R = K + np.tril(np.full_like(K, np.nan), -1)
+    assert factorise(R)
+    np.testing.assert_allclose(np.triu(R), np.linalg.cholesky(K).T, atol=1e-12)
+    K[-1, -1] = 0
+    assert not factorise(K)

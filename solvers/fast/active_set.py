@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.fast.cholesky import factorise
 from dualgap.solvers.fast.compiling import compiled
 from dualgap.solvers.fast.qp import QP
 from dualgap.solvers.fast.smo import offsets
@@ -55,8 +56,7 @@ class ActiveSet:
         sizes = np.ones(room)
         sizes[: len(free)] = np.sqrt(self.K[free, free] + self.shift)
         _gather(self.K, free, self.shift, sizes, 1.0, self.R)
-        _, failed = lapack.dpotrf(self.R.T, lower=True, overwrite_a=True, clean=False)
-        if failed or not np.diag(self.R).min() ** 2 > DEPENDENT:
+        if not factorise(self.R) or not np.diag(self.R).min() ** 2 > DEPENDENT:
             _gather(self.K, free, self.shift, sizes, 0.0, self.R)
             _, order, self.size, _ = lapack.dpstrf(self.R.T, tol=DEPENDENT, lower=True, overwrite_a=True)
             free, sizes = free[order[: self.size] - 1], sizes[order - 1]

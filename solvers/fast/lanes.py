@@ -3,7 +3,7 @@
 numba's own vectoriser keeps no tile of a matrix product in registers and has no vector exponential.
 With lanes, a kernel value is made, used and dropped without ever reaching memory. LLVM maps them to
 whatever registers the processor has. numba's cache does not watch this file: after a change here,
-touch tiles.py.
+touch tiles.py and cholesky.py.
 """
 
 import math
