@@ -114,7 +114,8 @@ def _gaussian(
         # One product is quicker than two. The halves then share its roundings, and add two to the rest.
         left, right = _with_halves(Z * (2 * gamma), Z, halves)
         return _exponential((left[columns], right)), error + (dot_depth(X) - 6) * u * halves
-    left, right = _with_halves(*np.empty((2, N, 0), X.dtype), halves)
+    nothing = np.empty((N, 0), X.dtype)
+    left, right = _with_halves(nothing, nothing, halves)
     return _exponential((Z[columns] * (2 * gamma), Z), (left[columns], right)), error
 
 
