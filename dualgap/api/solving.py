@@ -31,6 +31,7 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.solvers import linear, smooth
 from dualgap.solvers.budget import Budget
+from dualgap.solvers.threads import threads_for
 
 Solver = Callable[[Problem, float, Budget, Candidate | None], Iterator[tuple[str, Candidate]]]
 
@@ -139,12 +140,13 @@ def _solvers(problem: Problem, gram: Array | None) -> list[Solver]:
 def _try_solver(route: Route, solver: Solver, start: Candidate | None) -> None:
     if route.settled:
         return
-    for step, candidate in solver(route.working, route.tol, route.budget, start):
-        route.budget.progress("verifying", math.nan)
-        route.judge(step, candidate)
-        is_costly = not route.problem.is_linear and route.problem.n_samples > RETRY_ROWS
-        if not _is_open(route) or (is_costly and _only_rounding_is_left(route)):
-            return
+    is_costly = not route.problem.is_linear and route.problem.n_samples > RETRY_ROWS
+    with threads_for(route.working):
+        for step, candidate in solver(route.working, route.tol, route.budget, start):
+            route.budget.progress("verifying", math.nan)
+            route.judge(step, candidate)
+            if not _is_open(route) or (is_costly and _only_rounding_is_left(route)):
+                return
 
 
 def _try_small_rungs(route: Route, exact: bool) -> None:

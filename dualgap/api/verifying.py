@@ -14,6 +14,7 @@ from dualgap.solvers import smooth
 from dualgap.solvers.backends import LADDER_SETTINGS, Claim, installed_solver, run
 from dualgap.solvers.conditioning import Conditioned, conditioned
 from dualgap.solvers.polish import multipliers_from_scores, polish
+from dualgap.solvers.threads import threads_for
 from dualgap.verifier import certify
 
 LAMBDA_TOL = 1e-6  # the λ form is left unpolished, so that it owes nothing to the C form
@@ -74,7 +75,8 @@ def climb(route: Route, form: str | None = None) -> None:
             return
         if primal is not None and dual is not None:
             route.judge(f"{solver}'s two answers as they are", _joined(primal, dual))
-        _polish_sides(route, primal, dual)
+        with threads_for(problem):
+            _polish_sides(route, primal, dual)
         if solver == "OSQP" and primal is not None:
             try_ray(route)
 

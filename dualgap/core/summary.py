@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dualgap.core.numbers import fraction_text
+from dualgap.core.numbers import Array, fraction_text
 
 if TYPE_CHECKING:
     from dualgap.core.report import Report
@@ -53,7 +53,7 @@ def number(value: float | None, digits: int = 9) -> str:
     return "none" if value is None else f"{value + 0.0:.{digits}g}"
 
 
-def listing(values: Sequence[Any], show: Any = str, most: int = SHOWN) -> str:
+def listing(values: Sequence[Any] | Array, show: Any = str, most: int = SHOWN) -> str:
     more = f", … ({len(values)} in all)" if len(values) > most else ""
     return ", ".join(show(value) for value in values[:most]) + more
 
