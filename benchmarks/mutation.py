@@ -2,20 +2,25 @@
 
 A survivor needs a reason in mutation_survivors.toml. The tests are collected and run once; each mutant is
 then swapped into a forked copy of that process, which runs only the tests that call the mutated function.
+First a control, in which every function is swapped for an unspoiled copy, must pass all of them.
 """
 
 import argparse
 import ast
 import copy
 import gc
+import importlib
+import mmap
 import os
 import signal
 import sys
 import time
 import tomllib
-from collections import defaultdict
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -91,46 +96,81 @@ def _code_named(code: CodeType, name: str) -> Iterator[CodeType]:
         yield from [inner] if inner.co_qualname == name else _code_named(inner, name)
 
 
-def mutants(path: Path) -> Iterator[Mutant]:
+def mutants(path: Path, only: tuple[str, ...]) -> Iterator[Mutant]:
+    """For each function an unspoiled copy, whose `change` is empty, and then its mutants."""
     tree = ast.parse(path.read_text("utf-8"))
     owners = [("", tree), *((f"{node.name}.", node) for node in tree.body if isinstance(node, ast.ClassDef))]
+    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     for prefix, owner in owners:
         for function in (node for node in owner.body if isinstance(node, ast.FunctionDef)):
-            for old, new in _mutated(function):
-                module = compile(ast.fix_missing_locations(tree), str(path), "exec")
-                name, change = prefix + function.name, f"{ast.unparse(old)}  →  {ast.unparse(new)}"
-                yield Mutant(
-                    (path.stem, name), getattr(old, "lineno", 0), change, next(_code_named(module, name))
-                )
+            name, alone = prefix + function.name, ast.Module([*imports, owner if prefix else function], [])
+            if not f"{path.stem}.{name}".startswith(only):
+                continue
+            for old, new in chain([(function, function)], _mutated(function)):
+                module = compile(ast.fix_missing_locations(alone), str(path), "exec")
+                change = "" if old is new else f"{ast.unparse(old)}  →  {ast.unparse(new)}"
+                code = next(_code_named(module, name))
+                yield Mutant((path.stem, name), getattr(old, "lineno", 0), change, code)
 
 
 class Campaign:
     """A pytest plugin that takes over the loop over the tests."""
 
     def __init__(self, patterns: list[str]) -> None:
-        every = (mutant for path in sorted(FOLDER.glob("*.py")) for mutant in mutants(path))
-        self.mutants = [mutant for mutant in every if mutant.place.startswith(tuple(patterns or [""]))]
+        paths = sorted(FOLDER.glob("[a-z]*.py"))
+        for path in paths:
+            importlib.import_module(f"dualgap.verifier.{path.stem}")
+        every = [mutant for path in paths for mutant in mutants(path, tuple(patterns or [""]))]
+        self.controls = [mutant for mutant in every if not mutant.change]
+        self.mutants = [mutant for mutant in every if mutant.change]
         self.callers: dict[tuple[str, str], set[pytest.Item]] = defaultdict(set)
         self.seconds: dict[pytest.Item, float] = {}
         self.survivors: list[Mutant] = []
-
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        for item in session.items:
-            self._trace(item)
-        functions = {
+        self.functions = {
             (Path(value.__code__.co_filename).stem, value.__code__.co_qualname): value
             for value in gc.get_objects()
             if type(value) is FunctionType and value.__code__.co_filename.startswith(str(FOLDER))
         }
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        for item in session.items:
+            self._trace(item)
+        gc.freeze()  # or each fork would copy the whole heap at its first collection
+        if failed := self._killer(self.controls, session.items):
+            pytest.exit(f"{failed.nodeid} fails in a fork without any mutation", returncode=2)
+        kills: Counter[tuple[str, pytest.Item]] = Counter()
         for mutant in tqdm(self.mutants, disable=None):
-            if not (child := os.fork()):
-                signal.alarm(120)  # a mutant that hangs has been noticed
-                functions[mutant.function].__code__ = mutant.code
-                callers = sorted(self.callers[mutant.function], key=self.seconds.__getitem__)
-                os._exit(0 if all(map(_passes, callers)) else 1)
-            if os.waitpid(child, 0)[1] == 0:
+            # Cheap tests first, and those that have killed in this function before.
+            callers = sorted(
+                self.callers[mutant.function],
+                key=lambda item: self.seconds[item] / (1 + 30 * kills[mutant.place, item]),
+            )
+            if killer := self._killer([mutant], callers):
+                kills[mutant.place, killer] += 1
+            else:
                 self.survivors.append(mutant)
         return True
+
+    def _killer(self, swaps: list[Mutant], items: list[pytest.Item]) -> pytest.Item | None:
+        """The first test that fails, crashes or hangs in a fork. A failure of the swap is not a kill."""
+        with mmap.mmap(-1, 8) as shared:
+            if not (child := os.fork()):
+                try:
+                    warnings.simplefilter("ignore")
+                    for swap in swaps:
+                        self.functions[swap.function].__code__ = swap.code
+                    for number, item in enumerate(items, 1):
+                        shared[:] = number.to_bytes(8)
+                        signal.setitimer(signal.ITIMER_PROF, 20)  # CPU time, so a busy machine kills nothing
+                        if not _passes(item):
+                            os._exit(1)
+                    os._exit(0)
+                finally:
+                    os._exit(2)
+            status, number = os.waitpid(child, 0)[1], int.from_bytes(shared[:])
+        if status and not number:
+            pytest.exit(f"{swaps[0].place} could not be swapped", returncode=2)
+        return items[number - 1] if status else None
 
     def _trace(self, item: pytest.Item) -> None:
         def note(frame: Any, event: str, argument: Any) -> None:
@@ -158,10 +198,13 @@ def main() -> int:
     if pytest.main([str(TESTS), "-qq", "-s", "-p", "no:cacheprovider"], plugins=[campaign]):
         return 2
     groups = tomllib.loads(REASONS.read_text("utf-8"))["group"]
-    excused = {entry: group["name"] for group in groups for entry in group["mutants"]}
+    excuses = defaultdict(list)  # an entry excuses one mutant, so two that read alike are listed twice
+    for group in groups:
+        for entry in group["mutants"]:
+            excuses[entry].append(group["name"])
     counts: dict[str, int] = defaultdict(int)
     for mutant in campaign.survivors:
-        reason = excused.get(f"{mutant.place}: {mutant.change}", "without a reason")
+        reason = (excuses[f"{mutant.place}: {mutant.change}"] or ["without a reason"]).pop()
         counts[reason] += 1
         if reason == "without a reason":
             print(f"line {mutant.line} of {mutant.place}: {mutant.change}")

@@ -79,7 +79,9 @@ def _smooth_intercept(terms: Terms, y: Array, scores: Array, weights: Array) -> 
         span = 2 * float(np.abs(f).max()) + 1500
         if not math.isfinite(span):
             raise OverflowError
-        shift = brentq(slope, -span, span, (f,), 1e-300, maxiter=1500, disp=False) if slope(-span, f) else 0.0
+        if not slope(-span, f) < 0 < slope(span, f):
+            break  # one class, for which no b is best
+        shift = brentq(slope, -span, span, (f,), xtol=1e-300, maxiter=1500, disp=False)
         b = b + terms.arithmetic.number(shift)
         if abs(shift) < 1000:
             break

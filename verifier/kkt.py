@@ -95,7 +95,7 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
         radius = score_radius(terms, evidence.scores, terms.arithmetic.number(point.b))
         doubt = floats(worst(terms.loss.slack, terms, evidence.f, radius) - needed)
         excess, unit = np.where(terms.kept, point.slack - floats(needed), 0), np.ptp(y) or abs(y[0])
-        allowed = doubt + (tol + 16 * FLOAT.u) * (float(unit) + np.abs(point.slack))
+        allowed = doubt + (tol + 16 * FLOAT.u) * floats(unit + needed)
         for condition, wrong, message in (
             ("primal_feasibility", -excess, "primal feasibility: ξ is smaller than the violation"),
             ("slack", excess, "slack: ξ is larger than the violation"),

@@ -32,7 +32,7 @@ def test_the_primal_covers_every_score_in_its_interval():
     value = primal_value(terms, given_scores([0, 0, 1], 0.25, Interval(Fraction(2), Fraction(4))), 0.0)
     # Slacks of 1, 1 and 0, each of which may be off by 1/4.
     assert value.low <= 1 + 2 * 1.5
-    assert 2 + 2 * 2.75 <= value.high
+    assert value.high >= 2 + 2 * 2.75
     assert (value.low, value.high) == pytest.approx((1 + 2 * 1.25, 2 + 2 * 2.75))
 
 
@@ -150,6 +150,52 @@ def test_the_best_b_of_a_smooth_loss(model, offset):
     )
     assert low == high
     assert left > at < right
+
+
+@pytest.mark.parametrize("g", [[-5000, -5000, -5000, 1], [5000, 5000, 5000, -1], [0, 0, 0, 750]])
+def test_the_best_logistic_b_may_be_far_from_most_scores(g):
+    problem = make_problem("logistic", np.c_[g], [1, -1, 1, -1], sample_weight=[2, 2, 2, 2e5])
+    b, _ = intercept_range(problem, terms_of(problem, FLOAT), problem.X[:, 0])
+    left, at, right = (
+        Oracle(problem).primal(Candidate(w=np.ones(1), b=b + step)) for step in (-1e-9, 0, 1e-9)
+    )
+    assert left > at < right
+
+
+@pytest.mark.parametrize(
+    ("g", "y", "b"), [([0, 0], [1, -1], -0.5), ([0, 0, 1e20], [1, -1, 1], -0.5), ([-1, 5, 0], [1, -1, 1], -3)]
+)
+def test_the_best_b_of_the_squared_hinge_is_a_weighted_mean(g, y, b):
+    problem = make_problem("squared-hinge", np.c_[g], y, sample_weight=[2, 6, 2][: len(g)])
+    found = intercept_range(problem, terms_of(problem, FLOAT), problem.X[:, 0])
+    assert found == pytest.approx((b, b), rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("model", "g", "weights", "b"),
+    [
+        ("squared-hinge", [0, 1e20, 0], [1, 1e-30, 0], 1 - 1e-10),
+        ("squared-hinge", [0, 1e100, 0], [1e150, 1e150, 1e-200], -5e99),
+        ("logistic", [0, 0, 0], [3e-200, 1e-200, 0], np.log(3)),
+        ("logistic", [0, 0, 0], [3e150, 1e150, 1e-200], np.log(3)),
+    ],
+)
+def test_the_best_b_with_wildly_different_weights(model, g, weights, b):
+    problem = make_problem(model, np.c_[g], [1, -1, 1], sample_weight=weights)
+    found = intercept_range(problem, terms_of(problem, FLOAT), problem.X[:, 0])
+    assert found == pytest.approx((b, b), rel=1e-14)
+
+
+@pytest.mark.parametrize("row", [0, 1])
+def test_one_logistic_class_has_no_best_b_to_chase(row):
+    problem = make_problem("logistic", [[2], [2]], [1, -1]).subset([row])
+    assert intercept_range(problem, terms_of(problem, FLOAT), problem.X[:, 0]) == (-2, -2)
+
+
+@pytest.mark.parametrize("weights", [[2**53, 1, 2**53], [1, 1e-20, 1]])
+def test_a_weight_that_a_float_sum_would_lose_breaks_a_tie(weights):
+    problem = dg.svr(np.zeros((3, 1)), [0, 1, 2], epsilon=0, sample_weight=weights)
+    assert intercept_range(problem, terms_of(problem, FLOAT), np.zeros(3)) == (1, 1)
 
 
 @pytest.mark.parametrize("model", ["hard-svm", "soft-svm", "squared-hinge"])

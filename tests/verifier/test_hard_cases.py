@@ -23,10 +23,11 @@ def test_the_best_b_of_the_squared_hinge_is_exact(C):
     assert (exact.objective, exact.b_range) == (alpha, (-15 * alpha / 2,) * 2)
 
 
-def test_distant_rows_do_not_spoil_the_best_logistic_b():
+@pytest.mark.parametrize("side", [1, -1])
+def test_distant_rows_do_not_spoil_the_best_logistic_b(side):
     near, y = [[0.1], [1.3], [0.7], [2.9]], [-1, -1, 1, 1]
     optimum = dg.solve(make_problem("logistic", near, y))
-    problem = make_problem("logistic", near + [[1e14]] * 5, y + [1] * 5)
+    problem = make_problem("logistic", near + [[side * 1e14]] * 5, y + [side] * 5)
     report = certify(problem, Candidate(np.append(optimum.beta, [0] * 5), optimum.w))
     assert (report.verdict, report.b) == ("optimal", pytest.approx(optimum.b, abs=1e-6))
 
@@ -57,6 +58,11 @@ def test_xi_without_b_may_belong_to_any_best_b(b, verdict, exact):
 def test_xi_is_met_to_tol_where_all_targets_are_equal(miss, verdict):
     problem = make_problem("one-class", [[2], [4]])  # w = 1
     assert dg.check(problem, alpha=[0.5, 0], w=[1], xi=[miss, 0]).verdict == verdict
+
+
+def test_a_xi_of_zero_leaves_b_in_the_middle():
+    flat = dg.svr([[0], [0], [0]], [1, 2, 4], epsilon=3)
+    assert dg.check(flat, beta=[0, 0, 0], xi=[0, 0, 0]).b == 2.5
 
 
 def test_a_row_that_does_not_count_does_not_excuse_a_wrong_xi():

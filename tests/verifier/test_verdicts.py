@@ -123,8 +123,8 @@ def test_a_users_point_is_not_stretched_past_a_large_C():
 def test_constraints_are_met_to_tol(miss, verdict):
     pair, beta = dg.hard_svm([[1], [-1]], [1, -1]), np.array([0.5, -0.5])
     assert certify(pair, Candidate(beta, np.array([1 - miss]), b=0.0)).verdict == verdict
-    assert certify(SIX, replace(OPTIMUM, beta=BETA + [0, 0, miss, -miss, 0, 0])).verdict == verdict
-    assert certify(SIX, replace(OPTIMUM, beta=BETA + [0, 0, 0, 0, miss, 0])).verdict == verdict
+    assert certify(SIX, replace(OPTIMUM, beta=np.add(BETA, [0, 0, miss, -miss, 0, 0]))).verdict == verdict
+    assert certify(SIX, replace(OPTIMUM, beta=np.add(BETA, [0, 0, 0, 0, miss, 0]))).verdict == verdict
     assert certify(SIX, replace(OPTIMUM, slack=np.array([2 * miss, 0, 1.5, 1.5, 0, 0]))).verdict == verdict
 
 
@@ -160,6 +160,7 @@ def test_stationarity_with_a_kernel():
 
 
 XOR = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, -1, -1]
+BARELY_INDEFINITE = np.array([[1, 1, 0], [1, 1, 1e-9], [0, 1e-9, 1]])
 TWINS = [[0], [0], [1], [1]], [1, -1, 1, -1]
 
 
@@ -178,6 +179,10 @@ TWINS = [[0], [0], [1], [1]], [1, -1, 1, -1]
         (dg.hard_svm(*XOR, kernel=dg.Gaussian(1e-300)), [1, 1, 1, 1], False),
         (dg.hard_svm(*XOR, kernel=np.ones((4, 4))), [0, 1, 1, 0], True),
         (dg.hard_svm(*XOR, kernel=np.eye(4)), [1, 1, 1, 1], False),
+        (dg.hard_svm([[0], [1], [2]], [1, 1, -1]), [-1, 2, 1], False),
+        (dg.hard_svm([[0, 0], [0, 1]], [1, -1]), [1, 1], False),
+        (dg.hard_svm(None, [1, -1, 1], kernel=BARELY_INDEFINITE), [1, 1, 0], False),
+        (dg.hard_svm([[0], [0], [1], [2]], [1, -1, 1, -1], kernel="rbf"), [1, 1, 1, 1], False),
         (dg.hard_svm(*TWINS, kernel="rbf"), [1, 1, 0, 0], True),
         (dg.hard_svm(*TWINS, kernel="rbf"), [1, 0, 0, 1], False),
         (dg.hard_svm([[2**60], [2**60 + 1]], [1, -1], kernel="rbf"), [1, 1], False),

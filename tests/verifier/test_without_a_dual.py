@@ -55,6 +55,37 @@ def test_a_point_far_from_the_minimum_proves_nothing():
     assert decrement(SCORES + 1e13, TARGETS, WEIGHTS, A, B - 1e13 * A)[1] is None
 
 
+def leverage(scores, logits):
+    """The length of each (s, 1) in the norm of the inverse Hessian, and each curvature."""
+    design, curvature = np.column_stack([scores, np.ones(4)]), 1 / (2 + 2 * np.cosh(logits))
+    inverse = np.linalg.inv(design.T * (WEIGHTS / 9 * curvature) @ design)
+    return np.sqrt(np.diag(design @ inverse @ design.T)), curvature
+
+
+@pytest.mark.parametrize("shift", [0, -100])
+def test_every_term_of_the_gradient_may_round(shift):
+    scores, logits = SCORES + shift, A * SCORES + B
+    lengths, curvature = leverage(SCORES, logits)
+    sizes = np.abs(1 / (1 + np.exp(-logits)) - TARGETS) + curvature * (
+        np.abs(A * scores) + abs(B - A * shift)
+    )
+    nu, bound = decrement(scores, TARGETS, WEIGHTS, A, B - A * shift)
+    assert (math.sqrt(bound) - nu) * 2**53 == pytest.approx(64 * WEIGHTS / 9 @ (sizes * lengths))
+
+
+def test_the_longest_row_limits_the_proof():
+    for step in np.arange(0.1, 0.5, 0.01):
+        nu, bound = decrement(SCORES, TARGETS, WEIGHTS, A, B + step)
+        assert (bound is None) == (nu * leverage(SCORES, A * SCORES + B + step)[0].max() > 0.5)
+    assert decrement(np.append(SCORES, 2e12), np.append(TARGETS, 1), np.append(WEIGHTS, 1), A, B)[1] is None
+
+
+@pytest.mark.parametrize("scores", [SCORES + 2.0**52 + [0, 0, 1, 1], SCORES * 1e200])
+def test_the_decrement_does_not_depend_on_the_units_of_the_scores(scores):
+    expected = decrement(SCORES, TARGETS, WEIGHTS, 0, 0)[0]
+    assert decrement(scores, TARGETS, WEIGHTS, 0, 0)[0] == pytest.approx(expected)
+
+
 def test_equal_scores_leave_only_B():
     assert decrement(np.ones(4), TARGETS, WEIGHTS, 0, math.log(5 / 4))[1] < 1e-25
 
@@ -72,4 +103,5 @@ def test_equal_scores_leave_only_B():
 )
 def test_separated_scores(targets, expected):
     assert separated(np.arange(4.0), np.array(targets)) is expected
+    assert separated(1e-20 * np.arange(4.0), np.array(targets)) is expected
     assert not separated(np.ones(4), np.array(targets))
