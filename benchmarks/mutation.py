@@ -78,6 +78,7 @@ def _variants(node: Any) -> Iterator[ast.AST]:
 def _mutated(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
     """Swap each variant of each part below `node` into the tree, for as long as the caller looks at it."""
     for name, value in ast.iter_fields(node):
+        holder: Any
         holder, keys = (value, range(len(value))) if isinstance(value, list) else (vars(node), [name])
         for key in (
             keys if name not in ("annotation", "returns", "args") or isinstance(node, ast.Call) else ()
@@ -99,6 +100,7 @@ def _code_named(code: CodeType, name: str) -> Iterator[CodeType]:
 def mutants(path: Path, only: tuple[str, ...]) -> Iterator[Mutant]:
     """For each function an unspoiled copy, whose `change` is empty, and then its mutants."""
     tree = ast.parse(path.read_text("utf-8"))
+    owners: list[tuple[str, Any]]
     owners = [("", tree), *((f"{node.name}.", node) for node in tree.body if isinstance(node, ast.ClassDef))]
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     for prefix, owner in owners:
@@ -187,7 +189,8 @@ class Campaign:
 
 
 def _passes(item: pytest.Item) -> bool:
-    item._repr_failure_py = lambda *args, **kwargs: ""  # type: ignore[method-assign]  # tracebacks are slow
+    # Tracebacks are slow to format, and nobody reads these.
+    item._repr_failure_py = lambda *args, **kwargs: ""  # type: ignore[method-assign, assignment]
     return not any(report.failed for report in runtestprotocol(item, log=False))
 
 

@@ -117,7 +117,7 @@ def terms_of(problem: Problem, arithmetic: Arithmetic) -> Terms:
     loss = type(problem.loss)(arithmetic.number(given.epsilon))
     low, high = (np.where(kept, end.astype(arithmetic.dtype), 0) for end in loss.domain(y, C))
     if arithmetic.is_exact:  # a float 0.0 would turn every sum that it meets into a float
-        low, high = (np.where(end == 0, Fraction(0), end) for end in (low, high))
+        low, high = (np.where(end == 0, np.array(Fraction(0)), end) for end in (low, high))
     return Terms(arithmetic, y, C, loss, low, high, kept)
 
 

@@ -134,7 +134,8 @@ def _trials(
     elif problem.is_linear:
         scores = linear_scores(problem, arithmetic, w, coefficients, beta)
     else:
-        scores = kernel_scores(problem, arithmetic, coefficients, beta, earlier and _rows_that_count(earlier))
+        coarse = None if earlier is None else _rows_that_count(earlier)
+        scores = kernel_scores(problem, arithmetic, coefficients, beta, coarse)
     overlap = None if candidate.overlap is None else arithmetic.array(candidate.overlap)
     dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     b_range = intercept_range(problem, terms, scores.primal)

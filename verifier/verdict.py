@@ -9,7 +9,7 @@ import numpy as np
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.narrowing import narrowed
-from dualgap.core.numbers import fraction, frozen
+from dualgap.core.numbers import fraction, fractions, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
 from dualgap.verifier.arithmetic import FLOAT, RATIONAL, round_down, round_up
@@ -17,6 +17,7 @@ from dualgap.verifier.bounds import primal_value
 from dualgap.verifier.evidence import Evidence, blur, gather
 from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
+from dualgap.verifier.scores import kernel_scores, linear_scores
 
 
 def certify(
@@ -100,7 +101,7 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
     if faults or evidence.exceeds(2 * tol):
         implied = point.w is None and point.coefficients is None and point.slack is None
         is_feasible = all(fault.condition != "dual_feasibility" for fault in faults)
-        if implied and is_feasible and _rounded_multipliers_explain(evidence, tol):
+        if implied and is_feasible and _rounded_multipliers_explain(report.problem, evidence, tol):
             return Verdict.UNDECIDED, (
                 f"rounding α to float64 alone can explain the relative gap{gap} at w = Σβz; "
                 "give w as well, or give α as fractions"
@@ -116,11 +117,23 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
     )
 
 
-def _rounded_multipliers_explain(evidence: Evidence, tol: Fraction) -> bool:
+def _rounded_multipliers_explain(problem: Problem, evidence: Evidence, tol: Fraction) -> bool:
     """Σβz loses digits on unscaled data, so even the best float64 α can give a poor w."""
-    terms, blurred = evidence.terms, blur(evidence.scores, 2 * FLOAT.u)
-    if terms.arithmetic.is_exact:
+    terms, scores, beta = evidence.terms, evidence.scores, evidence.point.beta
+    if beta is None or beta.dtype == object:
         return False
+    if terms.arithmetic.is_exact:  # exact scores come without their magnitudes
+        try:
+            if problem.is_linear:
+                rough = linear_scores(problem, FLOAT, None, beta, beta)
+            else:
+                rough = kernel_scores(problem, FLOAT, beta, beta)
+            scores = replace(
+                scores, magnitude=fractions(rough.magnitude), norm_magnitude=rough.norm_magnitude
+            )
+        except (OverflowError, ValueError):
+            return False
+    blurred = blur(scores, terms.arithmetic.number(2 * FLOAT.u))
     primal = primal_value(terms, blurred, terms.arithmetic.number(evidence.point.b))
     return not replace(evidence, scores=blurred, primal=primal).exceeds(tol)
 

@@ -82,8 +82,8 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -
     report = replace(report, route=(*optimum.route, _step("the given point, with that dual", report)))
     if report.verdict == Verdict.OPTIMAL:
         return report
-    if only_b and not exact and _own_w_explains(given.b, optimum):
-        if fits_exact(problem):
+    if only_b and _own_w_explains(given.b, optimum):
+        if not exact and fits_exact(problem):
             return _check_primal(problem, given, tol, exact=True)
         reason = "this b is too close to the best one to be judged without its w; give w or alpha as well"
         return replace(report, verdict=Verdict.UNDECIDED, reason=reason, faults=())
@@ -101,7 +101,8 @@ def _own_w_explains(b: Any, optimum: Report) -> bool:
     """Our w is within √(2·gap) of the optimal one, and the best b moves no further than the scores do."""
     if optimum.gap is None or optimum.b_range is None or optimum.b is None:
         return True
-    doubt = np.sqrt(2 * abs(optimum.gap) * optimum.problem.diagonal().max()) + 2.0**-50 * abs(optimum.b)
+    low, high = (0, optimum.gap) if optimum.exact is None else optimum.exact.enclosure
+    doubt = np.sqrt(2 * abs(float(high - low)) * optimum.problem.diagonal().max()) + 2.0**-50 * abs(optimum.b)
     return bool(optimum.b_range[0] - doubt <= b <= optimum.b_range[1] + doubt)
 
 

@@ -91,17 +91,19 @@ class SquaredHinge(_Unbounded):
         return {"α(1 − ξ − yf)": alpha * (1 - xi - y * f), "α − 2Cξ": alpha - 2 * C * xi}
 
 
-class Tube(Loss):
-    """max(0, |y − f| − ε)."""
-
+class _TwoSided(Loss):
     def slack(self, y: Array, f: Array) -> Array:
         return np.maximum(0, np.abs(y - f) - self.epsilon)
 
-    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
-        return -C, C
-
     def kinks(self, y: Array) -> tuple[Array, Array]:
         return y - self.epsilon, y + self.epsilon
+
+
+class Tube(_TwoSided):
+    """max(0, |y − f| − ε)."""
+
+    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
+        return -C, C
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
         above, below = np.maximum(0, y - f - self.epsilon), np.maximum(0, f - y - self.epsilon)
@@ -114,11 +116,10 @@ class Tube(Loss):
         }
 
 
-class Squared(Loss):
+class Squared(_TwoSided):
     """(y − f)², or with an ε the squared tube, max(0, |y − f| − ε)², which LinearSVR can fit."""
 
     squared = smooth = True
-    slack, kinks = Tube.slack, Tube.kinks
 
     def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
         return np.full(len(y), -np.inf), np.full(len(y), np.inf)

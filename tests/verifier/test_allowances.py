@@ -144,6 +144,11 @@ def test_a_ball_too_small_to_write_is_not_zero():
     assert scores.primal[1] + scores.radius[1] > 0
 
 
+def test_balls_get_more_digits_for_large_multipliers():
+    beta = fractions(np.array([-1e100, 1]))
+    assert exact_scores(on([[0], [1]], dg.Gaussian(1)), None, beta, beta).radius.max() < 1e-70
+
+
 def test_a_norm_adds_the_rounding_of_its_own_products():
     beta = np.array([-1.0, -2])
     scores = kernel_scores(on(np.eye(2), np.eye(2)), FLOAT, beta, beta)
@@ -196,7 +201,7 @@ def test_halves_that_are_folded_into_the_product_share_its_roundings():
     X, d = np.resize([[1.0], [-1]], (1002, 1)) * np.ones(30), 30
     block, error, _ = kernel_blocks(on(X, dg.Gaussian(0.125)), FLOAT, COLUMNS)
     floor = (4 + (2 * (d + 2) + 12) * d / 8) * U
-    assert floor <= error.min() <= error.max() < 1.25 * floor
+    assert floor <= error.min() <= error.max() < 1.25 * floor + d * WIDE.u * d / 8
     assert block(slice(0, 32), np.arange(2))[0][0] == pytest.approx([1, np.exp(-d / 2)])
     block, _, _ = kernel_blocks(on(sparse.eye_array(1002, 100), dg.Gaussian(1)), FLOAT, COLUMNS)
     assert block(slice(0, 32), np.array([0, 1, 999]))[0][0] == pytest.approx(np.exp([0, -2, -1]))

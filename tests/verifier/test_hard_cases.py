@@ -88,3 +88,14 @@ def test_the_range_of_b_is_for_the_stretched_w(exact):
 def test_a_ragged_pair_of_multipliers_is_refused():
     with pytest.raises(InputError, match="rectangular"):
         dg.check(dg.svr([[1], [2]], [1, 2]), alpha=([0, 0], [0]))
+
+
+@pytest.mark.parametrize("kernel", [None, dg.Polynomial(1, 1, 0)])
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_nearest_float_to_alpha_is_not_called_wrong_in_any_arithmetic(kernel, exact):
+    problem = dg.soft_svm([[0], [3]], [-1, 1], C=1e12, kernel=kernel)  # α = 2/9, which rounds down
+    verdicts = [
+        dg.check(problem, alpha=[alpha] * 2, b=-1, exact=exact).verdict
+        for alpha in (2 / 9, 2 / 9 - 1e-13, F(2, 9) - F(1, 10**17))
+    ]
+    assert verdicts == ["undecided", "not-optimal", "not-optimal"]

@@ -111,6 +111,8 @@ def test_every_part_of_a_residual_can_round(monkeypatch, y, g, epsilon):
     problem = dg.svr([[0], [0]], [y - epsilon - 1, y + epsilon + 1], C=2**10, epsilon=epsilon)
     found = judged(monkeypatch, problem, [-0.5, 0.5], [g - 1, g + 1])
     assert 6 <= found.gap[0] / (2 * 2**10 * U * 2e6) < 13
+    blurred = judged(monkeypatch, problem, [-0.5, 0.5], [g - 1, g + 1], radius=1e-8)
+    assert blurred.gap[0] >= found.gap[0] + 2 * 1023.5 * 1e-8
 
 
 def test_every_term_of_the_sums_can_round(monkeypatch):

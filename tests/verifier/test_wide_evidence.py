@@ -264,3 +264,19 @@ def test_empty_columns_are_put_back():
     report = certify(dg.soft_svm(X, [1, -1]), point, exact=True)
     assert np.flatnonzero(report.point.w).tolist() == np.flatnonzero(report.w).tolist() == [5]
     assert (report.exact.objective, report.exact.w) == (0.5, None)
+
+
+def test_a_point_that_needs_no_stretch_is_reported_unstretched():
+    problem = dg.soft_svm([[1], [-1]], [1, -1], C=1e7)  # float64 can prove only the stretched one
+    assert certify(problem, Candidate(HALVES[:2], np.ones(1)), own=True).w.tolist() == [1]
+
+
+def test_an_intercept_that_is_wrong_only_as_a_float_gets_wider_arithmetic():
+    problem = dg.svr([[1], [2], [3]], [2**40 + n + F(1, 3) for n in range(3)], epsilon=0.5)
+    assert certify(problem, Candidate(np.array([-0.25, 0, 0.25]))).verdict == "optimal"
+
+
+def test_a_gap_that_may_be_twice_tol_gets_wider_arithmetic():
+    problem = dg.soft_svm(np.add(SIX_X, 2**18), SIX_Y)  # float64's allowance is about 0.6·tol
+    report = certify(problem, replace(OPTIMUM, b=F(-5, 2) - 2**17 + F(2.1 * 3.125e-9)))
+    assert report.verdict == "not-optimal"
