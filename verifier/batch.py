@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dualgap.core.numbers import Array
+from dualgap.core.kernels import Gaussian
+from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.verifier.arithmetic import FLOAT, terms_of
-from dualgap.verifier.blocks import kernel_blocks
+from dualgap.verifier.blocks import kernel_blocks, split_gaussian
 from dualgap.verifier.bounds import OPERATIONS
 from dualgap.verifier.intercept import intercept_range, middle
 from dualgap.verifier.sums import BLOCK_COLUMNS, BLOCK_ROWS, MARGIN, SUM_RUN
 
 HEAD_BITS = 21  # two heads and a sum of BLOCK_COLUMNS products fit the 53 bits of float64
+SPLIT_ABOVE = 1e-10  # rounding in a score at which the Gaussian kernel is worth computing more finely
 SAFE = 1e60  # sizes between this and its inverse can neither overflow nor underflow below
 
 
@@ -97,21 +99,25 @@ def _with_kernel(problem: Problem, beta: Array) -> tuple[Array, Array, float]:
     padding = -len(support) % SUM_RUN
     columns = np.concatenate([support, support[:1].repeat(padding)])
     block, error, exact_reach = kernel_blocks(problem, FLOAT, columns)
+    offset, X = 0, problem.X
+    may_split = isinstance(problem.kernel, Gaussian) and problem.exact.X is None and N * X.shape[1] <= 2**23
+    if may_split and error.mean() > 6 * u and error.mean() * np.abs(beta).sum(axis=1).max() > SPLIT_ABOVE:
+        finer, smaller = split_gaussian(np.vstack([dense(X[columns]), dense(X)]), problem.kernel)
+        if smaller.max() < error.max():
+            block, error, offset = finer, smaller[len(columns) :], len(columns)
     reach, beta = MARGIN * float(exact_reach) + SAFE**-2, np.pad(beta[:, support], ((0, 0), (0, padding)))
     sizes, m = np.abs(beta), len(beta)
     largest = sizes.max(axis=1, keepdims=True, initial=0)
     head = _head(beta, largest)
     sums, envelopes = np.zeros((m, N)), np.zeros((2 * m, N))
     for left in range(0, len(columns), BLOCK_COLUMNS):
-        across = slice(left, left + BLOCK_COLUMNS)
-        whole, weighted = (
-            beta[:, across].copy(),
-            np.vstack([sizes[:, across], sizes[:, across] * error[columns[across]]]),
-        )
+        across = slice(left, min(len(columns), left + BLOCK_COLUMNS))
+        whole = beta[:, across].copy()
+        weighted = np.vstack([sizes[:, across], sizes[:, across] * error[columns[across]]])
         parts = np.vstack([head[:, across], whole - head[:, across]])
         for top in range(0, N, BLOCK_ROWS):
             down = slice(top, min(N, top + BLOCK_ROWS))
-            K, envelope = block(across, np.arange(down.start, down.stop))
+            K, envelope = block(across, offset + np.arange(down.start, down.stop))
             envelopes[:, down] += weighted @ envelope
             K_head = _head(K, reach * reach)
             products = parts @ K_head

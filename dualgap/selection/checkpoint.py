@@ -55,6 +55,7 @@ class Checkpoint:
         if not self.path.exists() or not self.path.stat().st_size:
             write_atomically(path, json.dumps({"format": FORMAT, "version": VERSION, "key": key}).encode())
             return
+        covered: set[tuple[int, int]] = set()
         with self.path.open("rb") as lines:
             self._check_header(_parsed(lines.readline(4096)), key)
             for line in lines:
@@ -62,7 +63,10 @@ class Checkpoint:
                 if hashlib.sha256(text).hexdigest().encode() == digest:
                     entry = json.loads(text)
                     task = Task(entry["kernel"], range(*entry["folds"]))
-                    self.done[task] = [Outcome(**outcome) for outcome in entry["outcomes"]]
+                    folds = {(task.kernel, fold) for fold in task.folds}
+                    if covered.isdisjoint(folds):  # two runs at once may have parted the folds differently
+                        self.done[task] = [Outcome(**outcome) for outcome in entry["outcomes"]]
+                        covered |= folds
 
     def _check_header(self, header: Any, key: dict[str, str]) -> None:
         advice = "it is unchanged; delete it, or name another file"

@@ -15,11 +15,9 @@ from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve
-from dualgap.selection.proposals import GRAM_ROWS, is_sparse_qp, ridge_without_each, without_each
+from dualgap.selection.proposals import GRAM_ROWS, is_sparse_qp, ridge_without_each, shared_gram, without_each
 from dualgap.selection.study import Study
 from dualgap.verifier.sums import MARGIN
-
-LINEAR_GRAM_ROWS = 4_000
 
 
 def moves_the_scaler(study: Study) -> Array:
@@ -60,17 +58,10 @@ def leave_out(
     The last item says whether that fit was made for the purpose.
     """
     N, beta = problem.n_samples, None
-    is_small = (LINEAR_GRAM_ROWS if problem.is_linear else GRAM_ROWS) >= N
-    K = problem.gram() if is_small and not (problem.is_linear and not is_sparse_qp(problem)) else None
+    K, others = shared_gram(problem), np.array([n for n in rows if not problem.weights[n]], int)
     sizes = np.bincount(problem.y[problem.weights > 0] > 0, minlength=2)
     for place, C in enumerate(costs):
-        full = solve(
-            problem,
-            Trial(np.ones(N, int), np.array([n for n in rows if not problem.weights[n]], int), C),
-            tol,
-            beta,
-            K,
-        )
+        full = solve(problem, Trial(np.ones(N, int), others, C), tol, beta, K)
         yield place, None, full, True
         own, beta, open_rows = problem.with_parameters(C=C), full.beta, []
         known = np.ones(N, dtype=bool) if full.scores is None else settled(own, full)
@@ -84,16 +75,18 @@ def leave_out(
                 open_rows.append(row)
         if open_rows and beta is not None:
             trials = (Trial(np.arange(N) != row, np.array([row]), C) for row in open_rows)
-            for row, fit in zip(open_rows, _refits(own, beta, trials, tol, K), strict=True):
+            for row, fit in zip(open_rows, _refits(own, full, trials, tol, K), strict=True):
                 yield place, row, fit, True
 
 
 def _refits(
-    problem: Problem, beta: Array, trials: Iterator[Trial], tol: float, K: Array | None
+    problem: Problem, full: Fit, trials: Iterator[Trial], tol: float, K: Array | None
 ) -> Iterator[Fit]:
+    beta = full.beta
+    assert beta is not None
     is_thin = problem.is_linear and problem.n_samples * problem.n_features <= GRAM_ROWS**2
     if isinstance(problem.loss, Squared) and (is_thin or problem.n_samples <= GRAM_ROWS):
         return certify_proposals(problem, ridge_without_each(problem, beta, trials), tol)
-    if is_sparse_qp(problem) and K is not None:
-        return certify_proposals(problem, without_each(problem, K, beta, trials, tol), tol)
+    if is_sparse_qp(problem):
+        return certify_proposals(problem, without_each(problem, full, trials, tol), tol)
     return (solve(problem, trial, tol, beta, K) for trial in trials)

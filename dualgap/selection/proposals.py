@@ -1,17 +1,16 @@
 """Multipliers for a run of similar problems. Nothing here is trusted: the verifier judges each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 from scipy import linalg
 
-from dualgap.core.candidate import Candidate
 from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
-from dualgap.selection.fits import Trial
-from dualgap.solvers.budget import Budget
+from dualgap.selection.fits import Fit, Trial
+from dualgap.solvers.fast.team import Team
 
 GRAM_ROWS = 8_000  # up to here K may be held whole: 512 MB a worker
 
@@ -20,44 +19,47 @@ def is_sparse_qp(problem: Problem) -> bool:
     return problem.loss.quadratic_dual and not problem.loss.hard and not isinstance(problem.loss, Squared)
 
 
-def along_the_grid(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[tuple[Trial, Array]]:
-    from dualgap.solvers.fast.decomposition import candidates
+def shared_gram(problem: Problem) -> Array | None:
+    """K, where Newton's method would otherwise compute it for each fit."""
+    is_needed = problem.loss.smooth and not (problem.is_linear or is_sparse_qp(problem))
+    return problem.gram() if is_needed and problem.n_samples <= GRAM_ROWS and problem.weights.all() else None
 
-    last = None
-    for trial in trials:
-        own = trial.of(problem)
-        kept = own.weights > 0
-        start = (
-            None
-            if last is None or last[0].C >= trial.C
-            else Candidate(beta=last[1][kept] * float(trial.C / last[0].C))
-        )
-        beta = np.zeros(len(kept))
-        beta[kept] = next(candidates(own.weighted_rows(), tol, Budget(), start))[1].beta
-        yield (last := (trial, beta))
+
+def along_the_grid(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[tuple[Trial, Array]]:
+    """Trials come fold by fold, each with rising C. The first fold goes along C, and starts the others."""
+    from dualgap.solvers.fast.neighbours import Neighbours, Point  # loads numba
+
+    first: dict[Fraction, Point] = {}
+    last: tuple[Trial, Point] | None = None
+    with Team() as team:
+        solver = Neighbours(problem, tol, team)
+        for trial in trials:
+            near, start = first.get(trial.C), None
+            if last is not None and last[0].counts is trial.counts:
+                costs = (float(last[0].C) * trial.counts * problem.weights)[solver.kept]
+                is_held_down = ((np.abs(last[1].beta) >= costs) & (costs > 0)).any()
+                if not (is_held_down or problem.loss.squared):  # a larger C changes nothing
+                    near = last[1]
+                elif near is None:
+                    near = last[1]
+                    start = near if problem.loss.squared else near.scaled(float(trial.C / last[0].C))
+            last = trial, solver.solve(float(trial.C), trial.counts, near, start)
+            first.setdefault(trial.C, last[1])
+            yield trial, solver.beta(last[1])
 
 
 def without_each(
-    problem: Problem, K: Array, beta: Array, trials: Iterator[Trial], tol: float
+    problem: Problem, full: Fit, trials: Iterator[Trial], tol: float
 ) -> Iterator[tuple[Trial, Array]]:
-    """From the full problem's β, a few pivots lead to that without one row."""
-    from dualgap.solvers.fast.active_set import ActiveSet
-    from dualgap.solvers.fast.qp import dual_qp
+    """From the optimum on all rows, a few pivots lead to that without one row."""
+    from dualgap.solvers.fast.neighbours import Neighbours  # loads numba
 
-    with np.errstate(divide="ignore"):
-        full = dual_qp(problem)
-    full.lower, full.upper = (np.where(problem.weights > 0, end, 0) for end in (full.lower, full.upper))
-    if full.ridge.any():
-        K = K + np.diag(np.where(problem.weights > 0, full.ridge, 0))
-    residual, scale = full.target - K @ beta, float(np.abs(full.target).mean()) or 1.0
-    for trial in trials:
-        qp = replace(full, lower=full.lower.copy(), upper=full.upper.copy(), beta=beta)
-        qp.lower[trial.held] = qp.upper[trial.held] = 0
-        qp.make_feasible()
-        moved = np.flatnonzero(qp.beta != beta)
-        qp.residual = residual - (qp.beta - beta)[moved] @ K[moved]
-        ActiveSet(K, qp).run(tol * scale / 100, 1e14 * scale, 1000)
-        yield trial, qp.beta
+    assert full.beta is not None and full.scores is not None
+    with Team() as team:
+        solver = Neighbours(problem, tol, team)
+        near = solver.point(full.beta, full.scores)
+        for trial in trials:
+            yield trial, solver.beta(solver.solve(problem.C, trial.counts, near))
 
 
 def ridge_without_each(

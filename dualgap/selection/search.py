@@ -9,7 +9,7 @@ from dualgap.selection.folds import make_folds
 from dualgap.selection.result import Selection
 from dualgap.selection.study import make_study
 from dualgap.selection.summing import sum_up
-from dualgap.selection.tasks import Outcome, Task, plan
+from dualgap.selection.tasks import Outcome, Task
 from dualgap.selection.workers import check_jobs, run_all
 
 
@@ -67,17 +67,13 @@ def select(
     grid = {"C": C, "lam": lam, "gamma": gamma, "degree": degree, "coef0": coef0, "epsilon": epsilon}
     study = make_study(X, y, model, kernel, grid, sample_weight, scale, tolerance(tol))
     folds = make_folds(study, cv, holdout, repeats, seed, groups)
-    tasks = plan(study, folds)
     file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds))
-    done = {task: file.done[task] for task in tasks if task in file.done} if file else {}
+    done = file.done if file else {}
 
     def keep(task: Task, outcomes: list[Outcome]) -> None:
         done[task] = outcomes
         if file:
             file.add(task, outcomes)
 
-    left = [task for task in tasks if task not in done]
-    run_all(
-        study, folds, left, keep, n_jobs=n_jobs, scheduler=scheduler, progress=progress, resumed=len(done)
-    )
+    run_all(study, folds, list(done), keep, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
     return sum_up(study, folds, done)

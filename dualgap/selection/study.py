@@ -64,11 +64,10 @@ class Study:
             )
         if self.codes is None:
             yield problem
+            return
         for low, high in pairs(len(self.classes)):
-            y, classes = (
-                frozen(np.where(self.codes == high, 1.0, -1.0)),
-                (self.classes[low], self.classes[high]),
-            )
+            y = frozen(np.where(self.codes == high, 1.0, -1.0))
+            classes = self.classes[low], self.classes[high]
             yield reweighted(replace(problem, y=y, classes=classes), np.isin(self.codes, (low, high)))
 
     def parameters(self, kernel: Kernel, epsilon: Fraction, C: Fraction) -> dict[str, Number]:
@@ -112,11 +111,9 @@ def make_study(
     tol: float,
 ) -> Study:
     """`grid` has a value, a list or None for each of C, lam, gamma, degree, coef0 and epsilon."""
-    model, axes = (
-        selectable(model),
-        {name: _axis(name, given) for name, given in grid.items() if given is not None},
-    )
-    first = {name: axes[name][0] for name in ("C", "lam", "epsilon") if name in axes}
+    model = selectable(model)
+    axes = {name: _axis(name, given) for name, given in grid.items() if given is not None}
+    first: dict[str, Any] = {name: axes[name][0] for name in ("C", "lam", "epsilon") if name in axes}
     make_problem(model, [[0.0], [0.0]], [-1, 1], **first)  # refuses a parameter that the model has not
     if (count := prod(map(len, axes.values()))) > MAX_CELLS:
         raise LimitError(f"the grid has {count:,} cells, past the limit of {MAX_CELLS:,}")
@@ -141,13 +138,13 @@ def make_study(
     costs = [1 / (2 * Fraction(lam)) for lam in axes["lam"]] if "lam" in axes else axes.get("C", (1,))
     epsilons = axes.get("epsilon", (0.1 if "epsilon" in model.parameters else 0,))
     kernels = tuple(_kernels(problem, axes, scale))
-    exact_costs = tuple(sorted(map(Fraction, costs)))
+    exact_costs = tuple(sorted(Fraction(C) for C in costs))
     return Study(
         problem,
         classes,
         codes,
         kernels,
-        tuple(map(Fraction, epsilons)),
+        tuple(Fraction(epsilon) for epsilon in epsilons),
         exact_costs,
         "lam" in axes,
         bool(scale),

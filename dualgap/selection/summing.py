@@ -24,8 +24,8 @@ def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Se
         by_kernel[task.kernel].append(done[task])
     rows, starts = np.concatenate(folds.held), np.cumsum([0, *map(len, folds.held[:-1])])
     cells, errors = [], {}
-    axes = (enumerate(axis) for axis in (study.costs, study.kernels, study.epsilons))
-    for place, ((c, C), (k, kernel), (e, epsilon)) in enumerate(product(*axes)):
+    grid = product(enumerate(study.costs), enumerate(study.kernels), enumerate(study.epsilons))
+    for place, ((c, C), (k, kernel), (e, epsilon)) in enumerate(grid):
         outcomes = [each[e * len(study.costs) + c] for each in by_kernel[k]]
         validation, error = _validation(study, rows, starts, outcomes)
         parameters = study.parameters(kernel, epsilon, C)
@@ -37,9 +37,8 @@ def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Se
     if not errors:
         return Selection(tuple(cells), None, study, folds)
     places = np.array(list(errors))
-    wins = np.bincount(
-        places[np.argmin([cells[place].fold_errors for place in places], axis=0)], minlength=len(cells)
-    )
+    by_fold = np.array([cells[place].fold_errors for place in places])
+    wins = np.bincount(places[by_fold.argmin(axis=0)], minlength=len(cells))
     cells = [replace(cell, wins=int(count)) for cell, count in zip(cells, wins, strict=True)]
     return Selection(tuple(cells), cells[min(errors, key=errors.__getitem__)], study, folds)
 
@@ -55,10 +54,8 @@ def _validation(
         losses = (predictions - study.targets[rows]) ** 2
     else:
         losses = predictions != study.targets[rows]
-        mistakes, predictions = (
-            int(np.sum(losses & (weights > 0))),
-            np.array(study.classes)[predictions.astype(int)],
-        )
+        mistakes = int(np.sum(losses & (weights > 0)))
+        predictions = np.array(study.classes)[predictions.astype(int)]
     sums, totals = np.add.reduceat(weights * losses, starts), np.add.reduceat(weights, starts)
     error: Fraction | float = float(np.mean(sums / totals))
     if study.codes is not None:

@@ -1,24 +1,24 @@
 """The units of work: one kernel on a few folds, or on a run of rows to leave out, for every ε and C."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
 
 from dualgap.api.certainty import surely_wins, vote_bounds, votes
-from dualgap.core.kernels import Kernel, Precomputed
+from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Verdict
 from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve_in_turn
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.leaving_out import leave_out, moves_the_scaler
-from dualgap.selection.proposals import GRAM_ROWS, along_the_grid, is_sparse_qp
+from dualgap.selection.proposals import along_the_grid, is_sparse_qp, shared_gram
 from dualgap.selection.study import Study
 
 ALL_ROWS = -1  # the "fold" that trains on every row, for the count of support vectors
-TASKS, MOST_FOLDS, ROWS_A_TASK = 10, 16, 512
+MOST_FOLDS, MOST_LEFT_OUT, MOST_ROWS = 16, 512, 60_000  # of one task, since an interruption loses it
 SHOWN_FAILURES = 5
 
 
@@ -57,16 +57,25 @@ class Outcome:
             self.has_free &= fit.has_free or not problem.free_b
 
 
-def plan(study: Study, folds: Folds) -> list[Task]:
-    """It depends on the data alone, so that the result does not depend on the number of workers."""
+def plan(study: Study, folds: Folds, workers: int, done: Iterable[Task] = ()) -> list[Task]:
+    """The tasks that are left. Folds of one task share their work, so they part only to feed workers."""
     count, kernels = len(folds.held), len(study.kernels)
+    parts = ceil(max(4, 2 * workers) / kernels)
     if folds.method == LEAVE_ONE_OUT:
-        step = ROWS_A_TASK + 1
+        step = MOST_LEFT_OUT
     else:
-        most = max(1, min(MOST_FOLDS, 40_000 // study.problem.n_samples))
-        step = min(most, ceil((count + 1) / ceil(TASKS / kernels)))
-    runs = [range(start, min(count, start + step)) for start in range(ALL_ROWS, count, step)]
-    return [Task(kernel, run) for kernel in reversed(range(kernels)) for run in runs]  # the slowest first
+        step = max(1, min(MOST_FOLDS, MOST_ROWS // study.problem.n_samples, ceil((count + 1) / parts)))
+    is_left = np.ones((kernels, count + 1), dtype=bool)
+    for task in done:
+        is_left[task.kernel, task.folds.start - ALL_ROWS : task.folds.stop - ALL_ROWS] = False
+    tasks = []
+    for kernel in reversed(range(kernels)):  # the slowest first
+        ends = np.flatnonzero(np.diff(is_left[kernel], prepend=False, append=False)) + ALL_ROWS
+        for first, stop in ends.reshape(-1, 2).tolist():
+            tasks += [
+                Task(kernel, range(start, min(stop, start + step))) for start in range(first, stop, step)
+            ]
+    return tasks
 
 
 def run_task(study: Study, folds: Folds, task: Task) -> list[Outcome]:
@@ -139,6 +148,4 @@ def _problems(study: Study, kernel: Kernel, weights: Array) -> Iterator[tuple[in
 def _solved(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[Fit]:
     if is_sparse_qp(problem) and not problem.is_linear:
         return certify_proposals(problem, along_the_grid(problem, trials, tol), tol)
-    shares = problem.loss.smooth and not problem.is_linear and not isinstance(problem.kernel, Precomputed)
-    is_small = problem.n_samples <= GRAM_ROWS and problem.weights.all() and len(trials) > 1
-    return solve_in_turn(problem, trials, tol, problem.gram() if shares and is_small else None)
+    return solve_in_turn(problem, trials, tol, shared_gram(problem))

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from dualgap.core.errors import InputError
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.study import Study
-from dualgap.selection.tasks import Outcome, Task, run_task
+from dualgap.selection.tasks import Outcome, Task, plan, run_task
 
 SMALL_JOB = 150_000  # rows over all fits, below which starting workers takes longer than the work
 CONNECT_SECONDS = 10
@@ -27,29 +27,27 @@ def check_jobs(n_jobs: Any) -> None:
 def run_all(
     study: Study,
     folds: Folds,
-    tasks: Sequence[Task],
+    done: Sequence[Task],
     keep: Callable[[Task, list[Outcome]], None],
     *,
     n_jobs: int | None,
     scheduler: Any,
     progress: bool | None,
-    resumed: int,
 ) -> None:
-    """Hand each task's outcomes to `keep` as soon as they are there."""
-    if not tasks:
+    """Run what is not done, and hand each task's outcomes to `keep` as soon as they are there."""
+    if not (tasks := plan(study, folds, 1, done)):
         return
     if n_jobs is None:
         n_jobs = 1 if scheduler is None and _is_small(study, folds, tasks) else -1
     hidden = not progress if progress is not None else sys.stderr is None or not sys.stderr.isatty()
-    style = {"leave": False, "disable": hidden, "delay": 0 if progress else 1, "unit": "task"}
-    with (
-        _backend(scheduler),
-        tqdm(desc="selecting", total=resumed + len(tasks), initial=resumed, **style) as bar,
-    ):
+    style = {"leave": False, "disable": hidden, "delay": 0 if progress else 1, "unit": "fold"}
+    total, initial = len(study.kernels) * (len(folds.held) + 1), sum(len(task.folds) for task in done)
+    with _backend(scheduler), tqdm(desc="selecting", total=total, initial=initial, **style) as bar:
+        tasks = plan(study, folds, joblib.effective_n_jobs(n_jobs), done)
         parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         for task, outcomes in parallel(joblib.delayed(_labelled)(study, folds, task) for task in tasks):
             keep(task, outcomes)
-            bar.update()
+            bar.update(len(task.folds))
 
 
 def _labelled(study: Study, folds: Folds, task: Task) -> tuple[Task, list[Outcome]]:
