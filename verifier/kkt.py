@@ -12,6 +12,8 @@ from dualgap.verifier.arithmetic import FLOAT, Terms
 from dualgap.verifier.bounds import score_radius, worst
 from dualgap.verifier.evidence import Evidence, violation
 
+LONGEST_STEP = 0.01  # of the largest |β|, so that a wrong answer's roles are still those of its own α
+
 
 def floats(values: Array) -> Array:
     return np.array(values, dtype=np.float64)
@@ -54,14 +56,14 @@ def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
 
 def roles(evidence: Evidence, beta: Array) -> Array:
     """Where β is at an end of its box, that decides. An interior-point answer never is, so there one
-    projected gradient step decides: it leaves an optimal β where it was, and needs no threshold."""
+    projected gradient step decides: it leaves an optimal β where it was, however near an end."""
     terms, loss = evidence.terms, evidence.terms.loss
     size, cap = np.abs(floats(beta)), floats(np.where(beta > 0, terms.high, -terms.low))
     moved = size
     if not loss.smooth and not terms.arithmetic.is_exact:
         outward = floats(np.where(beta > 0, 1, -1) * (terms.y - evidence.f) - loss.epsilon)
         unit = max(float(np.ptp(terms.y)) / 2, float(loss.epsilon)) or 1.0
-        moved = size + outward * (size.max() / unit)
+        moved = size + np.clip(outward / unit, -LONGEST_STEP, LONGEST_STEP) * size.max()
     zero = (size == 0) | (cap == 0) | ((moved <= 0) & (size < cap))
     bounded = loss.quadratic_dual & ((size >= cap) | (moved >= cap))
     return np.array(ROLES)[np.where(zero, 0, np.where(bounded, 2, 1))]

@@ -142,13 +142,19 @@ def test_the_slack_of_a_row_that_does_not_count_is_free():
 
 
 @pytest.mark.parametrize(
-    ("middle", "exact", "role"), [(0.49, False, "non_sv"), (0.51, False, "free"), (0.49, True, "free")]
+    ("share", "exact", "role"), [(0.98, False, "non_sv"), (1.02, False, "free"), (0.98, True, "free")]
 )
-def test_a_role_is_decided_by_a_step_in_the_problems_own_units(middle, exact, role):
-    """The middle row is 1 inside the tube: a quarter of the targets' half range, so a quarter of max |β|."""
-    problem = dg.svr([[1], [2], [3]], [0, 4, 8], C=10, epsilon=1)
-    point = Candidate(np.array([-2, middle, 2]), np.array([3.0]), b=-2.0)
+@pytest.mark.parametrize(("depth", "step"), [(0.02, 0.01), (1, 0.02)])
+def test_a_role_is_decided_by_a_short_step_in_the_problems_own_units(depth, step, share, exact, role):
+    """The middle row is `depth` inside the tube. Half the targets' range is 4, and max |β| is 2."""
+    problem = dg.svr([[1], [2], [3]], [0, 4, 8], C=10, epsilon=depth)
+    point = Candidate(np.array([-2, share * step, 2]), np.array([4.0 - depth]), b=2.0 * depth - 4)
     assert certify(problem, point, exact=exact).roles[1] == role
+
+
+def test_a_wrong_answer_keeps_the_roles_of_its_own_multipliers():
+    report = dg.check(SIX, alpha=[0.5] * 6, w=[1], b=-5)
+    assert (report.verdict, set(report.roles)) == ("not-optimal", {"free"})
 
 
 def broken(problem, point, tol, condition="dual_feasibility"):
