@@ -1,7 +1,8 @@
 """Private. Judges a candidate from the data alone; this package and `core` are all that must be trusted.
 
 From the top down: verdict, evidence, bounds, scores (on blocks and sums) or exact_scores, arithmetic.
-ray proves infeasibility. kkt and intercept explain. second_level and hulls serve the models without a dual.
+ray proves infeasibility. kkt and intercept explain. batch proves many fits at once, for cross-validation.
+second_level and hulls serve the models without a dual.
 """
 
 from dualgap.verifier.ray import certify_ray

@@ -17,6 +17,7 @@ from dualgap.verifier.sums import (
     Block,
     blocked_dots,
     dot_depth,
+    has_few_values,
     longest_row,
 )
 
@@ -88,18 +89,24 @@ def _with_halves(left: Array, right: Array, halves: Array) -> tuple[Array, Array
     return np.column_stack([left, -halves, ones]), np.column_stack([right, ones, -halves])
 
 
+def _centred(X: Array) -> Array:
+    """Any centre gives the same distances. Columns that are mostly 0 gain little, so they may stay so."""
+    centre = X.mean(axis=0)
+    return X - (centre * (2 * np.count_nonzero(X, axis=0) > len(X)) if has_few_values(X) else centre)
+
+
 def _gaussian(
     X: Matrix, columns: Array, gamma: Any, arithmetic: Arithmetic, problem: Problem
 ) -> tuple[Block, Array]:
     u, (N, d) = arithmetic.u, X.shape
     # Differences of rounded fractions could cancel, and centring a sparse matrix would fill it.
     may_subtract = problem.exact.X is None and not sparse.issparse(X)
-    Z = X - X.mean(axis=0) if may_subtract else X
-    step = 1 + 2**18 // (1 + longest_row(X))
+    Z = _centred(X) if may_subtract else X
+    depth, step = dot_depth(Z), 1 + 2**18 // (1 + longest_row(X))
     pieces = (Z[top : top + step] for top in range(0, N, step))
     squares = np.concatenate([(z * (2 * gamma) * z).sum(axis=1, dtype=WIDE.dtype) for z in pieces])
     halves = (squares / 2).astype(X.dtype)  # γ‖z‖²
-    error = (((dot_depth(X) + 12) * u + longest_row(X) * WIDE.u) * halves + 4 * u).astype(X.dtype)
+    error = (((depth + 12) * u + longest_row(X) * WIDE.u) * halves + 4 * u).astype(X.dtype)
 
     def by_differences(across: slice, rows: Array) -> tuple[Array, Array]:
         exponent = np.minimum(gamma * _squared_distances(X[columns[across]], X[rows]), 20_000)
@@ -113,7 +120,7 @@ def _gaussian(
     if d <= 126 and N > 1000 and not sparse.issparse(X):
         # One product is quicker than two. The halves then share its roundings, and add two to the rest.
         left, right = _with_halves(Z * (2 * gamma), Z, halves)
-        return _exponential((left[columns], right)), error + (dot_depth(X) - 6) * u * halves
+        return _exponential((left[columns], right)), error + (depth - 6) * u * halves
     nothing = np.empty((N, 0), X.dtype)
     left, right = _with_halves(nothing, nothing, halves)
     return _exponential((Z[columns] * (2 * gamma), Z), (left[columns], right)), error

@@ -19,6 +19,7 @@ MARGIN = 1.02
 BLOCK_ROWS, BLOCK_COLUMNS = 64, 1024
 SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features that BLAS may add up
 THREADS_ABOVE = 2**21  # kernel values
+FEW_VALUES = 1 / 6  # the share of entries other than 0 below which skipping the zeros beats the BLAS
 WIDE = EXTENDED or FLOAT  # for the few long sums that remain
 
 # block(across, rows) gives K̂ for a slice of the support, and an envelope E ≥ |K̂|,
@@ -28,6 +29,12 @@ Block = Callable[[slice, Array], tuple[Array, Array]]
 
 def longest_row(X: Matrix) -> int:
     return int(np.diff(X.indptr).max()) if sparse.issparse(X) else X.shape[1]
+
+
+def has_few_values(X: Array) -> bool:
+    """Whether to skip a dense matrix's zeros. What is left of each row is then a single run."""
+    counts = np.count_nonzero(X, axis=1)
+    return bool(len(X) and counts.max() <= DOT_RUN and counts.sum() <= FEW_VALUES * X.size)
 
 
 def blocked_dots(A: Matrix, B: Matrix) -> Callable[[slice, Array], Array]:
@@ -40,6 +47,11 @@ def blocked_dots(A: Matrix, B: Matrix) -> Callable[[slice, Array], Array]:
             left: A[left : left + BLOCK_COLUMNS].T.tocsr() for left in range(0, A.shape[0], BLOCK_COLUMNS)
         }
         return lambda across, rows: (B[rows] @ transposed[across.start]).toarray(order="F").T
+    if has_few_values(A):
+        packed = {
+            left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in range(0, len(A), BLOCK_COLUMNS)
+        }
+        return lambda across, rows: packed[across.start] @ np.ascontiguousarray(B[rows].T)
     starts = range(0, A.shape[1], DOT_RUN)
     parts = [np.ascontiguousarray(A[:, start : start + DOT_RUN]) for start in starts]
 
@@ -61,8 +73,11 @@ def blocked_dots(A: Matrix, B: Matrix) -> Callable[[slice, Array], Array]:
 
 
 def dot_depth(X: Matrix) -> int:
-    """The roundings behind one term of `_dots`, with 10 for gamma, the data and their centring."""
-    return 10 + (longest_row(X) if sparse.issparse(X) else min(X.shape[1], DOT_RUN) + X.shape[1] // DOT_RUN)
+    """The roundings behind one term of `blocked_dots`, with 10 for gamma, the data and their centring."""
+    if sparse.issparse(X):
+        return 10 + longest_row(X)
+    values = int(np.count_nonzero(X, axis=1).max(initial=0))  # adding a 0 rounds nothing
+    return 10 + min(values, DOT_RUN + X.shape[1] // DOT_RUN)
 
 
 def blas_threads() -> int:

@@ -21,7 +21,7 @@ from dualgap.verifier.bounds import _underflow, dual_value, primal_value, score_
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.hulls import margin_cost, squared_distances
 from dualgap.verifier.scores import kernel_scores, linear_scores
-from dualgap.verifier.sums import WIDE, dot_depth, longest_row, products
+from dualgap.verifier.sums import WIDE, dot_depth, has_few_values, longest_row, products
 from tests.verifier.test_bounds import given_scores
 from tests.verifier.test_enclosures import assert_encloses
 
@@ -179,7 +179,20 @@ def test_each_entry_and_each_product_may_underflow(size):
 
 def test_the_depth_of_a_dot_product():
     assert longest_row(sparse.csr_array(np.tri(5))) == 5
-    assert 64 + 99 <= dot_depth(np.zeros((1, 6400))) < 200
+    assert 64 + 99 <= dot_depth(np.ones((1, 6400))) < 200
+    assert 10 + 5 <= dot_depth(np.tri(5, 6400)) < 20
+
+
+@pytest.mark.parametrize(("values", "d", "is_skipped"), [(64, 640, True), (65, 6400, False), (20, 80, False)])
+def test_zeros_are_skipped_only_where_each_row_is_then_one_run(values, d, is_skipped):
+    assert has_few_values(np.tri(values, d)[[0, -1, -1, -1]]) == is_skipped
+
+
+def test_a_column_with_an_offset_is_centred_among_columns_of_zeros():
+    X = np.column_stack([np.eye(20), np.full(20, 50.0)])
+    block, error, _ = kernel_blocks(on(X, dg.Gaussian(1)), FLOAT, COLUMNS)
+    assert error == pytest.approx((4 + 12 + 10 + 1) * U, rel=0.01)
+    assert block(slice(0, 32), np.arange(2))[0][0] == pytest.approx([1, np.exp(-2)])
 
 
 def test_a_polynomial_rounds_in_every_factor():

@@ -24,6 +24,7 @@ rng = np.random.default_rng(0)
 PLAIN, SIDES = rng.normal(size=(12, 3)), np.resize([[1], [-1]], (12, 1))
 WIDE_ROWS = sparse.random_array((12, 5500), density=0.004, rng=rng).tocsr()
 WIDE_ROWS = sparse.hstack([WIDE_ROWS, PLAIN]).tocsr()
+FEW_VALUES = np.hstack([WIDE_ROWS[:, -900:].toarray(), PLAIN[:, :1] + 1e5])
 THIRDS = fractions(np.round(100 * PLAIN)) / 300
 CASES = {
     "linear": (PLAIN, None),
@@ -35,6 +36,8 @@ CASES = {
     "polynomial, high degree": (PLAIN + 30, dg.Polynomial(40, Fraction(1, 2701), 0)),
     "polynomial, underflow": (PLAIN * 1e-100, dg.Polynomial(2, 1, 0)),
     "polynomial, sparse": (WIDE_ROWS, dg.Polynomial(2, 1, 1)),
+    "polynomial, few values": (FEW_VALUES, dg.Polynomial(2, 1, 1)),
+    "gaussian, few values": (FEW_VALUES, dg.Gaussian(0.3)),
     "gaussian": (PLAIN, dg.Gaussian(0.3)),
     "gaussian, flat": (PLAIN, dg.Gaussian(1e-9)),
     "gaussian, offset": (PLAIN + 1e7, dg.Gaussian(0.3)),
