@@ -35,8 +35,8 @@ class ActiveSet:
 
     def __init__(self, K: Array, qp: QP) -> None:
         self.K, self.qp = K, qp
-        diagonal = np.diag(K)
-        self.shift = (float(np.median(diagonal)) or float(diagonal.max()) or 1.0) if qp.balanced else 0.0
+        diagonal = np.sort(K.diagonal())
+        self.shift = float(diagonal[len(K) // 2] or diagonal[-1] or 1.0) if qp.balanced else 0.0
         self._factor()
 
     def run(self, goal: float, reach: float, steps: int) -> int:
@@ -53,28 +53,55 @@ class ActiveSet:
         free = np.flatnonzero(self.qp.free() & (np.diag(self.K) + self.shift > 0))
         self.size, room = len(free), min(len(self.K), len(free) + SPARE)
         self.R, self.basis = np.empty((room, room)), np.zeros(room, dtype=np.intp)
-        sizes = np.ones(room)
-        sizes[: len(free)] = np.sqrt(self.K[free, free] + self.shift)
-        _gather(self.K, free, self.shift, sizes, 1.0, self.R)
-        if not factorise(self.R) or not np.diag(self.R).min() ** 2 > DEPENDENT:
-            _gather(self.K, free, self.shift, sizes, 0.0, self.R)
-            _, order, self.size, _ = lapack.dpstrf(self.R.T, tol=DEPENDENT, lower=True, overwrite_a=True)
-            free, sizes = free[order[: self.size] - 1], sizes[order - 1]
-        for k in range(self.size):
-            self.R[k, k : self.size] *= sizes[k : self.size]
+        # The factor is made in the start of R's memory, so that a large one is not held twice.
+        packed = self.R.reshape(-1)[: len(free) ** 2].reshape(len(free), len(free))
+        sizes = np.sqrt(self.K[free, free] + self.shift)
+        _gather(self.K, free, self.shift, sizes, packed)
+        if len(free) and not (factorise(packed) and packed.diagonal().min() ** 2 > DEPENDENT):
+            _gather(self.K, free, self.shift, sizes, packed)
+            _, order, self.size, _ = lapack.dpstrf(packed.T, tol=DEPENDENT, lower=True, overwrite_a=True)
+            free, sizes = free[order[: self.size] - 1], sizes[order[: self.size] - 1]
+        _unpack(packed, sizes, self.R)
         self.basis[: self.size] = free
         self.sides = np.zeros(len(self.K))
         self.sides[free] = np.sign(self.qp.beta[free])
 
 
 @compiled
-def _gather(K: Array, rows: Array, shift: float, sizes: Array, padding: float, out: Array) -> None:
-    """The upper triangle of the shifted block with a unit diagonal, then `padding` along the diagonal."""
-    for a in range(len(out)):
-        for b in range(a, len(rows)):
-            out[a, b] = (K[rows[a], rows[b]] + shift) / (sizes[a] * sizes[b])
-        for b in range(max(a, len(rows)), len(out)):
-            out[a, b] = padding if a == b else 0.0
+def _gather(K: Array, rows: Array, shift: float, sizes: Array, out: Array) -> None:
+    """The upper triangle of the shifted block, scaled to a unit diagonal."""
+    inverses = 1 / sizes
+    for a in range(len(rows)):
+        source, inverse = K[rows[a]], inverses[a]
+        for b in range(np.uintp(a), np.uintp(len(rows))):
+            out[a, b] = (source[np.uintp(rows[b])] + shift) * (inverse * inverses[b])
+
+
+@compiled
+def _unpack(packed: Array, sizes: Array, R: Array) -> None:
+    """Undo the scaling, and move each row to its place. They overlap, so the last row goes first."""
+    row = np.empty(len(sizes))
+    for a in range(len(sizes) - 1, -1, -1):
+        for b in range(np.uintp(a), np.uintp(len(sizes))):
+            row[b] = packed[a, b] * sizes[b]
+        for b in range(np.uintp(a), np.uintp(len(sizes))):
+            R[a, b] = row[b]
+
+
+@compiled
+def _combine(K: Array, rows: Array, weights: Array, out: Array) -> None:
+    """out = weights @ K[rows]. Four rows at a time, since writing `out` costs as much as reading one."""
+    out[:] = 0.0
+    whole = len(rows) - len(rows) % 4
+    for a in range(0, whole, 4):
+        i0, i1, i2, i3 = rows[a], rows[a + 1], rows[a + 2], rows[a + 3]
+        w0, w1, w2, w3 = weights[a], weights[a + 1], weights[a + 2], weights[a + 3]
+        for k in range(len(out)):
+            out[k] += w0 * K[i0, k] + w1 * K[i1, k] + w2 * K[i2, k] + w3 * K[i3, k]
+    for a in range(whole, len(rows)):
+        i0, w0 = rows[a], weights[a]
+        for k in range(len(out)):
+            out[k] += w0 * K[i0, k]
 
 
 @compiled
@@ -185,12 +212,7 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: flo
             step[a] = residual[basis[a]] - epsilon * sides[basis[a]] - b
         _newton(R, size, balanced, step, scratch)
 
-        for k in range(m):
-            change[k] = 0.0
-        for a in range(size):
-            n, weight = basis[a], step[a]
-            for k in range(m):
-                change[k] += weight * K[n, k]
+        _combine(K, basis[:size], step, change)
         slope = curvature = flat = bulk = 0.0
         room, place, stop = np.inf, -1, 0.0
         for a in range(size):

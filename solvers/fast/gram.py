@@ -81,7 +81,12 @@ class ComputedGram:
     def block(self, rows: Array) -> Array:
         columns = _Columns(self, rows)
         block = aligned((len(rows), len(columns.indices)), self.dtype)
-        columns.compute(rows, np.zeros(len(rows)), np.arange(len(rows)), block)
+        places = np.arange(len(rows))
+        if self.cached_rows:
+            slots, cache = self._cache
+            tiles.fetch_rows(cache, slots[rows], columns.indices, block)
+            places = places[slots[rows] < 0]
+        columns.compute(rows[places], np.zeros(len(places)), places, block)
         return block
 
     def sums(self, columns: Array) -> RowSums:

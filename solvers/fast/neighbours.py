@@ -26,7 +26,7 @@ STORED_ROWS, STORED_FEATURES = 6_000, 24  # with fewer features, computing a val
 MOST_FREE, ROUNDS = 1_500, 12  # past these the general solver takes over
 NEAR_ROWS = 300  # in a round, beside the free ones
 FEW = 40  # rows that want to move, up to which pivoting alone takes them in
-FREE_A_SWEEP = 150  # pivots grow costly with the free rows, so SMO gets one more sweep for so many
+FREE_A_SWEEP = 250  # pivots grow costly with the free rows, so SMO gets one more sweep for so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +65,12 @@ class Neighbours:
         self.size, self.problem = problem.n_samples, problem.weighted_rows()
         problem, N = self.problem, len(self.kept)
         self.gram: Gram
-        is_costly = problem.n_features > STORED_FEATURES and N <= STORED_ROWS
-        if N <= WHOLE_ROWS or is_costly or isinstance(problem.kernel, Precomputed):
+        if N <= WHOLE_ROWS or isinstance(problem.kernel, Precomputed):
             self.gram = _Gathering(problem.gram(), team)
         else:
             self.gram = ComputedGram(normal_form(problem), np.float64, team)
+            if problem.n_features > STORED_FEATURES and N <= STORED_ROWS:
+                self.gram = _Gathering(self.gram.block(np.arange(N))[:, :N], team)
         self.sums, self.unit = self.gram.sums(np.arange(N)), dual_qp(problem.with_parameters(C=1))
         self.scale = float(np.abs(self.unit.target).mean()) or 1.0
         self.whole = block_of(self.unit, self.gram) if N <= WHOLE_ROWS and not problem.loss.squared else None

@@ -129,3 +129,12 @@ def add_rows(matrix: Array, rows: Array, weights: Array, sums: Array, left: int,
         row, weight = rows[k], weights[k]
         for n in range(np.uintp(left), np.uintp(right)):
             sums[n] += weight * matrix[row, n]
+
+
+@compiled
+def fetch_rows(matrix: Array, rows: Array, columns: Array, block: Array) -> None:
+    """block = matrix[rows][:, columns], except where a row is −1."""
+    for k in range(len(rows)):
+        if rows[k] >= 0:
+            for n in range(len(columns)):
+                block[k, n] = matrix[rows[k], np.uintp(columns[n])]
