@@ -26,7 +26,7 @@ def svr(
     kernel: Any = None,
     sample_weight: Any = None,
 ) -> Problem:
-    """Support vector regression: min ½‖w‖² + C Σ max(0, |yₙ − fₙ| − ε)."""
+    """Support vector regression: min ½‖w‖² + C Σ max(0, abs(yₙ − fₙ) − ε)."""
     return make_problem(
         "svr", X, y, C=C, lam=lam, epsilon=epsilon, kernel=kernel, sample_weight=sample_weight
     )

@@ -168,7 +168,7 @@ def _signed_power(value: float, _: Any) -> str:
 
 
 def sparsity(reports: Report | Sequence[Report], ax: Axes | None = None) -> Axes:
-    """Each report's |β| from largest to smallest: a sparse β falls to 0, and a dense one never does."""
+    """Each report's abs(β) from largest to smallest: a sparse β falls to 0, and a dense one never does."""
     reports = list(reports) if isinstance(reports, Sequence) else [reports]
     if not reports:
         raise InputError("sparsity needs at least one report")
