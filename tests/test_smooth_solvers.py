@@ -44,7 +44,7 @@ def data(N=60, d=3, noise=0.5):
 def test_logistic_regression_agrees_with_scikit_learn():
     (X, y), weights = data(), np.linspace(0.2, 3, 60)
     report, _ = solved(make_problem("logistic", X, y > 0.5, C=3, sample_weight=weights))
-    peer = LogisticRegression(C=3, solver="newton-cholesky", tol=1e-13).fit(X, y > 0.5, weights)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y > 0.5, 3 * weights)
     np.testing.assert_allclose([*report.w, report.b], [*peer.coef_[0], *peer.intercept_], atol=1e-6)
 
 

@@ -21,18 +21,35 @@ from dualgap.core.problem import feature_matrix, make_problem
 from dualgap.core.report import Report
 
 
+def _setting(estimator: Any, name: str, default: Any) -> Any:
+    """scikit-learn retires a parameter by making its default "deprecated", and later removes it."""
+    value = getattr(estimator, name, default)
+    return default if isinstance(value, str) and value == "deprecated" else value
+
+
+def _cost(estimator: Any) -> Any:
+    """From scikit-learn 1.10, LogisticRegression takes alpha = 1/C."""
+    if (C := _setting(estimator, "C", None)) is not None:
+        return C
+    return 1 / estimator.alpha if estimator.alpha else np.inf
+
+
+def _solver_name(estimator: Any) -> str:
+    return getattr(estimator, "solver_", getattr(estimator, "solver", "liblinear"))
+
+
 def linear_fit(estimator: Any, kind: str, data: Data) -> Fit:
     _check_covered(estimator, kind, data)
-    liblinear = getattr(estimator, "solver", "liblinear") == "liblinear"
+    liblinear, bias = _solver_name(estimator) == "liblinear", _setting(estimator, "intercept_scaling", 1)
     W = np.atleast_2d(dense(estimator.coef_)).astype(float)
     planes = Hyperplanes(
         getattr(estimator, "loss", "logistic"),
         W,
         np.broadcast_to(np.asarray(estimator.intercept_, dtype=float), len(W)),
-        estimator.C,
+        _cost(estimator),
         getattr(estimator, "epsilon", None),
         free_b=estimator.fit_intercept and not liblinear,
-        bias=float(estimator.intercept_scaling) if estimator.fit_intercept and liblinear else None,
+        bias=float(bias) if estimator.fit_intercept and liblinear else None,
         class_weights=_class_weights(estimator, data),
         positives=range(len(W)) if len(W) > 1 else [1],
     )
@@ -53,14 +70,12 @@ def linear_fit(estimator: Any, kind: str, data: Data) -> Fit:
 
 
 def _check_covered(estimator: Any, kind: str, data: Data) -> None:
-    penalty = getattr(estimator, "penalty", "l2")
-    if penalty == "deprecated":
-        penalty = "l1" if estimator.l1_ratio else "l2"
-    elif penalty == "elasticnet" and estimator.l1_ratio == 0:
+    penalty = _setting(estimator, "penalty", "l1" if getattr(estimator, "l1_ratio", None) else "l2")
+    if penalty == "elasticnet" and estimator.l1_ratio == 0:
         penalty = "l2"
     if getattr(estimator, "multi_class", None) == "crammer_singer":
         raise InputError(CRAMMER_SINGER)
-    if penalty is None or np.inf == estimator.C:
+    if penalty is None or np.inf == _cost(estimator):
         raise InputError("the model has no penalty, so it may have no optimum; the audit needs a finite C")
     if penalty != "l2":
         raise InputError(L1)
@@ -83,9 +98,9 @@ def _class_weights(estimator: Any, data: Data) -> Array | None:
 
 def _solver(estimator: Any, planes: Hyperplanes, data: Data) -> Solver:
     limit = estimator.max_iter if np.max(estimator.n_iter_) >= estimator.max_iter else None
-    if getattr(estimator, "solver", None) in ("sag", "saga"):
+    if _solver_name(estimator) in ("sag", "saga"):
         return Solver("stochastic", estimator.tol, limit=limit)
-    dual = estimator.dual
+    dual = _setting(estimator, "dual", False)
     if dual == "auto":
         dual = data.X.shape[0] < data.X.shape[1] or planes.loss in ("hinge", "epsilon_insensitive")
     return Solver("coordinate" if dual else "gradient", estimator.tol, limit=limit)

@@ -68,6 +68,19 @@ def test_a_tight_fit_is_optimal(model, classes, form):
     assert 0 <= report.suboptimality[0] <= report.suboptimality[1] <= 1e-5
 
 
+def test_logistic_regression_with_the_parameters_of_scikit_learn_1_10():
+    X, y = data(2)
+    model = LogisticRegression(solver="newton-cholesky", **TIGHT).fit(X, y, np.full(len(y), 4))
+    vars(model).pop("penalty", None)
+    vars(model).update(dict.fromkeys(["C", "dual", "intercept_scaling"], "deprecated"), alpha=0.25)
+    report = dg.audit(model, X, y)
+    assert (report.verdict, report.problem.C) == ("optimal", 4)
+    for change, message in [({"l1_ratio": 0.5}, "L1"), ({"alpha": 0}, "no penalty")]:
+        vars(model).update(change)
+        with pytest.raises(dg.InputError, match=message):
+            dg.audit(model, X, y)
+
+
 @each_case
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_a_fit_that_was_cut_short_is_caught_and_repaired(model, classes, form):
