@@ -35,6 +35,12 @@ def test_strong_duality_kkt_and_lambda(model, seed, kernel, C):
     assert model == "hard-svm" or (report.lambda_check.holds and report.lambda_check.distance < 1e-3)
 
 
+@pytest.mark.parametrize("seed", [1, 5, 7])
+def test_a_smooth_loss_is_polished_past_the_gap_that_proves_it(seed):
+    report = dg.verify(random_problem("logistic", seed, dg.Gaussian(0.4), 7))
+    assert max(report.kkt.values()) < 1e-7
+
+
 @every_model
 @few
 @given(seeds, kernels, costs)

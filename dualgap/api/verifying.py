@@ -145,7 +145,9 @@ def _polished(route: Route, side: Candidate) -> Candidate | None:
         side = replace(side, beta=multipliers_from_scores(problem, scores))
     assert side.beta is not None
     if problem.loss.smooth:
-        return next((found for _, found in smooth.candidates(problem, route.tol, route.budget, side)), None)
+        # A smooth loss's gap is the square of its residuals, so a gap of tol would leave those large.
+        steps = smooth.candidates(problem, route.tol**2, route.budget, side)
+        return next((found for _, found in steps), None)
     return polish(problem, side.beta, route.budget)
 
 
