@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -16,3 +17,10 @@ settings.register_profile(
     suppress_health_check=HealthCheck,
 )
 settings.load_profile("dualgap")
+
+
+def pytest_collection_finish():
+    # Or every full collection of garbage would walk all the libraries and all the tests again.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
