@@ -26,11 +26,11 @@ from .derive.duals import check_dual
 from .derive.equivalence import check_equivalent
 from .derive.result import DerivationReport
 from .formulations.formulation import Formulation
-from .report import write_page
+from .io.stored.file import load, save
+from .io.stored.model import SavedModel
+from .render.page import write_page
 from .selection.result import Selection
 from .selection.search import select
-from .storage.file import load, save
-from .storage.model import SavedModel
 
 __version__: str
 __all__ = [

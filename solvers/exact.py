@@ -15,9 +15,9 @@ from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.verifier.arithmetic import RATIONAL, terms_of
 from dualgap.verifier.bounds import feasible
 from dualgap.verifier.exact_scores import exact_features, exact_gram, rational
+from dualgap.verifier.rounding.arithmetic import RATIONAL, terms_of
 
 MAX_FREE = 300  # free multipliers: the size of each linear system
 MAX_SECONDS = 60

@@ -8,9 +8,9 @@ from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.verifier.arithmetic import FLOAT, terms_of
 from dualgap.verifier.bounds import feasible
 from dualgap.verifier.intercept import intercept_range, middle
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 
 EPS = 2.0**-52
 MAX_FLOPS = 2e11  # a start that needs more is too rough, and the next solver is the better cure

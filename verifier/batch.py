@@ -13,11 +13,11 @@ import numpy as np
 from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import FLOAT, terms_of
 from dualgap.verifier.blocks import kernel_blocks, split_gaussian
 from dualgap.verifier.bounds import OPERATIONS
 from dualgap.verifier.intercept import intercept_range, middle
-from dualgap.verifier.sums import BLOCK_COLUMNS, BLOCK_ROWS, MARGIN, SUM_RUN
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.sums import BLOCK_COLUMNS, BLOCK_ROWS, MARGIN, SUM_RUN
 
 HEAD_BITS = 21  # two heads and a sum of BLOCK_COLUMNS products fit the 53 bits of float64
 SPLIT_ABOVE = 1e-10  # rounding in a score at which the Gaussian kernel is worth computing more finely

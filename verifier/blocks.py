@@ -10,8 +10,8 @@ from scipy import sparse
 from dualgap.core.kernels import Gaussian, Polynomial, Precomputed
 from dualgap.core.numbers import Array, Matrix, fraction, squared_norms
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import FLOAT, Arithmetic
-from dualgap.verifier.sums import (
+from dualgap.verifier.rounding.arithmetic import FLOAT, Arithmetic
+from dualgap.verifier.rounding.sums import (
     MARGIN,
     WIDE,
     Block,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array, fraction
-from dualgap.verifier.arithmetic import Interval, Terms, round_up
+from dualgap.verifier.rounding.arithmetic import Interval, Terms, round_up
 from dualgap.verifier.scores import Scores
 
 # No loss or gain takes more roundings than this: two library functions at 8u each, C at 6u, and the rest.

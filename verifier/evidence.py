@@ -11,7 +11,10 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array, fraction, fractions
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import (
+from dualgap.verifier.bounds import dual_value, feasible, primal_value, score_radius, worst
+from dualgap.verifier.exact_scores import exact_scores
+from dualgap.verifier.intercept import implied_intercept, intercept_range, middle
+from dualgap.verifier.rounding.arithmetic import (
     EXTENDED,
     FLOAT,
     RATIONAL,
@@ -21,9 +24,6 @@ from dualgap.verifier.arithmetic import (
     exact_arithmetic,
     terms_of,
 )
-from dualgap.verifier.bounds import dual_value, feasible, primal_value, score_radius, worst
-from dualgap.verifier.exact_scores import exact_scores
-from dualgap.verifier.intercept import implied_intercept, intercept_range, middle
 from dualgap.verifier.scores import Scores, kernel_scores, linear_scores
 
 # Limits on `work`. Exact checking reaches about N = 1,500 with a kernel, or 2,000,000 values without one.

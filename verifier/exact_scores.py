@@ -10,7 +10,7 @@ from dualgap.core.elementary import BITS, midpoint, precision
 from dualgap.core.kernels import Gaussian, Polynomial, Precomputed
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import BALL, RATIONAL, Interval
+from dualgap.verifier.rounding.arithmetic import BALL, RATIONAL, Interval
 from dualgap.verifier.scores import Scores
 
 

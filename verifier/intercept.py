@@ -8,7 +8,7 @@ import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import Terms
+from dualgap.verifier.rounding.arithmetic import Terms
 
 
 def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any, Any]:

@@ -8,9 +8,9 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import KKT, ROLES, Fault
-from dualgap.verifier.arithmetic import FLOAT, Terms
 from dualgap.verifier.bounds import score_radius, worst
 from dualgap.verifier.evidence import Evidence, violation
+from dualgap.verifier.rounding.arithmetic import FLOAT, Terms
 
 LONGEST_STEP = 0.01  # of the largest |β|, so that a wrong answer's roles are still those of its own α
 

@@ -10,9 +10,9 @@ from scipy import sparse
 from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, dense, fraction, squared_norms
 from dualgap.core.problem import Problem
-from dualgap.verifier.arithmetic import FLOAT, Arithmetic, Interval
 from dualgap.verifier.blocks import features, kernel_blocks, split_gaussian
-from dualgap.verifier.sums import MARGIN, SUM_RUN, WIDE, longest_row, products
+from dualgap.verifier.rounding.arithmetic import FLOAT, Arithmetic, Interval
+from dualgap.verifier.rounding.sums import MARGIN, SUM_RUN, WIDE, longest_row, products
 
 FINE_RUN, FINE_ABOVE = 4, 8e-10  # a shorter run, for a second pass where rounding takes this much of the gap
 

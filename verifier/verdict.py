@@ -12,11 +12,11 @@ from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import fraction, fractions, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
-from dualgap.verifier.arithmetic import FLOAT, RATIONAL, round_down, round_up
 from dualgap.verifier.bounds import primal_value
 from dualgap.verifier.evidence import Evidence, blur, gather
 from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
+from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, round_down, round_up
 from dualgap.verifier.scores import kernel_scores, linear_scores
 
 

@@ -23,7 +23,7 @@ from dualgap.core.summary import Section, listing, number
 from dualgap.solvers.backends import run
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.subsets import Search
-from dualgap.verifier.arithmetic import round_down, round_up
+from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 SCIP_SECONDS = 3.0  # after which the search takes over from its best set
 MAX_SECONDS = 120.0  # unless the caller has a limit of its own

@@ -17,9 +17,9 @@ from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
 from dualgap.core.summary import listing
-from dualgap.data.dataset import Dataset
-from dualgap.data.scaling import Scaler
-from dualgap.data.training import pairs
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.scaling import Scaler
+from dualgap.io.data.training import pairs
 
 # Our one-class model has its boundary at wᵀz = 1, so its file has rho 1, by which an audit knows it.
 KINDS = {"hard-svm": "c_svc", "soft-svm": "c_svc", "svr": "epsilon_svr", "one-class": "one_class"}

@@ -23,8 +23,8 @@ from dualgap.core.numbers import Array, Matrix, Number, dense, parameter
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
 from dualgap.core.summary import listing
-from dualgap.data.dataset import Dataset
-from dualgap.data.source import as_text
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.source import as_text
 
 ModelFile = LibsvmModel | LiblinearModel
 _FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(svm_type|solver_type)\b")

@@ -8,7 +8,7 @@ import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.numbers import LARGEST, Array
-from dualgap.data.dataset import quoted
+from dualgap.io.data.dataset import quoted
 
 AGAIN = "restore the model file from a copy, or train again"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)

@@ -14,7 +14,7 @@ from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Verdict
 from dualgap.verifier import certify
-from dualgap.verifier.arithmetic import round_down, round_up
+from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

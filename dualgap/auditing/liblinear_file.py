@@ -7,7 +7,7 @@ from dualgap.auditing.linear import CRAMMER_SINGER, L1
 from dualgap.core.errors import InputError
 from dualgap.core.limits import MAX_FEATURES
 from dualgap.core.numbers import Array
-from dualgap.data.limits import MAX_CLASSES
+from dualgap.io.data.limits import MAX_CLASSES
 
 # Each solver's loss, method and default -e.
 SOLVERS = {

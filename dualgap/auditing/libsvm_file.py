@@ -13,8 +13,8 @@ from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.limits import MAX_DEGREE, MAX_ROWS
 from dualgap.core.numbers import Array, Matrix, check_finite
-from dualgap.data.libsvm import pair_matrix
-from dualgap.data.limits import MAX_CLASSES
+from dualgap.io.data.libsvm import pair_matrix
+from dualgap.io.data.limits import MAX_CLASSES
 
 KINDS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 _KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")

@@ -14,7 +14,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier import certify
-from dualgap.verifier.arithmetic import round_down, round_up
+from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 MAX_SOLVES = 50
 ROUGH = 1e-6

@@ -17,7 +17,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.prediction import decision_function
 from dualgap.core.report import Report, Verdict, jsonable
 from dualgap.core.summary import Section, number
-from dualgap.data.training import joint_verdict
+from dualgap.io.data.training import joint_verdict
 
 if TYPE_CHECKING:
     import pandas

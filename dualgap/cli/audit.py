@@ -16,9 +16,9 @@ from dualgap.cli.model_files import (
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.pairs import result_of
 from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
-from dualgap.storage.file import model_bytes, parse_model
-from dualgap.storage.model import SavedModel
-from dualgap.storage.recheck import recheck
+from dualgap.io.stored.file import model_bytes, parse_model
+from dualgap.io.stored.model import SavedModel
+from dualgap.io.stored.recheck import recheck
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.summary import Section, as_text
-from dualgap.data.dataset import Dataset, counted
+from dualgap.io.data.dataset import Dataset, counted
 
 _MOST_CLASSES = 20  # a target of more whole numbers than this is taken as a regression's
 _FOR_A_FILE = ("model", "kernel", "gamma", "degree", "coef0", "C", "lam", "epsilon", "variant")

@@ -18,10 +18,10 @@ from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
-from dualgap.data.dataset import Dataset
-from dualgap.data.training import pair_problems, pairs
-from dualgap.storage.file import write_model
-from dualgap.storage.record import holds_model, record
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.training import pair_problems, pairs
+from dualgap.io.stored.file import write_model
+from dualgap.io.stored.record import holds_model, record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

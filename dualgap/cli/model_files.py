@@ -16,11 +16,11 @@ from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Number
 from dualgap.core.report import Report
-from dualgap.data.dataset import Dataset
-from dualgap.data.scaling import Scaler
-from dualgap.data.source import source_name
-from dualgap.data.writing import write_atomically
-from dualgap.storage.record import holds_model
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.scaling import Scaler
+from dualgap.io.data.source import source_name
+from dualgap.io.data.writing import write_atomically
+from dualgap.io.stored.record import holds_model
 
 _FLAGS = {"C": "-C", "epsilon": "--epsilon", "nu": "--nu", "class_weight": "--class-weight"}
 _FLAGS |= {"free_intercept": "--free-intercept", "save": "--save"}

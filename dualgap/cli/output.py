@@ -13,8 +13,8 @@ from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.report import jsonable
 from dualgap.core.summary import listing
-from dualgap.data.dataset import Dataset
-from dualgap.data.writing import check_writable
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.writing import check_writable
 
 OUTPUTS = ("save", "save_libsvm", "samples", "html", "checkpoint")  # the options that name a file to write
 INPUTS = ("file", "model_file")
@@ -61,7 +61,7 @@ def show(args: argparse.Namespace, result: Any, data: Dataset, extra: Mapping[st
         if getattr(args, "samples", None) is not None:
             write_samples(args.samples, result, data)
         if getattr(args, "html", None) is not None:
-            importlib.import_module("dualgap.report").write_page(
+            importlib.import_module("dualgap.render.page").write_page(
                 result,
                 args.html,
                 source="\n".join(lines),

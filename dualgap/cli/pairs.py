@@ -8,9 +8,9 @@ from typing import Any
 from dualgap.core.numbers import Array
 from dualgap.core.report import Report, Verdict, jsonable
 from dualgap.core.summary import Section, as_html, as_text, number
-from dualgap.data.dataset import Dataset
-from dualgap.data.training import joint_verdict
-from dualgap.verifier.arithmetic import round_down, round_up
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.training import joint_verdict
+from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 _PER_PAIR = ("b", "b_range", "beta", "w", "support", "exact")
 _SHOWN = 50

@@ -14,10 +14,10 @@ from dualgap.cli.terminal import say, warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.summary import listing
-from dualgap.data.dataset import Dataset
-from dualgap.storage.file import load
-from dualgap.storage.model import Training
-from dualgap.storage.recheck import class_places
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.stored.file import load
+from dualgap.io.stored.model import Training
+from dualgap.io.stored.recheck import class_places
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

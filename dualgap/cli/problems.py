@@ -10,9 +10,9 @@ from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
 from dualgap.core.models import Model, model_named
 from dualgap.core.problem import Problem, make_problem
-from dualgap.data.dataset import Dataset
-from dualgap.data.scaling import Scaler, fit_scaler
-from dualgap.data.training import problem_of
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.scaling import Scaler, fit_scaler
+from dualgap.io.data.training import problem_of
 
 _PERCEPTRONS = ("pla", "pocket")
 _KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {

@@ -4,9 +4,9 @@ import argparse
 from dataclasses import fields
 
 from dualgap.cli.options import whole
-from dualgap.data.dataset import Dataset, Layout, ReadOptions
-from dualgap.data.reader import read
-from dualgap.data.records import SEPARATORS
+from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
+from dualgap.io.data.reader import read
+from dualgap.io.data.records import SEPARATORS
 
 FILE_HELP = "a table (CSV, TSV, .xlsx, …) or LIBSVM text, also packed; - is standard input"
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}

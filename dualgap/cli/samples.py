@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.data.dataset import Dataset
-from dualgap.data.writing import write_table
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.writing import write_table
 
 
 def write_samples(path: str, result: Any, data: Dataset) -> None:

@@ -15,11 +15,11 @@ from dualgap.cli.reading import FILE_HELP, add_file_options
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
-from dualgap.data.training import pair_problems
+from dualgap.io.data.training import pair_problems
+from dualgap.io.stored.file import write_model
+from dualgap.io.stored.record import holds_model, record
 from dualgap.selection.search import select
 from dualgap.selection.study import Labels, selectable
-from dualgap.storage.file import write_model
-from dualgap.storage.record import holds_model, record
 
 AXES = {
     "C": "C",

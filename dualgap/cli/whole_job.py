@@ -18,8 +18,8 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report, Verdict
 from dualgap.core.summary import Section, as_text, number
-from dualgap.data.scaling import fit_scaler
-from dualgap.data.training import joint_verdict
+from dualgap.io.data.scaling import fit_scaler
+from dualgap.io.data.training import joint_verdict
 
 _MAIN_MODELS = ("hard-svm", "soft-svm", "svr")
 _OUTCOMES = {True: "holds", False: "FAILS", None: "undecided"}

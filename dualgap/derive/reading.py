@@ -20,6 +20,7 @@ from dualgap.derive import linear_atoms
 from dualgap.derive.affine import ONE, Affine, Sparse, Unknown, diagonal
 from dualgap.derive.linear_atoms import broadcast, groups, numbering, summed
 
+_HUBER = type(cp.huber(cp.Variable()))  # a class in cvxpy 1.9, and a function since
 SCOPE = "it takes LPs and QPs: affine or piecewise-linear constraints, and squares only in the objective"
 
 
@@ -139,7 +140,7 @@ class _Reader:
             return self._constant(node)
         if isinstance(node, AffAtom):
             return self._affine(node)
-        if isinstance(node, Power | QuadForm | cp.quad_over_lin | cp.huber):
+        if isinstance(node, Power | QuadForm | cp.quad_over_lin | _HUBER):
             return self._quadratic(node)
         return self._piecewise_linear(node)
 
@@ -217,7 +218,7 @@ class _Reader:
             form, written = linear_atoms.constant_matrix(node.args[1]), node.args[1]
             self._remember(written.args[0] if isinstance(written, cp.psd_wrap) else written, form)
             return self._square(node, value, form)
-        if isinstance(node, cp.huber):  # the least of (x − s)² + 2M|s|
+        if isinstance(node, _HUBER):  # the least of (x − s)² + 2M|s|
             shift, size = self._epigraph(node), self._epigraph(node)
             self.reading.conditions += [Condition(shift - size), Condition(-shift - size)]
             slope = diagonal(np.full(node.size, 2 * float(node.M.value)))

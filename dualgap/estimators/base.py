@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dualgap.api.certainty import Bounds, score_bounds
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel, Linear
 from dualgap.core.numbers import Array, Matrix, dense, frozen
@@ -23,6 +22,7 @@ from dualgap.core.report import Report, Verdict
 from dualgap.estimators.certificates import Certificates
 from dualgap.estimators.parameters import Effort, check_switches
 from dualgap.estimators.spaces import Space, row_count, svm_kernel
+from dualgap.verifier.corollaries.certainty import Bounds, score_bounds
 
 
 class KernelMachine(BaseEstimator):

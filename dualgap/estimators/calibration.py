@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from dualgap.api.certainty import Bounds, outward, score_bounds
 from dualgap.api.two_level import FOLDS, with_rows
 from dualgap.core.numbers import Array
 from dualgap.core.report import Report, Verdict
 from dualgap.estimators.parameters import Effort
 from dualgap.solvers.sigmoid import Sigmoid, fit_sigmoid, targets_of
+from dualgap.verifier.corollaries.certainty import Bounds, outward, score_bounds
 
 
 @dataclass(frozen=True)

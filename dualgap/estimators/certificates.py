@@ -1,7 +1,7 @@
 """The certificate of a fit that is made of several problems."""
 
 from dualgap.core.report import Report, Verdict
-from dualgap.data.training import joint_verdict
+from dualgap.io.data.training import joint_verdict
 
 
 class Certificates(tuple[Report, ...]):

@@ -14,9 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, parameter
 from dualgap.core.problem import Problem
-from dualgap.data.training import pairs
 from dualgap.estimators.base import KernelMachine
 from dualgap.estimators.parameters import sample_weights
+from dualgap.io.data.training import pairs
 
 
 class PairwiseClassifier(ClassifierMixin, KernelMachine):

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils import check_random_state
 
-from dualgap.api.certainty import Bounds, outward, surely_wins
 from dualgap.api.other_models import VARIANTS
 from dualgap.core.numbers import Array, parameter
 from dualgap.estimators.calibration import Calibration, calibrate, standings
 from dualgap.estimators.pairwise import PairwiseClassifier
 from dualgap.estimators.parameters import check_choice
+from dualgap.verifier.corollaries.certainty import Bounds, outward, surely_wins
 
 
 class WithOdds(PairwiseClassifier):

@@ -7,12 +7,12 @@ import sklearn.svm
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from dualgap.api.certainty import Bounds, outward, surely_wins, tally, vote_bounds, votes
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, parameter
 from dualgap.estimators.pairwise import PairwiseClassifier
 from dualgap.estimators.parameters import check_choice
 from dualgap.estimators.probabilistic import WithOdds
+from dualgap.verifier.corollaries.certainty import Bounds, outward, surely_wins, tally, vote_bounds, votes
 
 # False up to scikit-learn 1.8, and then "deprecated", which means the same.
 _NO_PROBABILITY = sklearn.svm.SVC().get_params().get("probability", False)

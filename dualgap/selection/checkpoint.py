@@ -13,13 +13,13 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Precomputed
-from dualgap.data.dataset import Dataset, Layout
-from dualgap.data.writing import check_writable, write_atomically
+from dualgap.io.data.dataset import Dataset, Layout
+from dualgap.io.data.writing import check_writable, write_atomically
+from dualgap.io.stored.file import checksum
+from dualgap.io.stored.record import fingerprint
 from dualgap.selection.folds import Folds
 from dualgap.selection.study import Study
 from dualgap.selection.tasks import Outcome, Task
-from dualgap.storage.file import checksum
-from dualgap.storage.record import fingerprint
 
 FORMAT, VERSION = "dualgap-selection", 1
 

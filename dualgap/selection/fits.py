@@ -8,7 +8,6 @@ from itertools import islice
 
 import numpy as np
 
-from dualgap.api.certainty import optimal_intercepts, products
 from dualgap.api.finishing import fits_exact
 from dualgap.api.solving import solve_within
 from dualgap.core.numbers import Array
@@ -16,10 +15,11 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.selection.study import reweighted
 from dualgap.solvers.budget import Budget
-from dualgap.verifier.arithmetic import FLOAT, terms_of
 from dualgap.verifier.batch import prove_many
+from dualgap.verifier.corollaries.certainty import optimal_intercepts, products
 from dualgap.verifier.intercept import intercept_range, middle
-from dualgap.verifier.sums import MARGIN
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.sums import MARGIN
 
 BATCH_VALUES = 2**19
 NEAR_ZERO, EXACT_ROWS = 1e-7, 200  # a held-out score this small, in a fit this small, is found exactly

@@ -17,7 +17,7 @@ from dualgap.core.problem import Problem
 from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve
 from dualgap.selection.proposals import GRAM_ROWS, is_sparse_qp, ridge_without_each, shared_gram, without_each
 from dualgap.selection.study import Study
-from dualgap.verifier.sums import MARGIN
+from dualgap.verifier.rounding.sums import MARGIN
 
 
 def moves_the_scaler(study: Study) -> Array:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dualgap.api.certainty import votes
 from dualgap.api.solving import solve
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
@@ -17,6 +16,7 @@ from dualgap.core.report import Report, Verdict, jsonable
 from dualgap.core.summary import Section, as_html, as_text, number
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.study import Study
+from dualgap.verifier.corollaries.certainty import votes
 
 if TYPE_CHECKING:
     import pandas

@@ -16,9 +16,9 @@ from dualgap.core.mercer import valid_kernel
 from dualgap.core.models import Model, model_named
 from dualgap.core.numbers import Array, Number, frozen, parameter
 from dualgap.core.problem import Problem, feature_matrix, make_problem
-from dualgap.data.limits import MAX_CLASSES
-from dualgap.data.scaling import Scaler, can_shift, fit_scaler
-from dualgap.data.training import pairs
+from dualgap.io.data.limits import MAX_CLASSES
+from dualgap.io.data.scaling import Scaler, can_shift, fit_scaler
+from dualgap.io.data.training import pairs
 
 MAX_CELLS = 10_000
 DEFAULT_C = (0.01, 0.1, 1, 10, 100)

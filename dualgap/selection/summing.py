@@ -11,7 +11,7 @@ import numpy as np
 
 from dualgap.core.numbers import Array, frozen
 from dualgap.core.report import Verdict
-from dualgap.data.training import joint_verdict
+from dualgap.io.data.training import joint_verdict
 from dualgap.selection.folds import Folds
 from dualgap.selection.result import Cell, Selection
 from dualgap.selection.study import Study

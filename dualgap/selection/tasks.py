@@ -6,7 +6,6 @@ from math import ceil
 
 import numpy as np
 
-from dualgap.api.certainty import surely_wins, vote_bounds, votes
 from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
@@ -16,6 +15,7 @@ from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.leaving_out import leave_out, moves_the_scaler
 from dualgap.selection.proposals import along_the_grid, is_sparse_qp, shared_gram
 from dualgap.selection.study import Study
+from dualgap.verifier.corollaries.certainty import surely_wins, vote_bounds, votes
 
 ALL_ROWS = -1  # the "fold" that trains on every row, for the count of support vectors
 MOST_FOLDS, MOST_LEFT_OUT, MOST_ROWS = 16, 512, 60_000  # of one task, since an interruption loses it

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-from dualgap.verifier.sums import blas_threads
+from dualgap.verifier.rounding.sums import blas_threads
 
 SHARED_WORK = 2e7  # multiply-adds below which waking a thread costs more than it saves
 PIECE_WORK = 1e10  # a fraction of a second

@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import dualgap as dg
-from dualgap.api.certainty import score_bounds
 from dualgap.core.candidate import Candidate
 from dualgap.estimators import LSSVC, SVC, SVR, KernelLogisticRegression, KernelRidge, PlattSVC
 from dualgap.estimators.parameters import Effort
 from dualgap.verifier import certify
+from dualgap.verifier.corollaries.certainty import score_bounds
 
 
 def spoiled(report, size, random):

@@ -15,13 +15,13 @@ from benchmarks.oracle import Oracle
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, fractions
 from dualgap.core.problem import make_problem
-from dualgap.verifier.arithmetic import EXTENDED, FLOAT, terms_of
 from dualgap.verifier.blocks import kernel_blocks, split_gaussian
 from dualgap.verifier.bounds import _underflow, dual_value, primal_value, score_radius
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.hulls import margin_cost, squared_distances
+from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT, terms_of
+from dualgap.verifier.rounding.sums import WIDE, dot_depth, has_few_values, longest_row, products
 from dualgap.verifier.scores import kernel_scores, linear_scores
-from dualgap.verifier.sums import WIDE, dot_depth, has_few_values, longest_row, products
 from tests.verifier.test_bounds import given_scores
 from tests.verifier.test_enclosures import assert_encloses
 

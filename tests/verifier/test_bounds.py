@@ -12,10 +12,10 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.models import CONVEX
 from dualgap.core.numbers import fraction, fractions
 from dualgap.core.problem import make_problem
-from dualgap.verifier.arithmetic import FLOAT, RATIONAL, Interval, terms_of
 from dualgap.verifier.bounds import dual_value, feasible, primal_value
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.intercept import intercept_range, middle
+from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, Interval, terms_of
 from dualgap.verifier.scores import Scores
 from tests.examples import SIX_X, SIX_Y, random_problem
 

@@ -13,10 +13,10 @@ from benchmarks.oracle import Oracle, dot, exact
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, fractions
 from dualgap.verifier import scores as scoring
-from dualgap.verifier import sums
-from dualgap.verifier.arithmetic import EXTENDED, FLOAT, RATIONAL, Interval, round_down, round_up
 from dualgap.verifier.evidence import blur
 from dualgap.verifier.exact_scores import exact_scores
+from dualgap.verifier.rounding import sums
+from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT, RATIONAL, Interval, round_down, round_up
 from dualgap.verifier.scores import kernel_scores, linear_scores
 
 floating = pytest.mark.parametrize("arithmetic", [FLOAT, EXTENDED or FLOAT], ids=["float64", "long double"])

@@ -12,9 +12,9 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import fractions
 from dualgap.verifier import batch
-from dualgap.verifier.arithmetic import EXTENDED, FLOAT
 from dualgap.verifier.batch import Batch, _head, _linear, _with_kernel, prove_many
 from dualgap.verifier.bounds import OPERATIONS
+from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT
 from tests.examples import SIX_X, SIX_Y
 from tests.verifier.test_enclosures import CASES, built, long_sum
 

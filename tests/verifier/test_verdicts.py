@@ -12,7 +12,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.problem import make_problem
 from dualgap.verifier import certify, certify_ray, evidence
-from dualgap.verifier.arithmetic import EXTENDED
+from dualgap.verifier.rounding.arithmetic import EXTENDED
 from tests.examples import SIX_X, SIX_Y
 
 SIX, BETA = dg.soft_svm(SIX_X, SIX_Y), np.array([0, -0.625, 1, -1, 0.625, 0])

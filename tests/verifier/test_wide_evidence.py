@@ -10,9 +10,9 @@ from scipy import sparse
 import dualgap as dg
 from dualgap.core.candidate import Candidate
 from dualgap.verifier import certify, evidence
-from dualgap.verifier.arithmetic import FLOAT, RATIONAL, Interval
 from dualgap.verifier.evidence import _rows_that_count, _trials, _upper_bound, work
 from dualgap.verifier.kkt import gap_carriers, residuals
+from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, Interval
 from dualgap.verifier.verdict import _report, _wrong_intercept
 from tests.examples import SIX_X, SIX_Y
 

@@ -1,0 +1,1 @@
+"""Private. Fitted models: one against one, a predictor, calibration."""

@@ -1,0 +1,1 @@
+"""Private. Data files, our stored files, and the peers' model files."""

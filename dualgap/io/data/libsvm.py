@@ -1,0 +1,185 @@
+"""LIBSVM text. scikit-learn reads the pairs; labels stay as written, and a fault is traced to its row."""
+
+import contextlib
+import io
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.limits import MAX_FEATURES
+from dualgap.core.numbers import LARGEST, Array, Matrix
+from dualgap.io.data.cells import MISSING_NUMBER, TEXT, is_missing_text
+from dualgap.io.data.dataset import Dataset, Layout, ReadOptions, counted, quoted
+from dualgap.io.data.numeric import numbers_in, refuse_missing
+from dualgap.io.data.records import HEAD
+from dualgap.io.data.source import lines_of
+from dualgap.io.data.table import compact
+from dualgap.io.data.target import with_target
+
+_PAIR = re.compile(r"(qid|-?\d+):[^:;,]*(,\d+)?")
+
+
+def _entries(text: str, skip_rows: int) -> Iterator[tuple[int, str]]:
+    for row, line in enumerate(lines_of(text), 1):
+        if row > skip_rows and (line := line.partition("#")[0].strip()):
+            yield row, line
+
+
+def is_libsvm(text: str, skip_rows: int, expected: bool) -> bool:
+    """Whether most rows go on with index:value. If it is `expected`, labels alone will do."""
+    fields = (line.split(None, 4)[:4] for _, line in _entries(text, skip_rows))
+    head = list(
+        islice((row[1:] or row for row in islice(fields, 100 * HEAD) if row[1:] or ":" in row[0]), HEAD)
+    )
+    if not head:
+        return expected and not re.search(r"[,;|]", text)
+    pairs = [[bool(_PAIR.fullmatch(field)) for field in row] for row in head]
+    return 2 * sum(row[0] and 2 * sum(row) > len(row) for row in pairs) >= len(pairs)
+
+
+def libsvm_dataset(
+    source: str, text: str, options: ReadOptions, task: str, like: Layout | None, need_target: bool
+) -> Dataset:
+    labels, lines, numbers = [], [], array("q")
+    for row, line in _entries(text, options.skip_rows):
+        label = line.split(None, 1)[0]
+        label = "" if ":" in label else label
+        labels.append(label)
+        lines.append(line[len(label) :])
+        numbers.append(row)
+    if not lines:
+        raise InputError("it is empty: there is no row of data")
+    rows, target = np.array(numbers), np.array(labels, dtype=TEXT)
+    X = pair_matrix(lines, rows)
+    missing = _missing_rows(X, rows, options.drop_missing)
+    if need_target and task != "one-class":
+        target, absent = _labels(target, rows, task, options.drop_missing)
+        missing |= absent
+    if missing.all():
+        raise InputError("every row has a missing label or value; fill them")
+    dropped = tuple(rows[missing].tolist())
+    if dropped:
+        X, rows, target = X[~missing], rows[~missing], target[~missing]
+    base = _index_base(X, rows, options, like)
+    width = max(int(X.indices.max(initial=-1)) + 1 - base, 0)
+    notes = []
+    if like is not None and width != like.n_features:
+        notes.append(
+            f"the file reaches {counted(width, 'feature')}, and the training file {like.n_features:,}"
+        )
+        width = max(width, like.n_features)
+    if not width:
+        raise InputError("no row has an index:value pair, so there are no features")
+    X = sparse.csr_array((X.data, X.indices - base, X.indptr), shape=(len(rows), width))
+    X.eliminate_zeros()
+    layout = Layout(width, index_base=base, options=options)
+    form = f"LIBSVM text, indices from {base}"
+    data = Dataset(source, form, layout, compact(X), rows, dropped=dropped, notes=tuple(notes))
+    return with_target(data, target if any(labels) else None, task, ".", need_target)
+
+
+def pair_matrix(lines: list[str], rows: Array) -> Matrix:
+    """The pairs of each row, with the indices as they are written."""
+    content = _content(lines)
+    # An index of eight digits may be past the limit, and float("1_0") is 10.
+    if b"_" not in content and not re.search(rb":(?<=\d{8}:)", content):
+        with contextlib.suppress(ValueError, OverflowError):
+            return _loaded(content)
+    return _loaded(_content([_checked(line, row) for line, row in zip(lines, rows, strict=True)]))
+
+
+def _content(lines: list[str]) -> bytes:
+    return ("0 " + "\n0 ".join(lines)).encode(errors="replace")
+
+
+def _loaded(content: bytes) -> Matrix:
+    from sklearn.datasets import load_svmlight_file
+
+    return sparse.csr_array(load_svmlight_file(io.BytesIO(content), zero_based=True)[0])
+
+
+def _checked(line: str, row: int) -> str:
+    """One row with its indices in order, or the reason why it cannot be read."""
+    pairs: dict[int, float] = {}
+    for field in line.split():
+        index, colon, value = field.partition(":")
+        if index == "qid" and colon:
+            continue
+        if not (colon and index.isascii() and index.isdigit()):
+            raise InputError(
+                f"row {row}: {quoted(field)} is not index:value with a whole index of 0 or more; "
+                "correct it, or pass --format table if this is no LIBSVM text"
+            )
+        if len(index) > 18 or int(index) > MAX_FEATURES:
+            raise LimitError(
+                f"row {row}: the feature index {index[:40]} is past the limit of {MAX_FEATURES:,}; "
+                "number the features from 1 without gaps"
+            )
+        if int(index) in pairs:
+            raise InputError(f"row {row}: the index {index} appears twice; keep one of its values")
+        try:
+            pairs[int(index)] = np.nan if value.lower() in MISSING_NUMBER else float(_plain(value))
+        except ValueError:
+            advice = "LIBSVM text takes a decimal point" if "," in value else "correct it"
+            raise InputError(f"row {row}, index {index}: {quoted(value)} is not a number; {advice}") from None
+    return " ".join(f"{index}:{pairs[index]!r}" for index in sorted(pairs))
+
+
+def _plain(value: str) -> str:
+    return value.replace("−", "-").replace("_", "?")
+
+
+def _row_of(X: Matrix, entries: Array) -> Array:
+    return np.searchsorted(X.indptr, entries, side="right") - 1
+
+
+def _missing_rows(X: Matrix, rows: Array, drop_missing: bool) -> Array:
+    for n in np.flatnonzero(np.abs(X.data) > LARGEST)[:1]:
+        where = f"row {rows[_row_of(X, n)]}, index {X.indices[n]}"
+        raise LimitError(f"{where}: {X.data[n]:g} is past the limit of {LARGEST:g}; rescale or correct it")
+    absent = np.flatnonzero(np.isnan(X.data))
+    if len(absent) and not drop_missing:
+        where = f"row {rows[_row_of(X, absent[0])]}, index {X.indices[absent[0]]}"
+        raise InputError(f"{where}: the value is missing or NaN; fill it or pass --drop-missing")
+    return np.isin(np.arange(len(rows)), _row_of(X, absent))
+
+
+def _labels(labels: Array, rows: Array, task: str, drop_missing: bool) -> tuple[Array, Array]:
+    for row, label in zip(rows, labels.tolist(), strict=True):
+        if "," in label:
+            raise InputError(
+                f"row {row}: {quoted(label)} has a comma; give each row one label, or one number"
+            )
+    if task == "regression":
+        values = numbers_in(labels, ".", rows, "label", "target", drop_missing)
+        return values, np.isnan(values)
+    absent = is_missing_text(labels)
+    if not drop_missing:
+        refuse_missing(absent, labels, rows, "label", "target")
+    return labels, absent
+
+
+def _index_base(X: Matrix, rows: Array, options: ReadOptions, like: Layout | None) -> int:
+    zeros = np.flatnonzero(X.indices == 0)
+    base = options.index_base if options.index_base is not None or like is None else like.index_base
+    if (
+        base is None
+        and X.shape[1] - 1 == len(rows) == len(zeros) > 4
+        and (np.diff(X.data[zeros], prepend=0) == 1).all()
+    ):
+        raise InputError(
+            "this looks like LIBSVM's precomputed kernel, which the command does not take; "
+            'use kernel="precomputed" in Python, or pass --index-base 0 if these are features'
+        )
+    if base == 1 and len(zeros):
+        cause = "--index-base is 1" if options.index_base else "the training file's indices start from 1"
+        raise InputError(
+            f"row {rows[_row_of(X, zeros[0])]} has the index 0, but {cause}; "
+            "pass --index-base 0 if this file counts its features from 0"
+        )
+    return int(not len(zeros)) if base is None else base

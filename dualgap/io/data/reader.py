@@ -1,0 +1,107 @@
+"""The one way in for a data file."""
+
+import hashlib
+import os
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Matrix
+from dualgap.io.data.cells import TEXT, key
+from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
+from dualgap.io.data.grid import Grid, grid_of
+from dualgap.io.data.libsvm import is_libsvm, libsvm_dataset
+from dualgap.io.data.limits import check_cells
+from dualgap.io.data.records import SEPARATORS, separator_of, sheet_records, text_records
+from dualgap.io.data.source import as_text, lines_of, read_bytes, source_name
+from dualgap.io.data.table import table_dataset
+
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file",
+    b"\x93NUMPY": "a NumPy array file",
+    b"PAR1\x15": "a Parquet file",
+    b"%PDF-": "a PDF document",
+}
+_FORM = ("format", "encoding", "separator", "decimal", "header", "skip_rows", "sheet")
+_TABLE_ONLY = ("separator", "decimal", "header", "sheet", "target", "weight", "ignore", "one_hot")
+
+
+def read(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    task: str = "classification",
+    like: Layout | None = None,
+    need_target: bool = True,
+) -> Dataset:
+    """Read a table or LIBSVM text; "-" is standard input.
+
+    With `like`, the features are those of that earlier file; LIBSVM text may add more after them.
+    """
+    source, options = source_name(path), options or ReadOptions()
+    if options.no_target and (task != "one-class" or options.target is not None):
+        raise InputError("--no-target is for --model one-class, in place of --target")
+    if like is not None:
+        options = replace(options, keep_case=options.keep_case or like.options.keep_case)
+    try:
+        content = read_bytes(path)
+        file_hash = hashlib.sha256(content).hexdigest()
+        if like is not None and like.file_hash == file_hash:
+            unset = [name for name in _FORM if getattr(options, name) == getattr(ReadOptions, name)]
+            options = replace(options, **{name: getattr(like.options, name) for name in unset})
+        data = _read(source, content, options, task, like, need_target)
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+    return replace(data, layout=replace(data.layout, file_hash=file_hash))
+
+
+def frame_features(frame: Any, task: str, like: Layout) -> Matrix:
+    """The features of a data frame, whose columns are matched and encoded as a file's are."""
+    names = [str(name) for name in frame.columns]
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().T  # float32 widens exactly
+    columns = [np.strings.strip(np.array(list(map(str, column)), dtype=TEXT)) for column in cells]
+    named = any(isinstance(name, str) for name in frame.columns)
+    if not len(frame):
+        raise InputError("the data frame has no rows")
+    grid = Grid("data frame", names, named, columns, np.arange(len(frame)))
+    options = ReadOptions(decimal=".", keep_case=like.options.keep_case)
+    return table_dataset("data frame", grid, options, task, like, need_target=False).X
+
+
+def _read(
+    source: str, content: bytes, options: ReadOptions, task: str, like: Layout | None, need_target: bool
+) -> Dataset:
+    for magic, what in _FOREIGN.items():
+        if content.startswith(magic):
+            raise InputError(f"it is {what}; save the table as CSV or .xlsx")
+    names = [options.target, options.weight, *options.ignore, *options.one_hot]
+    names += [column.name for column in like.columns] if like is not None and like.named else []
+    known = {key(name) for name in names if name}
+    if content.startswith(b"PK\x03\x04"):
+        _refuse(options, ("separator", "encoding", "index_base"), "a workbook")
+        title, records = sheet_records(content, options.sheet)
+        grid = grid_of(records, f"workbook, sheet {title!r}", None, options, known)
+        return table_dataset(source, grid, options, task, like, need_target)
+    text = as_text(content, options.encoding)
+    expected = like is not None and like.index_base is not None
+    if options.format == "libsvm" or (not options.format and is_libsvm(text, options.skip_rows, expected)):
+        _refuse(options, _TABLE_ONLY, "LIBSVM text, which has its label first and no columns")
+        if like is not None and any(column.categories for column in like.columns):
+            raise InputError("it is LIBSVM text, but the model needs a table with its one-hot columns")
+        return libsvm_dataset(source, text, options, task, like, need_target)
+    _refuse(options, ("sheet", "index_base"), "a table in a text file")
+    separator = options.separator or separator_of(text, options.skip_rows)
+    if separator != " ":
+        check_cells(text.count(separator))
+    name = next((name for name, sign in SEPARATORS.items() if sign == separator), repr(separator))
+    lines = (line if row > options.skip_rows else "\n" for row, line in enumerate(lines_of(text), 1))
+    grid = grid_of(text_records(lines, separator), f"{name}-separated", separator, options, known)
+    return table_dataset(source, grid, options, task, like, need_target)
+
+
+def _refuse(options: ReadOptions, names: tuple[str, ...], form: str) -> None:
+    for part in fields(options):
+        if part.name in names and getattr(options, part.name) != part.default:
+            raise InputError(f"--{part.name.replace('_', '-')} does not apply to {form}; leave it out")

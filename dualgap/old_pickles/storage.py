@@ -1,0 +1,5 @@
+"""Pickles of a `SavedModel`."""
+
+from dualgap.io.stored.model import *  # noqa: F403
+
+MODULES = ("model",)

@@ -1,0 +1,1 @@
+"""Private. Results as text, LaTeX, plots and a page."""

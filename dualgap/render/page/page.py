@@ -1,0 +1,183 @@
+"""Puts a page together: the verdict, the mathematics, the evidence, the pictures and the samples."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from dualgap import __version__
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array
+from dualgap.core.report import Report
+from dualgap.core.summary import Section, number, report_sections
+from dualgap.io.data.writing import check_writable, write_atomically
+from dualgap.render.page.figures import Picture, grid_picture, report_pictures
+from dualgap.render.page.mathematics import Statement, statement
+from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable
+
+MAX_PARTS = 10  # problems shown in detail, where a result has several
+TERMINAL_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class _Member:
+    """One report of a result, with the names of its columns and where its samples came from."""
+
+    title: str
+    report: Report
+    features: Sequence[str] | None = None
+    places: tuple[str, Array | None] = ("", None)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One problem in detail."""
+
+    title: str
+    report: Report
+    statement: Statement
+    answer: Section
+    evidence: list[Section]
+    pictures: list[Picture]
+    samples: Table
+
+
+def write_page(
+    result: Any,
+    path: str | os.PathLike[str],
+    *,
+    source: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    target_name: str | None = None,
+    rows: Sequence[int] | Array | None = None,
+) -> None:
+    """Write a result as one HTML page that works offline. An older file is replaced in one step.
+
+    The page has the verdict, the primal beside the dual, the evidence, the pictures that apply, and a
+    sortable table of the samples: all of them up to 2,000, and past that the most telling.
+
+    Args:
+        result: What `verify`, `solve`, `check`, `audit` or `select` returned.
+        path: The file to write.
+        source: A few words on where the data came from.
+        feature_names: One name for each column of X.
+        target_name: The name of y.
+        rows: Each sample's row in its file, for the table.
+    """
+    if not hasattr(result, "_sections"):
+        kind = type(result).__name__
+        raise InputError(f"write_page needs a result of verify, solve, check, audit or select, not a {kind}")
+    check_writable(path)
+    answer, *findings = result._sections()
+    features = None if feature_names is None else [str(name) for name in feature_names]
+    members = _members(result, features, None if rows is None else np.asarray(rows))
+    shown = sorted(members, key=lambda member: member.report.verdict in (None, "optimal"))[:MAX_PARTS]
+    parts = [_part(member, target_name, len(shown)) for member in shown]
+    is_single = isinstance(result, Report) and len(parts) == 1
+    search = None
+    if hasattr(result, "cells"):
+        printed = findings.pop(next(place for place, section in enumerate(findings) if section.table)).table
+        cells = sortable(printed, [cell is result.best for cell in result.cells], "◆ marks the best cell.")
+        search = {"grid": grid_picture(result), "cells": cells}
+    page = _render(
+        search=search,
+        tone="harmless" if getattr(result, "harmless", False) else getattr(result, "verdict", None),
+        answer=answer,
+        findings=[_unwrapped(part) for part in findings if not (is_single and part in parts[0].evidence)],
+        source=source,
+        parts=parts,
+        is_single=is_single,
+        left_out=len(members) - len(shown),
+    )
+    write_atomically(path, page.encode(errors="backslashreplace"))
+
+
+def _members(result: Any, features: list[str] | None, rows: Array | None) -> list[_Member]:
+    """The reports in a result."""
+    if hasattr(result, "cases"):  # `verify` without a file
+        return [_Member(f"{case.data}: {case.report.problem}", case.report) for case in result.cases]
+    if hasattr(result, "cells"):  # a search: its best cell, fitted on all rows
+        reports = result.reports if result.best else ()
+        return [member for report in reports for member in _members(report, features, rows)]
+    if hasattr(result, "parts"):  # several classes, or an audit
+        return [_member_of(result, place, features, rows) for place in range(len(result.parts))]
+    if not isinstance(result, Report):
+        return []
+    for name, given, wanted in (
+        ("feature_names", features, result.problem.n_features),
+        ("rows", rows, result.problem.n_samples),
+    ):
+        if given is not None and len(given) != wanted:
+            raise InputError(f"{name} has {len(given)} entries, but the problem needs {wanted}")
+    return [_Member(_pair_name(result), result, features, ("file row", rows))]
+
+
+def _pair_name(report: Report) -> str:
+    return " against ".join(map(str, report.problem.classes or ())) or str(report.problem)
+
+
+def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
+    own, report = result.parts[place]
+    title = _pair_name(report)
+    if hasattr(result, "_fit"):
+        audited = result._fit.parts[place]
+        title = audited.name or title
+        if features is not None and audited.bias is not None:
+            features = [*features, "constant"]
+    if features is not None and len(features) != report.problem.n_features:
+        features = None  # a pipeline has made other columns of them
+    if rows is None:
+        return _Member(title, report, features, ("row of X", own if len(result.parts) > 1 else None))
+    if len(rows) <= own.max():
+        raise InputError(f"rows has {len(rows)} entries, but the data has at least {own.max() + 1} samples")
+    return _Member(title, report, features, ("file row", rows[own]))
+
+
+def _part(member: _Member, target: str | None, count: int) -> _Part:
+    report = member.report
+    pictures = islice(report_pictures(report, member.features, target), None if count == 1 else 2)
+    answer, *evidence = report._sections()
+    if count == 1:  # what a subclass adds goes under the verdict
+        usual = [*report_sections(report), *report_sections(getattr(report, "svm", report))]
+        evidence = [section for section in evidence if section in usual]
+    samples = sample_table(report, MAX_ROWS // count, member.features, target, member.places)
+    return _Part(member.title, report, statement(report.problem), answer, evidence, list(pictures), samples)
+
+
+def _unwrapped(section: Section) -> Section:
+    """Lines that were folded for a terminal, with a hanging indent, are joined again for the browser."""
+    lines: list[str] = []
+    for before, line in zip(["", *section.lines], section.lines, strict=False):
+        words = line.split()
+        is_full = bool(words) and len(before) + 1 + len(words[0]) > TERMINAL_WIDTH and words[0] != "→"
+        if lines and is_full and _indent(line) == _indent(lines[-1]) + 2:
+            lines[-1] += " " + line.strip()
+        else:
+            lines.append(line)
+    return Section(lines, section.table)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _render(**content: Any) -> str:
+    template, style, script = (
+        files("dualgap.render.page").joinpath(name).read_text(encoding="utf-8")
+        for name in ("page.html", "page.css", "sort.js")
+    )
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = number
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    assets = {"style": Markup(style), "script": Markup(script), "digest": digest, "version": __version__}
+    return environment.from_string(template).render(content | assets)

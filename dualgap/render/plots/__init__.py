@@ -1,0 +1,1 @@
+"""Private. The pictures that dualgap.plots offers."""

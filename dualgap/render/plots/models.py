@@ -1,0 +1,217 @@
+"""A trained model among its samples: the boundary and margin, and the tube."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from scipy.spatial import KDTree
+
+from dualgap.core.errors import InputError
+from dualgap.core.kernels import Precomputed
+from dualgap.core.numbers import Array, dense
+from dualgap.core.problem import Problem
+from dualgap.core.report import Report
+from dualgap.render.plots import canvas
+from dualgap.render.plots.canvas import BLUE, GREY, INK, ORANGE, PALE
+
+KERNEL_VALUES = 6e7  # spent on the grid of one picture
+MARGIN_MODELS = ("hard-svm", "soft-svm", "squared-hinge", "one-class", "platt", "mistake-count")
+
+
+def boundary(
+    report: Report, ax: Axes | None = None, *, feature_names: Sequence[str] | None = None, legend: bool = True
+) -> Axes:
+    """A classifier's boundary and margin, with each violation ξ as a line from its sample to the margin.
+
+    Free support vectors are squares, bounded ones triangles and other samples dots; +1 is filled and −1
+    hollow. Two features are drawn as they are, and a ξ whose curved margin is far off is a number. With any
+    other number the vertical axis is the score, so that the boundary, the margin and each ξ are still exact.
+    An `infeasible` report shows its conflict.
+    """
+    canvas.needs(report, "boundary")
+    problem = report.problem
+    if problem.model.task == "regression":
+        raise InputError(f"boundary is for classifiers; for {problem.model.name}, use tube")
+    if report.conflict is not None:
+        ax = canvas.one_axes(ax)
+        keys = _conflict(ax, report, feature_names)
+    else:
+        canvas.needs(report, "boundary", "scores")
+        ax = canvas.one_axes(ax)
+        view = _plane if problem.n_features == 2 and _predicts(problem) else _side_view
+        keys = view(ax, report, feature_names)
+    if legend:
+        canvas.add_legend(ax, keys)
+    return ax
+
+
+def _predicts(problem: Problem) -> bool:
+    """Whether X holds real features, so that there are scores between the samples."""
+    return not isinstance(problem.kernel, Precomputed) or problem.kernel.function is not None
+
+
+def _violations(report: Report) -> Array:
+    """The samples whose ξ is large enough to be more than rounding."""
+    problem = report.problem
+    assert report.scores is not None
+    has_margin = problem.model.name in MARGIN_MODELS and problem.model.name != "mistake-count"
+    return np.flatnonzero(has_margin & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
+
+
+def _levels(problem: Problem) -> list[int]:
+    if problem.model.name not in MARGIN_MODELS:
+        return []
+    return [1] if problem.model.task == "one-class" else [-1, 1]
+
+
+def _line_keys(problem: Problem) -> list[Any]:
+    margin = [canvas.key("margin", line="--", linewidth=1)] if _levels(problem) else []
+    return [canvas.key("boundary", line="-", linewidth=1.8), *margin]
+
+
+def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
+    problem, X = report.problem, dense(report.problem.X)
+    xlim, ylim = canvas.padded(X[:, 0], 0.12), canvas.padded(X[:, 1], 0.12)
+    terms = 1 if report.coefficients is None else int(np.count_nonzero(report.coefficients)) or 1
+    count = int(np.clip(np.sqrt(KERNEL_VALUES / terms), 40, 160))
+    across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
+    f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    levels, margins, layer = _levels(problem), {}, 2 if len(X) < 300 else 6
+    if f.max() > 1e-7:
+        ax.contourf(across, up, f, [0, f.max() + 1], colors=[PALE])
+    for level in (0, *levels):
+        if f.min() + 1e-7 < level < f.max() - 1e-7:
+            style: dict[str, Any] = (
+                {"linewidths": 1, "linestyles": "--"} if level else {"linewidths": 1.8, "linestyles": "-"}
+            )
+            margins[level] = np.concatenate(
+                ax.contour(across, up, f, [level], colors=INK, zorder=layer, **style).allsegs[0]
+            )
+    _plane_slack(ax, report, X, margins)
+    keys = canvas.samples(ax, report, X[:, 0], X[:, 1])
+    ax.set(xlim=xlim, ylim=ylim)
+    if 0.4 < np.ptp(xlim) / np.ptp(ylim) < 2.5:
+        ax.set_aspect("equal")
+    title = "" if 0 in margins else "no boundary in view: every score has the same sign"
+    canvas.label(ax, canvas.feature_label(names, 0, 2), canvas.feature_label(names, 1, 2), title)
+    return [*keys, *_line_keys(problem), Patch(facecolor=PALE, label="score above 0")]
+
+
+def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) -> None:
+    """Each ξ runs to the nearest point of its margin. Where a curved margin is far off, it is written."""
+    assert report.scores is not None
+    rows, y = _violations(report), report.problem.y
+    feet = np.full((len(rows), 2), np.nan)
+    if report.w is not None and np.ptp(report.scores) > 1e-9:
+        feet = X[rows] + np.outer(y[rows] - report.scores[rows], report.w / (report.w @ report.w))
+    else:
+        for side in margins.keys() - {0}:
+            feet[y[rows] == side] = margins[side][KDTree(margins[side]).query(X[rows][y[rows] == side])[1]]
+        feet[np.hypot(*((feet - X[rows]) / (np.ptp(X, axis=0) + 1e-300)).T) > 0.3] = np.nan
+    found = np.isfinite(feet[:, 0])
+    canvas.segments(ax, X[rows[found]].T, feet[found].T, "ξ")
+    if np.sum(~found) <= 60:
+        for n in rows[~found]:
+            text = f"{1 - y[n] * report.scores[n]:.2g}"
+            ax.annotate(text, X[n], (4, 3), textcoords="offset points", fontsize="x-small", color=GREY)
+
+
+def _spread(problem: Problem, names: Sequence[str] | None) -> tuple[Array, str]:
+    """One number a sample, to lay the samples out along: the feature, or the data's longest direction."""
+    X = problem.X
+    if not _predicts(problem):
+        return np.arange(problem.n_samples, dtype=float), "sample"
+    if problem.n_features == 1:
+        return dense(X)[:, 0], canvas.feature_label(names, 0, 1)
+    along = np.random.default_rng(0).normal(size=problem.n_samples)
+    for _ in range(30):  # the power method keeps a sparse X sparse
+        direction = X.T @ ((along - along.mean()) / (np.ptp(along) or 1))
+        direction /= np.abs(direction).max() or 1
+        along = X @ (direction / (np.linalg.norm(direction) or 1))
+    return along - along.mean(), f"first principal component of the {problem.n_features:,} features"
+
+
+def _curve(report: Report, x: Array) -> tuple[Array, Array]:
+    grid = np.linspace(*canvas.padded(x, 0.04), 400)
+    return grid, report.decision_function(grid[:, None])
+
+
+def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
+    problem, f = report.problem, report.scores
+    assert f is not None
+    x, name = _spread(problem, names)
+    levels, rows = _levels(problem), _violations(report)
+    low, high = canvas.padded(np.append(f, [0, *levels]))
+    ax.axhspan(0, high, color=PALE, linewidth=0, zorder=0)
+    for level in (0, *levels):
+        ax.axhline(
+            level, color=INK, linestyle="--" if level else "-", linewidth=1 if level else 1.8, zorder=4
+        )
+    if problem.n_features == 1 and _predicts(problem):
+        ax.plot(*_curve(report, x), color=GREY, linestyle=":", label="score")
+    canvas.segments(ax, (x[rows], f[rows]), (x[rows], problem.y[rows]), "ξ")
+    keys = canvas.samples(ax, report, x, f)
+    ax.set_ylim(low, high)
+    canvas.label(ax, name, "score f")
+    return keys + _line_keys(problem)
+
+
+def _conflict(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
+    problem, rows = report.problem, list(report.conflict or ())
+    if problem.n_features == 2 and _predicts(problem):
+        x, y = dense(problem.X).T
+        across, up = (canvas.feature_label(names, place, 2) for place in (0, 1))
+    else:
+        (x, across), y, up = _spread(problem, names), problem.y, "class"
+        ax.set(yticks=[-1, 1], ylim=(-2, 2))
+    keys = canvas.samples(ax, report, x, y)
+    canvas.ringed(ax, x[rows], y[rows], "in conflict")
+    canvas.label(ax, across, up, "no boundary separates the ringed samples")
+    return keys
+
+
+def tube(
+    report: Report,
+    ax: Axes | None = None,
+    *,
+    feature_names: Sequence[str] | None = None,
+    target_name: str | None = None,
+    legend: bool = True,
+) -> Axes:
+    """A regression with its tube: ξ^∧ is a solid line from a target above it, ξ^∨ a dotted one from below.
+
+    Ridge regression has no tube, and shows its residuals. One feature is drawn as it is; with more, the
+    residual y − f is drawn against the score f. The shapes are those of `boundary`.
+    """
+    canvas.needs(report, "tube", "scores")
+    problem, f = report.problem, report.scores
+    assert f is not None
+    if problem.model.task != "regression":
+        raise InputError(f"tube is for regression; for {problem.model.name}, use boundary")
+    ax, epsilon, target = canvas.one_axes(ax), problem.epsilon, canvas.plain(target_name or "y")
+    if problem.n_features == 1 and _predicts(problem):
+        x, across = _spread(problem, feature_names)
+        y, centre, (grid, middle) = problem.y, f, _curve(report, x)
+    else:
+        x, y, centre, grid, middle = f, problem.y - f, 0 * f, np.array(canvas.padded(f, 0.04)), np.zeros(2)
+        across, target = "score f", f"{target} − f"
+    has_tube = "epsilon" in problem.model.parameters
+    lines: list[Any] = [canvas.key("fit", line="-", linewidth=1.8)]
+    ax.plot(grid, middle, color=INK, linewidth=1.8, zorder=2.5 if len(x) < 300 else 6)
+    if has_tube:
+        ax.fill_between(grid, middle - epsilon, middle + epsilon, color=PALE, linewidth=0)
+        for wall in (middle - epsilon, middle + epsilon):
+            ax.plot(grid, wall, color=INK, linestyle="--", linewidth=0.8)
+        lines.append(Patch(facecolor=PALE, edgecolor=INK, linestyle="--", label=f"tube, ε = {epsilon:g}"))
+    beyond = (np.abs(y - centre) > epsilon + 1e-7 * np.ptp(problem.y)) & (problem.weights > 0)
+    sides = [(1, r"$\xi^{\wedge}$, above", "-", ORANGE), (-1, r"$\xi^{\vee}$, below", (0, (1.5, 1)), BLUE)]
+    for side, name, line, colour in sides if has_tube else [(0, "residual", "-", ORANGE)]:
+        rows = beyond & (side * (y - centre) >= 0)
+        canvas.segments(ax, (x[rows], y[rows]), (x[rows], centre[rows] + side * epsilon), name, line, colour)
+    keys = canvas.samples(ax, report, x, y)
+    canvas.label(ax, across, target)
+    if legend:
+        canvas.add_legend(ax, keys + lines)
+    return ax

@@ -1,0 +1,71 @@
+"""The result of a search over a grid."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.patches import Rectangle
+
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array
+from dualgap.render.plots import canvas
+from dualgap.render.plots.canvas import INK
+
+if TYPE_CHECKING:
+    from dualgap.selection.result import Selection
+
+MOST_WRITTEN = 12  # cells along a side; past that a colour bar gives the values
+
+
+def selection_grid(selection: "Selection", axes: Any = None) -> Array:
+    """The validation error beside #SV/N, over the grid that `select` searched. Returns the two axes.
+
+    Columns are the first parameter that varies, and rows the others. Darker is larger. The best cell is
+    framed in both, a cell with an uncertified fit has a "?", and one without a model a dash.
+    """
+    from dualgap.selection.result import SYMBOLS, Selection
+
+    if not isinstance(selection, Selection):
+        raise InputError(f"selection_grid needs the result of select, not {type(selection).__name__}")
+    names, cells = selection._varied(), selection.cells
+    values = [tuple(float(cell.parameters[name]) for name in names) for cell in cells]
+    columns, rows = sorted({value[:1] for value in values}), sorted({value[1:] for value in values})
+    places = [(rows.index(value[1:]), columns.index(value[:1])) for value in values]
+    pair = canvas.many_axes(axes, 1, 2, (4.8, float(np.clip(1.4 + 0.5 * len(rows), 2, 7))))[0]
+    titles = {"error": f"{selection.metric}, {selection.method}", "support_fraction": "#SV / N"}
+    for ax, (field, title) in zip(pair, titles.items(), strict=True):
+        grid, doubtful = np.full((len(rows), len(columns)), np.nan), set()
+        for place, cell in zip(places, cells, strict=True):
+            grid[place] = np.nan if getattr(cell, field) is None else getattr(cell, field)
+            doubtful |= {place} if cell.uncertified else set()
+        _shade(ax, grid, doubtful)
+        if selection.best is not None:
+            row, column = places[cells.index(selection.best)]
+            for colour, width in (("white", 5), (INK, 2.2)):
+                frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, edgecolor=colour, lw=width)
+                ax.add_patch(frame).set(clip_on=False, zorder=4, label="best")
+        for axis, settings in ((ax.xaxis, columns), (ax.yaxis, rows)):
+            ticks = range(0, len(settings), -(-len(settings) // (8 if axis is ax.xaxis else 16)))
+            axis.set_ticks(ticks, [", ".join(f"{value:.3g}" for value in settings[tick]) for tick in ticks])
+        symbols = [SYMBOLS[name] for name in names]
+        canvas.label(ax, "".join(symbols[:1]), ", ".join(symbols[1:]), title)
+        ax.spines[:].set_visible(False)
+    return pair
+
+
+def _shade(ax: Axes, grid: Array, doubtful: set[tuple[int, int]]) -> None:
+    known = grid[np.isfinite(grid)]
+    scale = Normalize(*((known.min(), known.max()) if len(known) else (0, 1)))
+    edges = (np.arange(count + 1) - 0.5 for count in grid.shape[::-1])
+    mesh = ax.pcolormesh(*edges, grid, cmap=colormaps["Blues"], norm=scale)
+    is_written = max(grid.shape) <= MOST_WRITTEN
+    if not is_written:
+        ax.figure.colorbar(mesh, ax=ax)
+    for (row, column), value in np.ndenumerate(grid):
+        text = "–" if np.isnan(value) else f"{value:.3g}" * is_written
+        if text := text + "?" * ((row, column) in doubtful):
+            colour = "white" if np.isfinite(value) and scale(value) > 0.6 else INK
+            size = "small" if grid.shape[1] <= 7 else "xx-small"
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size, zorder=5)

@@ -1,5 +1,0 @@
-"""Private. A result as one HTML page that needs no network."""
-
-from dualgap.report.page import write_page
-
-__all__ = ["write_page"]

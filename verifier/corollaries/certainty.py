@@ -1,0 +1,154 @@
+"""What a gap proves about scores: intervals that hold the score of every exact optimum.
+
+P is 1-strongly convex in w, so ‖w − w*‖ ≤ √(2·gap), and wᵀz is within √(2·gap·K(x, x)) of w*ᵀz. The slope of
+P in b rises with every score, so raising all training scores by that much gives the lowest b that can be
+optimal, and lowering them the highest. Scores and their rounding errors are the verifier's.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.kernels import Precomputed
+from dualgap.core.numbers import Array, Matrix, dense, squared_norms
+from dualgap.core.problem import Problem
+from dualgap.core.report import Report
+from dualgap.verifier.intercept import intercept_range
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.sums import MARGIN
+from dualgap.verifier.scores import kernel_scores, linear_scores
+
+Bounds = tuple[Array, Array]
+
+
+def score_bounds(
+    report: Report, X: Matrix | None = None, diagonal: Array | None = None, *, fixed_b: bool = False
+) -> Bounds:
+    """The least and the greatest score that any exact optimum gives each row of X, or each training row.
+
+    For a precomputed kernel X is K(new rows, training rows), and `diagonal` is K(x, x) of the new rows.
+    With `fixed_b` the intercept is held at the report's.
+    """
+    N = report.problem.n_samples
+    rows = slice(None) if X is None else slice(N, None)
+    if (found := products(report, X, diagonal)) is None or report.gap is None or report.gap < 0:
+        endless = np.full(N if X is None else X.shape[0], np.inf)
+        return -endless, endless
+    values, rounding, lengths = found
+    radius = rounding + math.sqrt(2 * report.gap) * lengths
+    low = high = report.b or 0.0
+    if not fixed_b:
+        low, high = optimal_intercepts(report.problem, values[:N], radius[:N])
+    values, radius = values[rows], radius[rows]
+    return outward(values - radius + low, values + radius + high, np.abs(values) + radius)
+
+
+def outward(low: Array, high: Array, size: Array) -> Bounds:
+    """Bounds moved apart by what a few operations on numbers of this size can have rounded away."""
+    return low - 8 * FLOAT.u * (size + np.abs(low)), high + 8 * FLOAT.u * (size + np.abs(high))
+
+
+def products(
+    report: Report, X: Matrix | None = None, diagonal: Array | None = None
+) -> tuple[Array, Array, Array] | None:
+    """wᵀz, a bound on its rounding, and one on ‖z‖: for the training rows, and then the rows of X."""
+    problem, expansion = report.problem, report.coefficients if report.w is None else report.beta
+    if expansion is None:
+        return None
+    is_matrix = isinstance(problem.kernel, Precomputed)
+    if X is not None and not is_matrix:
+        problem, expansion = _with_new_rows(problem, X), np.pad(expansion, (0, X.shape[0]))
+    with np.errstate(all="ignore"):
+        try:
+            if problem.is_linear:
+                given = report.point is None or report.point.w is not None
+                scores = linear_scores(problem, FLOAT, report.w if given else None, expansion, expansion)
+            else:
+                scores = kernel_scores(problem, FLOAT, expansion, expansion)
+        except (OverflowError, ValueError):
+            return None
+        # The report's numbers may be the proved point's, rounded.
+        values, rounding = scores.primal, scores.radius + 4 * FLOAT.u * scores.magnitude
+        squares = _squared_lengths(problem, report.problem)
+        if X is not None and is_matrix:
+            assert diagonal is not None
+            error = MARGIN * (len(expansion) + 6) * FLOAT.u * (np.abs(X) @ np.abs(expansion))
+            values, rounding = np.append(values, X @ expansion), np.append(rounding, error + FLOAT.tiny)
+            squares = np.append(squares, diagonal)
+        lengths = MARGIN * np.sqrt(np.abs(squares) + FLOAT.tiny)
+    return (values, rounding, lengths) if np.isfinite(values + rounding + lengths).all() else None
+
+
+def _squared_lengths(problem: Problem, training: Problem) -> Array:
+    # A free b takes up any shift of the data, so lengths may be measured from its middle.
+    if problem.is_linear and problem.free_b and not sparse.issparse(problem.X) and problem.exact.X is None:
+        return squared_norms(problem.X - training.X.mean(axis=0))
+    return problem.diagonal()
+
+
+def _with_new_rows(problem: Problem, X: Matrix) -> Problem:
+    if sparse.issparse(problem.X):
+        stacked = sparse.vstack([problem.X, sparse.csr_array(X)], format="csr")
+    else:
+        stacked = np.vstack([problem.X, dense(X)])
+    exact = None if problem.exact.X is None else np.vstack([problem.exact.X, dense(X)])
+    y, weights = (np.pad(part, (0, X.shape[0])) for part in (problem.y, problem.weights))
+    return replace(problem, X=stacked, y=y, weights=weights, exact=replace(problem.exact, X=exact))
+
+
+def optimal_intercepts(problem: Problem, values: Array, radius: Array) -> tuple[float, float]:
+    """A range that holds every best b of any w whose wᵀzₙ are within `radius` of `values`."""
+    if problem.model.intercept is not None:
+        return problem.model.intercept, problem.model.intercept
+    radius = radius + 16 * FLOAT.u * (np.abs(values) + np.abs(problem.y) + problem.epsilon + radius)
+    terms, ends = terms_of(problem, FLOAT), []
+    for side, scores in ((-1, values + radius), (1, values - radius)):
+        try:
+            end = float(intercept_range(problem, terms, scores)[side > 0])
+        except OverflowError:
+            end = side * math.inf
+        ends.append(_past_the_root(problem, scores, end, side) if problem.loss.smooth else end)
+    return ends[0], ends[1]
+
+
+def _past_the_root(problem: Problem, scores: Array, b: float, side: int) -> float:
+    """A smooth loss's b is a rounded root; step away from it until the slope's sign is beyond doubt."""
+    if not math.isfinite(b):
+        return b
+    step = 64 * FLOAT.u * (abs(b) + float(np.abs(scores).max() + np.abs(problem.y).max()))
+    for tries in range(24):
+        end = b + side * step * 4**tries
+        slopes = problem.weights * problem.loss.slope(problem.y, scores + end)
+        if side * math.fsum(slopes) > 32 * FLOAT.u * np.abs(slopes).sum():
+            return end + side * step
+    return side * math.inf
+
+
+def vote_bounds(bounds: Bounds, classes: int) -> Bounds:
+    """The fewest and the most votes of each class, from bounds on each pair's score (one column a pair)."""
+    (low, high), (first, second) = bounds, np.triu_indices(classes, 1)
+    fewest = tally(low > 0, second, classes) + tally(high <= 0, first, classes)
+    most = tally(high > 0, second, classes) + tally(low <= 0, first, classes)
+    return fewest, most
+
+
+def tally(values: Array, owners: Array, classes: int) -> Array:
+    """For each class, the sum of the columns that it owns."""
+    sums = np.zeros((classes, len(values)))
+    np.add.at(sums, owners, values.T)
+    return sums.T
+
+
+def votes(scores: Array, classes: int) -> Array:
+    """One against one: a positive score is a vote for the later class of its pair."""
+    return vote_bounds((scores, scores), classes)[0]
+
+
+def surely_wins(winners: Array, bounds: Bounds, *, first_wins_ties: bool = False) -> Array:
+    """Whether each row's winner stays ahead of every other class, whatever the values within their bounds."""
+    low, high = bounds
+    own, places = low[np.arange(len(low)), winners][:, None], np.arange(low.shape[1])
+    later = first_wins_ties & (places > winners[:, None])
+    return ((own > high) | (later & (own >= high)) | (places == winners[:, None])).all(axis=1)

@@ -1,0 +1,1 @@
+"""The arithmetics, and sums with their error bounds."""
