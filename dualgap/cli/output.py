@@ -11,10 +11,10 @@ from dualgap.cli import options
 from dualgap.cli.samples import write_samples
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
+from dualgap.core.files import check_writable
 from dualgap.core.report import jsonable
 from dualgap.core.summary import listing
 from dualgap.io.data.dataset import Dataset
-from dualgap.io.data.writing import check_writable
 
 OUTPUTS = ("save", "save_libsvm", "samples", "html", "checkpoint")  # the options that name a file to write
 INPUTS = ("file", "model_file")

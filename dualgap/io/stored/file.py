@@ -6,10 +6,10 @@ import os
 from typing import Any
 
 from dualgap.core.errors import InputError, LimitError
+from dualgap.core.files import write_atomically
 from dualgap.core.report import Report
 from dualgap.io.data.limits import MAX_BYTES
 from dualgap.io.data.source import read_bytes, source_name
-from dualgap.io.data.writing import write_atomically
 from dualgap.io.stored.model import SavedModel
 from dualgap.io.stored.record import dataset_of, record
 from dualgap.io.stored.schema import from_json, to_json

@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from dualgap.io.data.writing import write_atomically, write_table
+from dualgap.core.files import write_atomically
+from dualgap.io.data.writing import write_table
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes and limits on a file's size")
 
