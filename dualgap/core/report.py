@@ -13,7 +13,6 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array, fraction_text
 from dualgap.core.prediction import decision_function, predictions
 from dualgap.core.problem import Problem
-from dualgap.core.summary import Section, as_html, as_text, report_sections
 
 if TYPE_CHECKING:
     import pandas
@@ -231,14 +230,21 @@ class Report:
             | {"n_samples": problem.n_samples, "n_features": problem.n_features, "classes": problem.classes}
         )
 
-    def _sections(self) -> list[Section]:
-        return report_sections(self)
+    def _sections(self) -> list[Any]:
+        return _renderer().report_sections(self)
 
     def __repr__(self) -> str:
-        return as_text(self._sections())
+        return _renderer().as_text(self._sections())
 
     def _repr_html_(self) -> str:
-        return as_html(self._sections())
+        return _renderer().as_html(self._sections())
+
+
+def _renderer() -> Any:
+    """The one import that points upward: Python and notebooks ask a value itself how it is shown."""
+    from dualgap.render import reports
+
+    return reports
 
 
 def jsonable(value: Any) -> Any:

@@ -1,0 +1,69 @@
+"""Words and small tables, as text for a terminal and as HTML for a notebook."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any, TextIO
+
+from dualgap.core.numbers import Array
+
+SHOWN = 8  # entries of a vector, and rows of a list
+
+_SPELLED = {
+    "−": "-", "×": "x", "≤": "<=", "≥": ">=", "…": "...", "‖": "||", "½": "1/2", "²": "^2", "ᵀ": "'",
+    "ₙ": "_n", "∞": "inf", "·": "*", "≈": "~", "∧": "up", "∨": "down", "Σ": "sum ", "α": "alpha",
+    "β": "beta", "γ": "gamma", "ε": "epsilon", "θ": "theta", "λ": "lambda", "ξ": "xi", "±": "+-",
+    "ν": "nu", "τ": "tau", "ρ": "rho", "δ": "delta", "Δ": "Delta", "ℓ": "l", "′": "'", "√": "sqrt ",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Section:
+    """Lines of text, then a table whose first row is its header."""
+
+    lines: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()
+
+
+def printable(text: str, stream: TextIO | None = None) -> str:
+    """The text with each sign spelled out that `stream`, by default standard output, cannot encode."""
+    encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
+    spelled = {ord(sign): word for sign, word in _SPELLED.items() if not sign.encode(encoding, "ignore")}
+    return text.translate(spelled).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def as_text(sections: Sequence[Section]) -> str:
+    """Text that `print` can always write."""
+    blocks = []
+    for section in sections:
+        table = [list(map(printable, row)) for row in section.table]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        rows = ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        blocks.append("\n".join([*map(printable, section.lines), *rows]))
+    return "\n\n".join(block for block in blocks if block)
+
+
+def as_html(sections: Sequence[Section]) -> str:
+    parts = []
+    for place, section in enumerate(sections):
+        lines = [escape(line) for line in section.lines]
+        if lines:
+            lines[0] = f"<strong>{lines[0]}</strong>" if place == 0 else lines[0]
+            parts.append(f"<p>{'<br>'.join(lines)}</p>")
+        rows = [
+            "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+            for tag, row in zip(["th"] + ["td"] * len(section.table), section.table, strict=False)
+        ]
+        if rows:
+            parts.append("<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>")
+    return '<div class="dualgap">' + "".join(parts) + "</div>"
+
+
+def number(value: float | None, digits: int = 9) -> str:
+    return "none" if value is None else f"{value + 0.0:.{digits}g}"
+
+
+def listing(values: Sequence[Any] | Array, show: Any = str, most: int = SHOWN) -> str:
+    more = f", … ({len(values)} in all)" if len(values) > most else ""
+    return ", ".join(show(value) for value in values[:most]) + more
