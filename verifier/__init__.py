@@ -5,7 +5,19 @@ ray proves infeasibility. kkt and intercept explain. batch proves many fits at o
 second_level and hulls serve the models without a dual.
 """
 
+from dualgap.verifier.digits import lower_text, proved_value, upper_text
+from dualgap.verifier.outcomes import joint_bounds, joint_verdict, undecided, withdrawn
 from dualgap.verifier.ray import certify_ray
 from dualgap.verifier.verdict import certify
 
-__all__ = ["certify", "certify_ray"]
+__all__ = [
+    "certify",
+    "certify_ray",
+    "joint_bounds",
+    "joint_verdict",
+    "lower_text",
+    "proved_value",
+    "undecided",
+    "upper_text",
+    "withdrawn",
+]

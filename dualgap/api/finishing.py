@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dualgap.api.arguments import check_problem, tolerance  # noqa: F401
 from dualgap.core.candidate import Candidate
-from dualgap.core.errors import InputError, LimitError
-from dualgap.core.numbers import Array, parameter
+from dualgap.core.errors import LimitError
+from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Verdict
 from dualgap.solvers.budget import Budget
@@ -74,18 +75,6 @@ class Route:
 def _rank(report: Report) -> tuple[bool, bool, float]:
     settled = report.verdict in (Verdict.OPTIMAL, Verdict.INFEASIBLE)
     return not settled, report.exact is None, np.inf if report.gap is None else abs(report.gap)
-
-
-def tolerance(tol: float) -> float:
-    if not parameter("tol", tol) < 1:
-        raise InputError(f"tol is a relative gap, so it must be below 1, not {tol}")
-    return float(tol)
-
-
-def check_problem(problem: object) -> None:
-    if not isinstance(problem, Problem):
-        kind = type(problem).__name__
-        raise InputError(f"expected a problem, such as dualgap.soft_svm(X, y), but got a {kind}")
 
 
 def fits_exact(problem: Problem) -> bool:

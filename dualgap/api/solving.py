@@ -28,7 +28,7 @@ from dualgap.core.kernels import Gaussian
 from dualgap.core.losses import SquaredHinge
 from dualgap.core.numbers import Array, parameter
 from dualgap.core.problem import Problem
-from dualgap.core.report import Report
+from dualgap.core.report import Report, Stop
 from dualgap.solvers import linear, smooth
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.threads import threads_for
@@ -116,7 +116,14 @@ def solve_within(
     if route.settled or not budget.spent():
         return report
     cause = "interrupted" if budget.interrupted else "stopped at the time limit"
-    return replace(report, reason=f"{cause}: {report.reason}")
+    stop = (
+        Stop.INTERRUPT
+        if budget.interrupted
+        else Stop.MAX_TIME
+        if budget.seconds < math.inf
+        else Stop.MAX_ITER
+    )
+    return replace(report, reason=f"{cause}: {report.reason}", stopped_by=stop)
 
 
 def _solvers(problem: Problem, gram: Array | None) -> list[Solver]:

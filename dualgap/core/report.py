@@ -32,6 +32,14 @@ class Verdict(StrEnum):
         return repr(self.value)
 
 
+class Stop(StrEnum):
+    """What cut a solve short. Each compares equal to its string."""
+
+    MAX_TIME = "max_time"
+    MAX_ITER = "max_iter"
+    INTERRUPT = "interrupt"
+
+
 class _Record(Mapping[str, Any]):
     """A dataclass whose printed fields can also be read by key, as in the JSON."""
 
@@ -121,6 +129,7 @@ class Report:
     Attributes:
         problem: What was judged.
         verdict: A `Verdict`, or None for a model without a dual. `reason` says why.
+        stopped_by: "max_time", "max_iter" or "interrupt", where one of them cut the solve short of a proof.
         primal: An upper bound on the optimum of the C form, rounding included.
         dual: A lower bound on it.
         rounding: The part of the gap that allows for rounding in the `arithmetic` that decided.
@@ -143,6 +152,7 @@ class Report:
     verdict: Verdict | None
     reason: str
     tol: float = 1e-9
+    stopped_by: Stop | None = None
     primal: float | None = None
     dual: float | None = None
     rounding: float | None = None
@@ -221,7 +231,9 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: plain values only, with None for what is missing or not finite."""
         problem = self.problem
-        names = "verdict reason primal dual gap relative_gap rounding tol arithmetic b b_range beta w"
+        names = (
+            "verdict reason stopped_by primal dual gap relative_gap rounding tol arithmetic b b_range beta w"
+        )
         names += " support kkt faults at_fault ray conflict lambda_check exact route notes"
         return jsonable(
             {name: getattr(self, name) for name in names.split()}

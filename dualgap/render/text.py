@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any, TextIO
+from typing import TextIO
 
-from dualgap.core.numbers import Array
+from dualgap.core.wording import listing, number
 
-SHOWN = 8  # entries of a vector, and rows of a list
+__all__ = ["Section", "as_html", "as_text", "listing", "number", "printable"]
 
 _SPELLED = {
     "−": "-", "×": "x", "≤": "<=", "≥": ">=", "…": "...", "‖": "||", "½": "1/2", "²": "^2", "ᵀ": "'",
@@ -58,12 +58,3 @@ def as_html(sections: Sequence[Section]) -> str:
         if rows:
             parts.append("<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>")
     return '<div class="dualgap">' + "".join(parts) + "</div>"
-
-
-def number(value: float | None, digits: int = 9) -> str:
-    return "none" if value is None else f"{value + 0.0:.{digits}g}"
-
-
-def listing(values: Sequence[Any] | Array, show: Any = str, most: int = SHOWN) -> str:
-    more = f", … ({len(values)} in all)" if len(values) > most else ""
-    return ", ".join(show(value) for value in values[:most]) + more
