@@ -120,9 +120,9 @@ def measure(name: str, contender: str, folders: Folders, judged: bool) -> Run:
 
 def matrix_rates() -> dict[str, tuple[float, float]]:
     """GFLOPS in each precision: numpy's matrix product, and the solver's Gaussian kernel sums at d = 784."""
-    from dualgap.solvers.fast.gram import ComputedGram
-    from dualgap.solvers.fast.normal_form import normal_form
-    from dualgap.solvers.fast.team import Team
+    from dualgap.solvers.compiled.tiled_kernel import normal_form
+    from dualgap.solvers.gram import ComputedGram
+    from dualgap.solvers.threads import Team
 
     X = np.random.default_rng(0).random((6000, 784))
     problem = dg.one_class(X, kernel=dg.Gaussian(0.01))

@@ -16,11 +16,11 @@ from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.linear.interior import interior_points
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.newton import Iterate, loss_response, newton_steps
-from dualgap.solvers.smooth.systems import Halt
-from dualgap.solvers.smooth.task import Best, Task, linear_task
+from dualgap.solvers.interior_point.central_path import interior_points
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.steps import Iterate, loss_response, newton_steps
+from dualgap.solvers.newton.systems import Halt
+from dualgap.solvers.newton.task import Best, Task, linear_task
 from dualgap.verifier import certify
 
 MAX_WORK = 1_500**3  # the operations of one step

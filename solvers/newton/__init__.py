@@ -6,15 +6,15 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.smooth.gram import Gram
-from dualgap.solvers.smooth.newton import minimise
-from dualgap.solvers.smooth.sharpen import sharpened
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.task import Best, Task, linear_task, make_task, proposals, starting_points
+from dualgap.solvers.newton.gram import Gram
+from dualgap.solvers.newton.sharpen import sharpened
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.steps import minimise
+from dualgap.solvers.newton.task import Best, Task, linear_task, make_task, proposals, starting_points
 
 
 def candidates(
-    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None, *, gram: Array | None = None
+    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None, gram: Array | None = None
 ) -> Iterator[tuple[str, Candidate]]:
     """Ever better candidates for a problem with a smooth loss, each with the name of its method.
 

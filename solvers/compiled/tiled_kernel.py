@@ -9,7 +9,7 @@ from scipy import sparse
 from dualgap.core.kernels import Gaussian, Polynomial
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.core.problem import Problem
-from dualgap.solvers.fast.tiles import DIFFERENCES, EXPANDED, POWER
+from dualgap.solvers.compiled.tiles import DIFFERENCES, EXPANDED, POWER
 
 SPARSE_SHARE = 0.2  # the share of values other than 0 at which sparse and dense rows are equally quick
 NEAR, FAR = 8, 32  # γ‖x‖² past which rows are centred, and past which even then they are subtracted

@@ -16,7 +16,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.models import CONVEX, MODELS
 from dualgap.core.problem import Problem, make_problem
-from dualgap.solvers import smooth
+from dualgap.solvers import newton
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import certify
 from tests.shared import SHARED, shared_cases
@@ -28,7 +28,7 @@ DISTINCT = ["logistic", "kernel-logistic", "squared-hinge", "lssvm"]
 
 def solved(problem, start=None, gram=None, **budget):
     """The first certified report, or else the last one, and the name of its step."""
-    for name, candidate in smooth.candidates(problem, 1e-9, Budget(**budget), start, gram=gram):  # noqa: B007
+    for name, candidate in newton.candidates(problem, 1e-9, Budget(**budget), start, gram=gram):  # noqa: B007
         report = certify(problem, candidate, own=True)
         if report.verdict == "optimal":
             break
@@ -152,7 +152,7 @@ def test_a_ready_gram_matrix_is_used_and_left_alone(monkeypatch):
     gram.setflags(write=False)
     with monkeypatch.context() as patch:
         patch.delattr(Problem, "gram")
-        _, candidate = next(smooth.candidates(problem, 1e-9, Budget(), gram=gram))
+        _, candidate = next(newton.candidates(problem, 1e-9, Budget(), gram=gram))
     assert certify(problem, candidate, own=True).verdict == "optimal"
 
 
@@ -178,10 +178,10 @@ def test_an_interrupt_gives_the_best_point_so_far():
     X, y = data()
     problem, budget = make_problem("logistic", X, y > 0, C=10, kernel=Gaussian(0.3)), Budget()
     budget.on_progress = lambda phase, gap: setattr(budget, "interrupted", gap < 0.1)
-    ((_, candidate),) = smooth.candidates(problem, 1e-9, budget)
+    ((_, candidate),) = newton.candidates(problem, 1e-9, budget)
     assert 1e-9 < certify(problem, candidate, own=True).relative_gap < 0.1
 
 
 def test_numba_is_not_loaded():
-    code = "import sys, dualgap.solvers.smooth, dualgap.solvers.linear; sys.exit('numba' in sys.modules)"
+    code = "import sys, dualgap.solvers.newton, dualgap.solvers.linear; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -8,11 +8,11 @@ import numpy as np
 from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array, dense, fractions
 from dualgap.core.problem import Problem
-from dualgap.solvers.linear.crossover import least_norm
-from dualgap.solvers.linear.direct import solve_directly
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.systems import Halt
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.interior_point.crossover import least_norm
+from dualgap.solvers.interior_point.direct import solve_directly
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.systems import Halt
+from dualgap.solvers.newton.task import Best, Task
 
 MAX_ENTRIES = 200_000
 

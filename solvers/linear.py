@@ -1,4 +1,4 @@
-"""Private. The solvers for the linear kernel, and the choice among them."""
+"""The choice among the methods for the linear kernel."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,26 +9,29 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.solvers import smooth
+from dualgap.solvers import augmented_lagrangian, newton
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.linear import direct, proximal, screening
-from dualgap.solvers.linear.crossover import cross_over
-from dualgap.solvers.linear.sharpen import fit_residuals, sharpen
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.newton import Iterate
-from dualgap.solvers.smooth.systems import Halt
-from dualgap.solvers.smooth.task import Best, Task, linear_task, proposals, starting_points
+from dualgap.solvers.interior_point import direct, screening
+from dualgap.solvers.interior_point.crossover import cross_over
+from dualgap.solvers.interior_point.sharpen import fit_residuals, sharpen
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.steps import Iterate
+from dualgap.solvers.newton.systems import Halt
+from dualgap.solvers.newton.task import Best, Task, linear_task, proposals, starting_points
 
 
 def candidates(
-    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None
+    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None, gram: Array | None = None
 ) -> Iterator[tuple[str, Candidate]]:
-    """Ever better candidates for a convex model with the linear kernel, each with the name of its method."""
+    """Ever better candidates for a convex model with the linear kernel, each with the name of its method.
+
+    `gram` is of no use here. It is taken so that all the solvers are called alike.
+    """
     if (part := narrowed(problem)) is not None:
         found = candidates(part.problem, tol, budget, start and part.narrow(start))
         return ((step, part.widen(candidate)) for step, candidate in found)
     if problem.loss.smooth:
-        return smooth.candidates(problem, tol, budget, start)
+        return newton.candidates(problem, tol, budget, start)
     return proposals(problem, _steps(problem, tol, budget, start))
 
 
@@ -76,14 +79,14 @@ def _route(
     if not space.is_sparse and space.fits(order):
         space.direct_limit = max(space.direct_limit, order)
     if order > space.direct_limit:
-        from dualgap.solvers.linear import coordinate  # loads numba
+        from dualgap.solvers import coordinate_descent  # loads numba
 
-        yield coordinate.NAME, False
-        point = coordinate.ascend(task, best, tol / 2, point.beta, point.b)
-        yield coordinate.NAME, best.gap <= tol / 2
-        yield proximal.NAME, False
-        for _ in proximal.solve_proximally(task, best, tol, point):
-            yield proximal.NAME, True
+        yield coordinate_descent.NAME, False
+        point = coordinate_descent.ascend(task, best, tol / 2, point.beta, point.b)
+        yield coordinate_descent.NAME, best.gap <= tol / 2
+        yield augmented_lagrangian.NAME, False
+        for _ in augmented_lagrangian.solve_proximally(task, best, tol, point):
+            yield augmented_lagrangian.NAME, True
         if not space.fits(order):
             return
         space.direct_limit = order

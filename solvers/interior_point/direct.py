@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.linear.crossover import cross_over
-from dualgap.solvers.linear.interior import interior_points
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.interior_point.central_path import interior_points
+from dualgap.solvers.interior_point.crossover import cross_over
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.task import Best, Task
 
 NAME = "interior point"
 

@@ -7,7 +7,7 @@ their low bits, because that vectorises and an argmax does not.
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.compiling import compiled
+from dualgap.solvers.compiled import compiled
 
 INDEX = 0xFFFF  # so a block has at most 65,536 rows
 

@@ -10,9 +10,10 @@ from scipy import sparse
 import dualgap as dg
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import make_problem
+from dualgap.solvers import decomposition
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.fast import decomposition, descent, low_rank
-from dualgap.solvers.fast.qp import dual_qp
+from dualgap.solvers.decomposition import low_rank, solver, working_sets
+from dualgap.solvers.qp import dual_qp
 from dualgap.verifier import certify
 
 GAUSSIAN, QUADRATIC = dg.Gaussian(0.3), dg.Polynomial(2, 1, 1)
@@ -88,7 +89,7 @@ def test_the_cache_is_freed_without_the_garbage_collector():
 
 
 def test_shrinking_ends_with_beta_exactly_on_its_bounds(monkeypatch):
-    shrunk = calls_to(monkeypatch, descent, "_rejoin")
+    shrunk = calls_to(monkeypatch, working_sets, "_rejoin")
     report = next(reports(problem_on("svr", *curved(3000), kernel=GAUSSIAN, C=0.7, epsilon=0.5)))
     assert shrunk
     assert report.verdict == "optimal"
@@ -98,7 +99,7 @@ def test_shrinking_ends_with_beta_exactly_on_its_bounds(monkeypatch):
 
 
 def test_free_rows_that_do_not_fit_in_memory_are_refined_without_a_block(monkeypatch):
-    blocks = calls_to(monkeypatch, decomposition, "solve_block")
+    blocks = calls_to(monkeypatch, solver, "solve_block")
     report = next(reports(problem_on("soft-svm", *curved(1600, 12), kernel=GAUSSIAN, C=5), Budget(memory=1)))
     assert report.verdict == "optimal"
     assert report.support.free > 1024
@@ -145,7 +146,7 @@ def test_a_wrong_gram_matrix_spoils_only_the_first_point(spoil):
 def test_a_ready_gram_matrix_saves_computing_the_kernel(monkeypatch):
     problem, forms = (
         problem_on("soft-svm", *curved(600), kernel=GAUSSIAN),
-        calls_to(monkeypatch, decomposition, "normal_form"),
+        calls_to(monkeypatch, solver, "normal_form"),
     )
     assert next(reports(problem, gram=problem.gram())).verdict == "optimal"
     assert not forms
@@ -166,7 +167,7 @@ def test_a_start_is_balanced_at_the_cost_of_its_free_rows_first():
 
 def test_warm_starts_take_fewer_working_sets(monkeypatch):
     problem = problem_on("soft-svm", *curved(2500), kernel=GAUSSIAN)
-    earlier, rounds, counts = dg.solve(problem), calls_to(monkeypatch, descent, "run_smo"), []
+    earlier, rounds, counts = dg.solve(problem), calls_to(monkeypatch, working_sets, "run_smo"), []
     for C, start in ((1, earlier), (1.1, earlier), (1.1, None)):
         rounds.clear()
         assert dg.solve(problem.with_parameters(C=C), warm_start=start).verdict == "optimal"

@@ -7,11 +7,11 @@ it has gained from one sweep to the next: the method of multipliers.
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.compiling import compiled
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.newton import Iterate
-from dualgap.solvers.smooth.systems import check
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.compiled import compiled
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.steps import Iterate
+from dualgap.solvers.newton.systems import check
+from dualgap.solvers.newton.task import Best, Task
 
 NAME = "coordinate descent"
 OVERSHOOT = 1.7  # any multiple of the best step below 2 gains; this one about halves a slow run

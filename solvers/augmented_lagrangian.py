@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.newton import Iterate, Response, newton_steps
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.steps import Iterate, Response, newton_steps
+from dualgap.solvers.newton.task import Best, Task
 
 NAME = "augmented Lagrangian"
 

@@ -10,8 +10,8 @@ from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.systems import Operator, System, check, low_rank_inverse
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.systems import Operator, System, check, low_rank_inverse
 
 TILE = 512
 

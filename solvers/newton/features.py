@@ -7,8 +7,8 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.systems import (
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.systems import (
     BLOCK,
     Operator,
     Step,

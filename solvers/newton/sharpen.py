@@ -7,10 +7,10 @@ import numpy as np
 
 from dualgap.core.numbers import fractions
 from dualgap.core.problem import Problem
-from dualgap.solvers.smooth.newton import loss_response
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.systems import check
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.steps import loss_response
+from dualgap.solvers.newton.systems import check
+from dualgap.solvers.newton.task import Best, Task
 from dualgap.verifier import certify
 from dualgap.verifier.evidence import MAX_EXACT_WORK, work
 

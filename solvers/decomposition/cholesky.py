@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.compiling import compiled
-from dualgap.solvers.fast.lanes import LANE_BYTES, load, store
+from dualgap.solvers.compiled import compiled
+from dualgap.solvers.compiled.lanes import LANE_BYTES, load, store
 
 OWN_ROWS = range(128, 3000)
 

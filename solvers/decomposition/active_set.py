@@ -14,10 +14,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.cholesky import factorise
-from dualgap.solvers.fast.compiling import compiled
-from dualgap.solvers.fast.qp import QP
-from dualgap.solvers.fast.smo import offsets
+from dualgap.solvers.compiled import compiled
+from dualgap.solvers.decomposition.cholesky import factorise
+from dualgap.solvers.decomposition.smo import offsets
+from dualgap.solvers.qp import QP
 
 RUNNING, SOLVED, STUCK, FULL = range(4)
 DEPENDENT = 1e-11  # a squared pivot below this share of the diagonal keeps a row out of the first basis

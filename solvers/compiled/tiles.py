@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.compiling import compiled
-from dualgap.solvers.fast.lanes import exp2, load, store, zeros
+from dualgap.solvers.compiled import compiled
+from dualgap.solvers.compiled.lanes import exp2, load, store, zeros
 
 TILE_ROWS = 48  # a multiple of the six rows that are taken at once
 POWER, EXPANDED, DIFFERENCES = range(3)  # (s·xᵀx′ + c)^degree;  2^(s·xᵀx′ + h + h′);  2^(s·‖x − x′‖²)

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.numbers import Array, dense
-from dualgap.solvers.linear.direct import NAME, solve_directly
-from dualgap.solvers.linear.proximal import proximal_step
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.newton import Iterate
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.augmented_lagrangian import proximal_step
+from dualgap.solvers.interior_point.direct import NAME, solve_directly
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.steps import Iterate
+from dualgap.solvers.newton.task import Best, Task
 
 
 def working_size(task: Task[Features]) -> int:

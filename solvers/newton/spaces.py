@@ -6,7 +6,7 @@ import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.smooth.systems import (
+from dualgap.solvers.newton.systems import (
     Operator,
     Step,
     System,

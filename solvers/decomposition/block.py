@@ -6,10 +6,10 @@ import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.fast.active_set import RUNNING, ActiveSet
-from dualgap.solvers.fast.gram import Gram
-from dualgap.solvers.fast.qp import QP
-from dualgap.solvers.fast.smo import smo
+from dualgap.solvers.decomposition.active_set import RUNNING, ActiveSet
+from dualgap.solvers.decomposition.smo import smo
+from dualgap.solvers.gram import Gram
+from dualgap.solvers.qp import QP
 
 STRETCH = 10**8  # entries of K that are read between two looks at the budget
 PIVOTS_A_ROW = 20

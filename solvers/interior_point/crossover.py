@@ -8,9 +8,9 @@ from scipy.linalg import blas
 
 from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array, Matrix, dense
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.systems import Halt, check
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.systems import Halt, check
+from dualgap.solvers.newton.task import Best, Task
 
 # From the free rows' distances to their margins, w − Σ βₙxₙ and Σβ, to the Δw, Δb and Δβ that end all three.
 Correction = Callable[[Array, Array, float], tuple[Array, float, Array]]

@@ -12,9 +12,9 @@ import numpy as np
 
 from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.systems import Step, System, check
-from dualgap.solvers.smooth.task import Task
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.systems import Step, System, check
+from dualgap.solvers.newton.task import Task
 
 MAX_STEPS = 200
 VAST = 1e14  # in units of the α that moves a score by 1 through the weakest column

@@ -10,10 +10,10 @@ import numpy as np
 from dualgap.core.elementary import sigmoid
 from dualgap.core.losses import Logistic, Squared, SquaredHinge
 from dualgap.core.numbers import Array
-from dualgap.solvers.smooth.features import Features
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.systems import Halt, check
-from dualgap.solvers.smooth.task import Best, Task
+from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.systems import Halt, check
+from dualgap.solvers.newton.task import Best, Task
 
 Response = Callable[[Array], tuple[Array, Array]]  # from the scores to β = −φ′(f) and h = φ″(f)
 MAX_STEPS = 500

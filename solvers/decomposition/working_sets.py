@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.fast.block import block_of, run_smo
-from dualgap.solvers.fast.gram import Gram, RowSums
-from dualgap.solvers.fast.qp import QP, Standing
+from dualgap.solvers.decomposition.block import block_of, run_smo
+from dualgap.solvers.gram import Gram, RowSums
+from dualgap.solvers.qp import QP, Standing
 
 WORKING_SET = 512
 INNER_FALL = 0.15  # a working set is left when its violation has fallen to this share

@@ -12,9 +12,9 @@ from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.smooth.features import Features, conditioned
-from dualgap.solvers.smooth.spaces import Space
-from dualgap.solvers.smooth.systems import Halt
+from dualgap.solvers.newton.features import Features, conditioned
+from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.systems import Halt
 
 S = TypeVar("S", bound=Space, covariant=True)
 T = TypeVar("T", bound=Space)

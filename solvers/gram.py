@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.numbers import Array, frozen
-from dualgap.solvers.fast import tiles
-from dualgap.solvers.fast.lanes import LANE_BYTES
-from dualgap.solvers.fast.normal_form import SPARSE_SHARE, NormalForm
-from dualgap.solvers.fast.team import Team
+from dualgap.solvers.compiled import tiles
+from dualgap.solvers.compiled.lanes import LANE_BYTES
+from dualgap.solvers.compiled.tiled_kernel import SPARSE_SHARE, NormalForm
+from dualgap.solvers.threads import Team
 
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 

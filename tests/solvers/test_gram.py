@@ -11,11 +11,11 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import dualgap as dg
-from dualgap.solvers.fast import tiles
-from dualgap.solvers.fast.cholesky import factorise
-from dualgap.solvers.fast.gram import ComputedGram, StoredGram
-from dualgap.solvers.fast.normal_form import normal_form
-from dualgap.solvers.fast.team import Team
+from dualgap.solvers.compiled import tiles
+from dualgap.solvers.compiled.tiled_kernel import normal_form
+from dualgap.solvers.decomposition.cholesky import factorise
+from dualgap.solvers.gram import ComputedGram, StoredGram
+from dualgap.solvers.threads import Team
 
 N = 211  # no multiple of a panel or of a tile
 
@@ -98,7 +98,8 @@ def test_it_runs_where_nothing_can_be_cached_and_without_wide_registers():
     script = """
 import numba.core.caching, numpy as np, dualgap as dg
 numba.core.caching.CacheImpl._locator_classes = []  # what numba finds when no folder can be written
-from dualgap.solvers.fast import gram, lanes, normal_form, team, tiles
+from dualgap.solvers import gram, threads as team
+from dualgap.solvers.compiled import lanes, tiled_kernel as normal_form, tiles
 problem, rows = dg.one_class(np.cos(np.arange(99.0)).reshape(33, 3), kernel=dg.Gaussian()), np.arange(33)
 K = gram.ComputedGram(normal_form.normal_form(problem), np.float64, team.Team()).block(rows)
 assert np.abs(K[:, :33] - problem.gram()).max() < 1e-14

@@ -1,0 +1,1 @@
+from dualgap.solvers.newton import candidates  # noqa: F401  # SHIM
