@@ -22,6 +22,8 @@ from dualgap.verifier.scores import kernel_scores, linear_scores
 
 Bounds = tuple[Array, Array]
 
+NEARLY_EQUAL = 1e-6  # of scores, against a margin of 1
+
 
 def score_bounds(
     report: Report, X: Matrix | None = None, diagonal: Array | None = None, *, fixed_b: bool = False
@@ -45,7 +47,16 @@ def score_bounds(
     return outward(values - radius + low, values + radius + high, np.abs(values) + radius)
 
 
-def outward(low: Array, high: Array, size: Array) -> Bounds:
+def may_be_constant(report: Report) -> bool:
+    """Whether the training scores are all but equal, and the gap does not exclude that the optimum's are."""
+    kept = report.problem.weights > 0
+    if report.scores is None or np.ptp(report.scores[kept]) >= NEARLY_EQUAL:
+        return False
+    low, high = score_bounds(report, fixed_b=True)
+    return bool(low[kept].max() <= high[kept].min())
+
+
+def outward(low: Array, high: Array, size: Array | float) -> Bounds:
     """Bounds moved apart by what a few operations on numbers of this size can have rounded away."""
     return low - 8 * FLOAT.u * (size + np.abs(low)), high + 8 * FLOAT.u * (size + np.abs(high))
 

@@ -1,0 +1,86 @@
+"""One against one: a problem for each pair of classes, in which the later class is +1."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.folds import reweighted
+from dualgap.core.numbers import Array, Matrix, frozen
+from dualgap.core.problem import Problem, make_problem
+
+MAX_CLASSES = 200  # of the command and of `select`: 19,900 problems
+
+Pair = tuple[int, int]
+
+
+class Labels(NamedTuple):
+    """Classes in a settled order, and each row's place among them. A row of no class has the place −1."""
+
+    classes: tuple[Any, ...]
+    codes: Array
+
+    def members(self, pair: Pair) -> Array:
+        """The mask of the rows that are of either class."""
+        return (self.codes == pair[0]) | (self.codes == pair[1])
+
+    def signs(self, pair: Pair) -> Array:
+        return np.where(self.codes == pair[1], 1.0, -1.0)
+
+    def names(self, pair: Pair) -> tuple[Any, Any]:
+        return self.classes[pair[0]], self.classes[pair[1]]
+
+
+def pairs(classes: int) -> list[Pair]:
+    """Each pair as (−1, +1), in the order of every list and column of pairs: (0, 1), (0, 2), … (1, 2), …"""
+    return list(combinations(range(classes), 2))
+
+
+def pair_problems(
+    X: Matrix, labels: Labels, weights: Array | None = None, **settings: Any
+) -> Iterator[tuple[Array, Problem]]:
+    """Each pair's rows and its problem on them. `settings` are keywords of `make_problem`."""
+    for pair in pairs(len(labels.classes)):
+        yield pair_problem(X, labels, pair, weights, **settings)
+
+
+def pair_problem(
+    X: Matrix,
+    labels: Labels,
+    pair: Pair,
+    weights: Array | None = None,
+    *,
+    rows: Array | None = None,
+    **settings: Any,
+) -> tuple[Array, Problem]:
+    """One of `pair_problems`. `rows` may name others than the pair's own; of another class, they are −1."""
+    rows = np.flatnonzero(labels.members(pair)) if rows is None else rows
+    if len(rows) < X.shape[0]:
+        is_gram = isinstance(settings.get("kernel"), str) and settings["kernel"] == "precomputed"
+        X = X[np.ix_(rows, rows)] if is_gram else X[rows]
+    weights = None if weights is None else weights[rows]
+    problem = make_problem(X=X, y=labels.signs(pair)[rows], sample_weight=weights, **settings)
+    return rows, replace(problem, classes=labels.names(pair))
+
+
+def pair_among_all(problem: Problem, labels: Labels, pair: Pair) -> Problem:
+    """A pair's problem that keeps the other classes' rows at the weight 0, so that it scores them too."""
+    signed = replace(problem, y=frozen(labels.signs(pair)), classes=labels.names(pair))
+    return reweighted(signed, labels.members(pair))
+
+
+def check_classes(labels: Labels, weights: Array | None, target: str, advice: str) -> None:
+    """Refuse labels that cannot be trained on. `target` reads like "the target has 3 (a, b, c)"."""
+    count = len(labels.classes)
+    if count < 2:
+        raise InputError(f"two classes are needed, but there is only one class: {target}; {advice}")
+    if count > MAX_CLASSES:
+        raise LimitError(f"the limit is {MAX_CLASSES} classes, but {target}; {advice}")
+    if count > 2 and any(isinstance(label, float) and not label.is_integer() for label in labels.classes):
+        raise InputError(f"classes are needed, but {target} values that do not look like classes; {advice}")
+    for code in np.flatnonzero(np.bincount(labels.codes, weights) == 0):
+        label = labels.classes[code]
+        raise InputError(f"every row of the class {label!r} has the weight 0; delete them, or weigh one")

@@ -1,0 +1,96 @@
+"""What a fitted model needs in order to predict, apart from its data and its proofs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.errors import InputError
+from dualgap.core.kernels import Kernel
+from dualgap.core.numbers import Array, Matrix, dense
+from dualgap.core.prediction import expansion
+from dualgap.core.report import Report
+from dualgap.fitted.voting import Rule, winners
+
+DENSE_COLUMNS = 50  # with more problems than this, most weights are 0
+BLOCK_SCORES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A score function for each problem of a fit. All share the vectors, and so each kernel value.
+
+    With a `kernel` the scores are K(X, vectors) @ weights + intercepts. Without one they are
+    X @ weights + intercepts: the weights are w, or X holds the kernel's values against the training rows.
+    """
+
+    weights: Matrix  # a column for each problem
+    intercepts: Array
+    kernel: Kernel | None = None
+    vectors: Matrix | None = None
+    sigmoids: Array | None = None  # Platt's A and B, as two rows
+
+    @classmethod
+    def of(cls, rows: Sequence[Array], reports: Sequence[Report], X: Matrix, *, is_gram: bool) -> "Predictor":
+        """The proved points of reports that are each on some `rows` of X: features, or the Gram matrix."""
+        problem = reports[0].problem
+        intercepts = np.array([np.nan if report.b is None else report.b for report in reports])
+        if problem.is_linear:
+            nothing = np.zeros(problem.n_features)
+            return cls(np.column_stack([nothing if r.w is None else r.w for r in reports]), intercepts)
+        weights = weight_matrix(zip(rows, (r.coefficients for r in reports), strict=True), X.shape[0])
+        used = slice(None) if is_gram else np.flatnonzero(np.diff(weights.indptr))
+        weights = weights[used] if len(reports) > DENSE_COLUMNS else weights[used].toarray()
+        return cls(weights, intercepts) if is_gram else cls(weights, intercepts, problem.kernel, X[used])
+
+    def scores(self, X: Matrix) -> Array:
+        """wᵀz + b, with a column for each problem. A positive score speaks for the later class of a pair."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.kernel is None or self.vectors is None:
+                scores = dense(X @ self.weights) + self.intercepts
+            elif self.vectors.shape[0]:
+                scores = expansion(self.kernel, X, self.vectors, self.weights) + self.intercepts
+            else:
+                scores = np.tile(self.intercepts, (X.shape[0], 1))
+        if not np.isfinite(scores).all():
+            raise InputError("the scores overflow on these rows; they are far larger than the training rows")
+        return scores
+
+    def logits(self, X: Matrix) -> Array:
+        """A·score + B; without sigmoids, the scores."""
+        scores = self.scores(X)
+        return scores if self.sigmoids is None else self.sigmoids[0] * scores + self.sigmoids[1]
+
+    def winners(self, X: Matrix, classes: int, rule: Rule = "votes") -> Array:
+        """Each row's place among the classes, by its `logits`."""
+        return np.concatenate([winners(self.logits(block), classes, rule) for block in self._blocks(X)])
+
+    def widened(self, n_features: int) -> "Predictor":
+        """For rows that go on with features which were 0 in every training row."""
+        if self.vectors is None:
+            return replace(self, weights=_padded(self.weights, (n_features, len(self.intercepts))))
+        return replace(self, vectors=_padded(self.vectors, (self.vectors.shape[0], n_features)))
+
+    def _blocks(self, X: Matrix) -> Iterator[Matrix]:
+        step = max(1, BLOCK_SCORES // len(self.intercepts))
+        return (X[start : start + step] for start in range(0, X.shape[0], step))
+
+
+def weight_matrix(columns: Iterable[tuple[Array, Array | None]], height: int) -> Matrix:
+    """A CSR matrix whose columns are each given as places and their values. None is a column of zeros."""
+    places, values = [], []
+    for rows, given in columns:
+        column = np.zeros(len(rows)) if given is None else given
+        places.append(rows[column != 0])
+        values.append(column[column != 0])
+    starts = np.cumsum([0, *map(len, places)])
+    entries = np.concatenate(values), np.concatenate(places), starts
+    return sparse.csc_array(entries, shape=(height, len(places))).tocsr()
+
+
+def _padded(matrix: Matrix, shape: tuple[int, int]) -> Matrix:
+    if matrix.shape == shape:
+        return matrix
+    padded = sparse.coo_array(matrix)
+    return sparse.coo_array((padded.data, padded.coords), shape=shape).tocsr()
