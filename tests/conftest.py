@@ -1,5 +1,7 @@
 import gc
 import os
+import signal
+from collections import defaultdict
 
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,9 @@ from hypothesis import HealthCheck, settings
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 os.environ.setdefault("MPLBACKEND", "agg")
+
+# A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "dualgap",
@@ -17,6 +22,22 @@ settings.register_profile(
     suppress_health_check=HealthCheck,
 )
 settings.load_profile("dualgap")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="one case of each test that is not marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("quick"):
+        return
+    cases = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    kept = [own[len(own) // 2] for own in cases.values()]
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
 
 
 def pytest_collection_finish():

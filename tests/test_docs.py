@@ -1,4 +1,7 @@
-"""The examples of the README and the manual run as they are written."""
+"""The examples of the README and the manual run as they are written.
+
+A line `$ dualgap …` must exit with 0, unless it ends in a comment such as `# exit status 1`.
+"""
 
 import re
 import shlex
@@ -22,6 +25,17 @@ BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    run_examples(page)
+
+
+@pytest.mark.parametrize("line", ["verify absent.csv", "models  # exit status 1"])
+def test_another_exit_status_fails(line, tmp_path):
+    (tmp_path / "page.md").write_text(f"```console\n$ dualgap {line}\n```\n")
+    with pytest.raises(AssertionError, match=line):
+        run_examples(tmp_path / "page.md")
+
+
+def run_examples(page):
     namespace = {"__name__": "example"}
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
@@ -29,7 +43,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             continue
         for line in text.replace("\\\n", " ").splitlines():
             if line.startswith("$ dualgap"):
-                assert main(shlex.split(line, comments=True)[2:]) in (0, 1), line
+                stated = re.search(r"#.*exit status (\d)", line)
+                status = main(shlex.split(line, comments=True)[2:])
+                assert status == (int(stated[1]) if stated else 0), line
 
 
 def test_the_reference_lists_every_public_name():

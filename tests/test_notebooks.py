@@ -48,6 +48,7 @@ def test_it_is_committed_with_clean_outputs(path):
     assert not re.search(r"seconds|site-packages|\s/\w+/\w+", text_of(notebook))
 
 
+@pytest.mark.slow
 @each_notebook
 def test_it_runs_to_the_committed_pictures_and_verdicts(path, tmp_path):
     committed, fresh = nbformat.read(path, as_version=4), execute(nbformat.read(path, as_version=4), tmp_path)
@@ -56,6 +57,7 @@ def test_it_runs_to_the_committed_pictures_and_verdicts(path, tmp_path):
     assert re.findall(verdicts, text_of(fresh)) == re.findall(verdicts, text_of(committed))
 
 
+@pytest.mark.slow
 def test_the_homework_takes_a_file_like_mnist(tmp_path):
     digits = np.tile([3, 7, 1], 110)
     pixels = np.random.default_rng(0).uniform(0, 0.2, size=(330, 9)) + 0.8 * np.eye(9)[digits]

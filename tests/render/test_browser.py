@@ -38,6 +38,7 @@ def visit(tmp_path_factory):
 
 
 # One test, so that a parallel run starts one browser.
+@pytest.mark.slow
 def test_the_page_works_in_a_browser(visit):
     page, events = visit
     check_that_names_stay_text(page)
