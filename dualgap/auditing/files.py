@@ -1,6 +1,5 @@
 """A LIBSVM or LIBLINEAR model file beside its data file, restated as the problems that the tool solved."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,14 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.export import class_numbers, with_indices
 from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.liblinear_file import SOLVERS, LiblinearModel, parse_liblinear
-from dualgap.auditing.libsvm_file import LibsvmModel, parse_libsvm
 from dualgap.auditing.linear import Hyperplanes, linear_parts
 from dualgap.auditing.matching import ADVICE, find_rows
 from dualgap.auditing.nu import one_class_part
-from dualgap.auditing.vectors import Expansion, Settings, repacked, vector_parts, vote
+from dualgap.auditing.vectors import Settings, repacked, vector_parts, vote
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import MAX_GRAM_ROWS
@@ -23,11 +19,12 @@ from dualgap.core.numbers import Array, Matrix, Number, dense, parameter
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
 from dualgap.core.summary import listing
+from dualgap.fitted.libsvm_layout import LibsvmLayout
 from dualgap.io.data.dataset import Dataset
-from dualgap.io.data.source import as_text
-
-ModelFile = LibsvmModel | LiblinearModel
-_FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(svm_type|solver_type)\b")
+from dualgap.io.peers import ModelFile
+from dualgap.io.peers.export import class_numbers, with_indices
+from dualgap.io.peers.liblinear_file import SOLVERS, LiblinearModel
+from dualgap.io.peers.libsvm_file import LibsvmModel
 
 
 @dataclass(frozen=True)
@@ -41,26 +38,9 @@ class Options:
     free_intercept: bool = False
 
 
-def parse_model_file(content: bytes) -> ModelFile | None:
-    """None if the content is neither tool's."""
-    if (opening := _FIRST_WORD.match(content)) is None:
-        return None
-    try:
-        text = as_text(content, None)
-    except LimitError:
-        raise
-    except InputError:
-        raise InputError("the model file is damaged: it is not plain text; restore it from a copy") from None
-    return parse_libsvm(text) if opening[1] == b"svm_type" else parse_liblinear(text)
-
-
-def task_of(model: ModelFile) -> str:
-    return "classification" if model.labels else "regression" if "svr" in model.kind.lower() else "one-class"
-
-
 def checked_options(model: ModelFile, options: Options) -> tuple[Options, list[str]]:
     """The options that this kind of model has, with the tool's defaults, and a note on each assumption."""
-    task, is_nu = task_of(model), model.kind.startswith("nu_")
+    task, is_nu = model.task, model.kind.startswith("nu_")
     ours = isinstance(model, LibsvmModel) and task == "one-class" and model.rho[0] == 1  # see `export`
     takes = {
         "C": ("-C", model.kind != "nu_svc" and (task != "one-class" or ours)),
@@ -162,7 +142,7 @@ def _libsvm_fit(
     nu = None if options.nu is None else float(options.nu)
     settings = Settings(kind, model.kernel, C, options.epsilon, nu, class_weights)
     parts = vector_parts(
-        data, Expansion(support, model.coefficients, -model.rho, model.counts, order), settings
+        data, LibsvmLayout(support, model.coefficients, -model.rho, model.counts, order), settings
     )
     if model.sigmoids:
         notes.append("the sigmoids for probabilities are not audited, and the repaired model keeps them")

@@ -22,14 +22,6 @@ LOSSES = {
     "epsilon_insensitive": MODELS["svr"],
     "squared_epsilon_insensitive": SQUARED_TUBE,
 }
-L1 = (
-    "the model has an L1 or elastic-net penalty. Its problem is convex, but the audit covers only those "
-    "with the L2 penalty ½‖w‖²"
-)
-CRAMMER_SINGER = (
-    "the model is Crammer and Singer's, which trains all classes as one problem, and the audit does not "
-    "cover it; one class against the rest is covered"
-)
 
 
 @dataclass(frozen=True, eq=False)

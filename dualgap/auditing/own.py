@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.base import clone
 
 from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.vectors import Expansion, vote
+from dualgap.auditing.vectors import vote
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
+from dualgap.fitted.libsvm_layout import LibsvmLayout
 
 
 def own_fit(estimator: Any, data: Data, X: Any, y: Any) -> Fit:
@@ -79,7 +80,9 @@ def _public_machines(estimator: Any, data: Data) -> list[tuple[Array, float]]:
     machines: Any = [(0, 0, estimator.support_, coefficients[0], float(estimator.intercept_[0]))]
     if len(data.classes) > 2:
         counts, order = estimator.n_support_.tolist(), range(len(data.classes))
-        machines = Expansion(estimator.support_, coefficients, estimator.intercept_, counts, order).machines()
+        machines = LibsvmLayout(
+            estimator.support_, coefficients, estimator.intercept_, counts, order
+        ).machines()
     return [(np.bincount(used, beta, minlength=N).astype(float), b) for *_, used, beta, b in machines]
 
 

@@ -10,15 +10,16 @@ from scipy import sparse
 from sklearn.utils.class_weight import compute_class_weight
 
 from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.linear import CRAMMER_SINGER, L1, Hyperplanes, linear_parts
-from dualgap.auditing.multipliers import multipliers
-from dualgap.auditing.vectors import SIGMOID
+from dualgap.auditing.linear import Hyperplanes, linear_parts
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import feature_matrix, make_problem
 from dualgap.core.report import Report
+from dualgap.fitted.multipliers import multipliers
+from dualgap.io.peers.liblinear_file import CRAMMER_SINGER, L1
+from dualgap.io.peers.libsvm_file import SIGMOID
 
 
 def _setting(estimator: Any, name: str, default: Any) -> Any:

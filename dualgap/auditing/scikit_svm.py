@@ -10,11 +10,13 @@ from scipy import sparse
 
 from dualgap.auditing.fit import Cause, Data, Fit, Solver
 from dualgap.auditing.matching import find_rows
-from dualgap.auditing.vectors import SIGMOID, Expansion, Settings, repacked, vector_parts, vote
+from dualgap.auditing.vectors import Settings, repacked, vector_parts, vote
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.report import Report
+from dualgap.fitted.libsvm_layout import LibsvmLayout
+from dualgap.io.peers.libsvm_file import SIGMOID
 
 KINDS = {
     "SVC": "c_svc",
@@ -79,7 +81,7 @@ def svm_fits(estimator: Any, kind: str, data: Data) -> list[Fit]:
         return vote(scores, classes, estimator.break_ties)
 
     def fit_of(coefficients: Array, intercepts: Array) -> Fit:
-        parts = vector_parts(data, Expansion(support, coefficients, intercepts, counts, classes), settings)
+        parts = vector_parts(data, LibsvmLayout(support, coefficients, intercepts, counts, classes), settings)
 
         def rebuild(optima: Sequence[Report]) -> Any:
             return _holding(estimator, repacked(parts, optima, data.y, classes), data)
@@ -149,7 +151,7 @@ def _check_labels(data: Data, support: Array, codes: Array | None) -> None:
         )
 
 
-def _holding(estimator: Any, expansion: Expansion, data: Data) -> Any:
+def _holding(estimator: Any, expansion: LibsvmLayout, data: Data) -> Any:
     model, support = copy.deepcopy(estimator), expansion.support
     coefficients: Matrix = np.ascontiguousarray(expansion.coefficients)
     if _kernel(estimator) != "precomputed":

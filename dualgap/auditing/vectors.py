@@ -1,6 +1,6 @@
 """Models made of support vectors, laid out as LIBSVM and scikit-learn's SVMs both do it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -8,43 +8,15 @@ from typing import Any
 import numpy as np
 
 from dualgap.auditing.fit import Data, Part, two_class_problem
-from dualgap.auditing.multipliers import multipliers
 from dualgap.auditing.nu import hidden_epsilon, one_class_part
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
+from dualgap.fitted.libsvm_layout import LibsvmLayout, block_pairs, pack
+from dualgap.fitted.multipliers import multipliers
 from dualgap.verifier import certify
-
-SIGMOID = (
-    "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this model and "
-    "no gap proves anything; use the Gaussian (rbf) kernel"
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Expansion:
-    """For classes, the vectors stand in one block a class, and there is one machine for each pair of blocks.
-
-    In the pair i < j block i is +1; its coefficients are in row j − 1, and those of block j in row i.
-    """
-
-    support: Array  # each vector's row of the data
-    coefficients: Array
-    intercepts: Array
-    counts: Sequence[int] = ()  # the sizes of the blocks
-    order: Sequence[int] = ()  # each block's place in the data's classes
-
-    def machines(self) -> Iterator[tuple[int, int, Array, Array, float]]:
-        """The lower and higher class of each pair, its rows, and their β and b with the higher as +1."""
-        starts = np.cumsum([0, *self.counts])
-        for (i, j), b in zip(combinations(range(len(self.order)), 2), self.intercepts, strict=True):
-            first, second = np.arange(starts[i], starts[i + 1]), np.arange(starts[j], starts[j + 1])
-            beta = np.concatenate([self.coefficients[j - 1, first], self.coefficients[i, second]])
-            sign = 1.0 if self.order[i] > self.order[j] else -1.0
-            low, high = sorted((self.order[i], self.order[j]))
-            yield low, high, self.support[np.concatenate([first, second])], sign * beta, sign * float(b)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +31,14 @@ class Settings:
     class_weights: Array | None = None
 
 
-def vector_parts(data: Data, expansion: Expansion, settings: Settings) -> list[Part]:
+def vector_parts(data: Data, expansion: LibsvmLayout, settings: Settings) -> list[Part]:
     if not expansion.order:
         return [_single(data, expansion, settings)]
-    return [_pair(data, settings, *machine) for machine in expansion.machines()]
+    classes = [sorted((expansion.order[i], expansion.order[j])) for i, j, _ in block_pairs(expansion.order)]
+    return [
+        _pair(data, settings, *pair, *machine)
+        for pair, machine in zip(classes, expansion.machines(), strict=True)
+    ]
 
 
 def _spread(size: int, places: Array, values: Array) -> Array:
@@ -96,7 +72,7 @@ def _pair(data: Data, settings: Settings, low: int, high: int, used: Array, valu
     return Part(rows, problem, Candidate(beta, b=b), f"{classes[0]!r} against {classes[1]!r}", nu)
 
 
-def _single(data: Data, expansion: Expansion, settings: Settings) -> Part:
+def _single(data: Data, expansion: LibsvmLayout, settings: Settings) -> Part:
     rows, b = np.arange(len(data.weights)), float(expansion.intercepts[0])
     beta = _spread(len(rows), expansion.support, expansion.coefficients[0])
     shared = {"C": settings.C, "kernel": settings.kernel, "sample_weight": data.weights}
@@ -135,26 +111,9 @@ def vote(scores: Array, order: Sequence[int], break_ties: bool = False) -> Array
     return np.asarray(order)[votes.argmax(axis=1)]
 
 
-def pack(machines: Sequence[tuple[Array, Array, float]], codes: Array, order: Sequence[int]) -> Expansion:
-    """The layout of machines given as (rows, β, b), in the order and with the signs of `machines()`."""
-    used = np.unique(np.concatenate([rows[beta != 0] for rows, beta, _ in machines]))
-    if not order:
-        _, beta, b = machines[0]
-        return Expansion(used, beta[beta != 0][None], np.array([b]))
-    blocks = [used[codes[used] == code] for code in order]
-    support, place = np.concatenate(blocks), np.zeros(len(codes), dtype=int)
-    place[support] = np.arange(len(support))
-    coefficients, intercepts = np.zeros((len(order) - 1, len(support))), []
-    for (i, j), (rows, beta, b) in zip(combinations(range(len(order)), 2), machines, strict=True):
-        sign, rows, beta = 1.0 if order[i] > order[j] else -1.0, rows[beta != 0], beta[beta != 0]
-        coefficients[np.where(codes[rows] == order[i], j - 1, i), place[rows]] = sign * beta
-        intercepts.append(sign * b)
-    return Expansion(support, coefficients, np.array(intercepts), [len(block) for block in blocks], order)
-
-
 def repacked(
     parts: Sequence[Part], optima: Sequence[Report], codes: Array, order: Sequence[int]
-) -> Expansion:
+) -> LibsvmLayout:
     """The optima of `vector_parts`, in the library's own scale."""
     machines = []
     for part, optimum in zip(parts, optima, strict=True):

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dualgap.auditing.export import check_exportable, class_numbers, exported
-from dualgap.auditing.files import ModelFile, Options, checked_options, file_fit, parse_model_file, task_of
+from dualgap.auditing.files import Options, checked_options, file_fit
 from dualgap.auditing.result import audit_fit
 from dualgap.cli import options
 from dualgap.cli.output import show
@@ -20,6 +19,8 @@ from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.source import source_name
 from dualgap.io.data.writing import write_atomically
+from dualgap.io.peers import ModelFile, parse_model_file
+from dualgap.io.peers.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.record import holds_model
 
 _FLAGS = {"C": "-C", "epsilon": "--epsilon", "nu": "--nu", "class_weight": "--class-weight"}
@@ -78,7 +79,7 @@ def audit_foreign(args: argparse.Namespace, model: ModelFile) -> int:
     checked_options(model, given)  # before the data, which may be large
     if getattr(model, "kernel", None) == "precomputed" and args.index_base is None:
         args.index_base = 0
-    data = load_data(args, task_of(model))
+    data = load_data(args, model.task)
     audit, saved = audit_fit(file_fit(model, data, given), options.tolerance(args)), None
     try:
         if args.save is not None:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from dualgap.auditing.header import damaged, number_text, numbers, split_model
-from dualgap.auditing.linear import CRAMMER_SINGER, L1
 from dualgap.core.errors import InputError
 from dualgap.core.limits import MAX_FEATURES
 from dualgap.core.numbers import Array
 from dualgap.io.data.limits import MAX_CLASSES
+from dualgap.io.peers.header import damaged, number_text, numbers, split_model
 
 # Each solver's loss, method and default -e.
 SOLVERS = {
@@ -21,6 +20,14 @@ SOLVERS = {
     "L2R_L1LOSS_SVR_DUAL": ("epsilon_insensitive", "coordinate", 0.1),
     "ONECLASS_SVM": ("one_class", "coordinate", 0.01),
 }
+L1 = (
+    "the model has an L1 or elastic-net penalty. Its problem is convex, but the audit covers only those "
+    "with the L2 penalty ½‖w‖²"
+)
+CRAMMER_SINGER = (
+    "the model is Crammer and Singer's, which trains all classes as one problem, and the audit does not "
+    "cover it; one class against the rest is covered"
+)
 _REFUSED = {"MCSVM_CS": CRAMMER_SINGER, "L1R_L2LOSS_SVC": L1, "L1R_LR": L1}
 
 
@@ -37,6 +44,10 @@ class LiblinearModel:
     @property
     def n_features(self) -> int:
         return self.W.shape[1] - (self.bias >= 0)
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.labels else "regression" if "SVR" in self.kind else "one-class"
 
     def text(self) -> str:
         lines = [f"solver_type {self.kind}", f"nr_class {len(self.labels) or 2}"]

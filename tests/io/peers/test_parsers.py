@@ -8,8 +8,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from dualgap.auditing.files import parse_model_file
 from dualgap.core.errors import InputError, LimitError
+from dualgap.io.peers import parse_model_file
 from tests.auditing.support import audited, run
 
 # At C = 1 the optimum has w = (1, 0), b = −1 and the objective ½. LIBLINEAR's model has ½‖w‖² = 49/128

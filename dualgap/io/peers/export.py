@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.libsvm_file import LibsvmModel
-from dualgap.auditing.multipliers import multipliers
-from dualgap.auditing.vectors import Expansion, pack
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear
 from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
 from dualgap.core.summary import listing
+from dualgap.fitted.libsvm_layout import LibsvmLayout, pack
+from dualgap.fitted.multipliers import multipliers
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.training import pairs
+from dualgap.io.peers.libsvm_file import LibsvmModel
 
 # Our one-class model has its boundary at wᵀz = 1, so its file has rho 1, by which an audit knows it.
 KINDS = {"hard-svm": "c_svc", "soft-svm": "c_svc", "svr": "epsilon_svr", "one-class": "one_class"}
@@ -101,7 +101,7 @@ def exported(
 
 
 def _rounding(
-    kernel: Kernel, X: Matrix, expansion: Expansion, parts: Sequence[tuple[Array, Report]]
+    kernel: Kernel, X: Matrix, expansion: LibsvmLayout, parts: Sequence[tuple[Array, Report]]
 ) -> float:
     """About what float64 loses in Σ coefficient·K, relative to the targets."""
     sizes = np.ones(X.shape[0]) if isinstance(kernel, Gaussian) else np.sqrt(np.abs(kernel.diagonal(X)))
@@ -113,7 +113,7 @@ def _rounding(
 
 def _folded(
     scaler: Scaler | None, parts: Sequence[tuple[Array, Report]], order: Sequence[int]
-) -> tuple[Matrix, Expansion]:
+) -> tuple[Matrix, LibsvmLayout]:
     """Each linear machine as one vector, w, with the coefficient 1."""
     vectors, machines = [], []
     for n, (_, report) in enumerate(parts):

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.header import Header, damaged, number_text, numbers, split_model
-from dualgap.auditing.vectors import SIGMOID
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.limits import MAX_DEGREE, MAX_ROWS
 from dualgap.core.numbers import Array, Matrix, check_finite
 from dualgap.io.data.libsvm import pair_matrix
 from dualgap.io.data.limits import MAX_CLASSES
+from dualgap.io.peers.header import Header, damaged, number_text, numbers, split_model
 
 KINDS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 _KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
@@ -31,6 +30,10 @@ _KEYS = (
     "label",
     "nr_sv",
 )
+SIGMOID = (
+    "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this model and "
+    "no gap proves anything; use the Gaussian (rbf) kernel"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,10 @@ class LibsvmModel:
     labels: tuple[int, ...] = ()
     counts: tuple[int, ...] = ()
     sigmoids: tuple[tuple[str, str], ...] = ()  # the lines for probabilities
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.labels else "regression" if "svr" in self.kind else "one-class"
 
     def text(self) -> str:
         lines = {"svm_type": self.kind, "kernel_type": "precomputed"}

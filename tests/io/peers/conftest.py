@@ -1,0 +1,3 @@
+from tests.auditing.tools import packages, tools
+
+__all__ = ["packages", "tools"]
