@@ -1,6 +1,6 @@
 """Mutation test of verifier/: each operator is spoiled in turn, and the tests must notice.
 
-A survivor needs a reason in mutation_survivors.toml. The tests are collected and run once; each mutant is
+A survivor needs a reason, in any file of survivors/. The tests are collected and run once; each mutant is
 then swapped into a forked copy of that process, which runs only the tests that call the mutated function.
 First a control, in which every function is swapped for an unspoiled copy, must pass all of them.
 """
@@ -32,7 +32,7 @@ from tqdm import tqdm
 import dualgap.verifier
 
 FOLDER = Path(dualgap.verifier.__file__).parent
-REASONS = Path(__file__).with_name("mutation_survivors.toml")
+SURVIVORS = Path(__file__).with_name("survivors")
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "verifier"
 _PAIRS = [(ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.BitAnd, ast.BitOr), (ast.And, ast.Or)]
 _PAIRS += [(ast.Lt, ast.Gt), (ast.LtE, ast.GtE), (ast.Eq, ast.NotEq), (ast.Is, ast.IsNot)]
@@ -43,7 +43,7 @@ NAMES = _NAMES | {b: a for a, b in _NAMES.items()}
 
 @dataclass(frozen=True)
 class Mutant:
-    function: tuple[str, str]  # the file's stem, and the qualified name
+    function: tuple[str, str]  # the module below verifier/, and the qualified name
     line: int
     change: str
     code: CodeType
@@ -51,6 +51,11 @@ class Mutant:
     @property
     def place(self) -> str:
         return ".".join(self.function)
+
+
+def _module(filename: str | Path) -> str:
+    """`rounding.sums` for verifier/rounding/sums.py."""
+    return str(filename).removeprefix(f"{FOLDER}{os.sep}").removesuffix(".py").replace(os.sep, ".")
 
 
 def _variants(node: Any) -> Iterator[ast.AST]:
@@ -106,30 +111,31 @@ def mutants(path: Path, only: tuple[str, ...]) -> Iterator[Mutant]:
     for prefix, owner in owners:
         for function in (node for node in owner.body if isinstance(node, ast.FunctionDef)):
             name, alone = prefix + function.name, ast.Module([*imports, owner if prefix else function], [])
-            if not f"{path.stem}.{name}".startswith(only):
+            if not f"{_module(path)}.{name}".startswith(only):
                 continue
             for old, new in chain([(function, function)], _mutated(function)):
                 module = compile(ast.fix_missing_locations(alone), str(path), "exec")
                 change = "" if old is new else f"{ast.unparse(old)}  →  {ast.unparse(new)}"
                 code = next(_code_named(module, name))
-                yield Mutant((path.stem, name), getattr(old, "lineno", 0), change, code)
+                yield Mutant((_module(path), name), getattr(old, "lineno", 0), change, code)
 
 
 class Campaign:
     """A pytest plugin that takes over the loop over the tests."""
 
     def __init__(self, patterns: list[str]) -> None:
-        paths = sorted(FOLDER.glob("[a-z]*.py"))
+        paths = sorted(FOLDER.rglob("*.py"))
         for path in paths:
-            importlib.import_module(f"dualgap.verifier.{path.stem}")
-        every = [mutant for path in paths for mutant in mutants(path, tuple(patterns or [""]))]
+            importlib.import_module(f"dualgap.verifier.{_module(path)}".removesuffix(".__init__"))
+        only = tuple(_module(pattern).removeprefix("verifier.") for pattern in patterns or [""])
+        every = [mutant for path in paths for mutant in mutants(path, only)]
         self.controls = [mutant for mutant in every if not mutant.change]
         self.mutants = [mutant for mutant in every if mutant.change]
         self.callers: dict[tuple[str, str], set[pytest.Item]] = defaultdict(set)
         self.seconds: dict[pytest.Item, float] = {}
         self.survivors: list[Mutant] = []
         self.functions = {
-            (Path(value.__code__.co_filename).stem, value.__code__.co_qualname): value
+            (_module(value.__code__.co_filename), value.__code__.co_qualname): value
             for value in gc.get_objects()
             if type(value) is FunctionType and value.__code__.co_filename.startswith(str(FOLDER))
         }
@@ -138,7 +144,8 @@ class Campaign:
         for item in session.items:
             self._trace(item)
         gc.freeze()  # or each fork would copy the whole heap at its first collection
-        if failed := self._killer(self.controls, session.items):
+        reached = {item for control in self.controls for item in self.callers[control.function]}
+        if failed := self._killer(self.controls, [item for item in session.items if item in reached]):
             pytest.exit(f"{failed.nodeid} fails in a fork without any mutation", returncode=2)
         kills: Counter[tuple[str, pytest.Item]] = Counter()
         for mutant in tqdm(self.mutants, disable=None):
@@ -177,7 +184,7 @@ class Campaign:
     def _trace(self, item: pytest.Item) -> None:
         def note(frame: Any, event: str, argument: Any) -> None:
             if frame.f_code.co_filename.startswith(str(FOLDER)):
-                self.callers[Path(frame.f_code.co_filename).stem, frame.f_code.co_qualname].add(item)
+                self.callers[_module(frame.f_code.co_filename), frame.f_code.co_qualname].add(item)
 
         started = time.process_time()
         sys.settrace(note)
@@ -194,20 +201,29 @@ def _passes(item: pytest.Item) -> bool:
     return not any(report.failed for report in runtestprotocol(item, log=False))
 
 
+def _reasons() -> dict[str, list[str]]:
+    """By mutant. An entry excuses one, so two that read alike are listed twice."""
+    reasons = defaultdict(list)
+    for path in SURVIVORS.glob("*.toml"):
+        for reason, entries in tomllib.loads(path.read_text("utf-8")).items():
+            for entry in entries:
+                reasons[entry].append(reason)
+    return reasons
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help="files or functions, such as bounds or bounds.feasible")
-    campaign = Campaign(parser.parse_args().only)
-    if pytest.main([str(TESTS), "-qq", "-s", "-p", "no:cacheprovider"], plugins=[campaign]):
+    parser.add_argument("only", nargs="*", help="such as verifier/bounds.py, kernels or bounds.feasible")
+    parser.add_argument("--tests", nargs="+", default=[str(TESTS)], help="the files or folders of tests")
+    options = parser.parse_args()
+    campaign = Campaign(options.only)
+    if not campaign.mutants:
+        parser.error("no function of verifier/ with an operator has such a name")
+    if pytest.main([*options.tests, "-qq", "-s", "-p", "no:cacheprovider"], plugins=[campaign]):
         return 2
-    groups = tomllib.loads(REASONS.read_text("utf-8"))["group"]
-    excuses = defaultdict(list)  # an entry excuses one mutant, so two that read alike are listed twice
-    for group in groups:
-        for entry in group["mutants"]:
-            excuses[entry].append(group["name"])
-    counts: dict[str, int] = defaultdict(int)
+    reasons, counts = _reasons(), Counter[str]()
     for mutant in campaign.survivors:
-        reason = (excuses[f"{mutant.place}: {mutant.change}"] or ["without a reason"]).pop()
+        reason = (reasons[f"{mutant.place}: {mutant.change}"] or ["without a reason"]).pop()
         counts[reason] += 1
         if reason == "without a reason":
             print(f"line {mutant.line} of {mutant.place}: {mutant.change}")
