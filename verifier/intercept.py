@@ -2,11 +2,12 @@
 
 import math
 from bisect import bisect_left
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from dualgap.core.numbers import Array
+from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.verifier.rounding.arithmetic import Terms
 
@@ -28,28 +29,39 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
         return low, high
     if terms.loss.hard:
         return ((low + high) / 2,) * 2
-    if terms.loss.squared:
+    if terms.loss.smooth:
         weights = terms.arithmetic.array(weights)
         weights = weights / weights.max()
         return (_squared_intercept(lower, weights[falls], upper, weights[rises]),) * 2
 
-    # The slope in b starts at minus the weight of the falling losses, and each kink adds its weight.
+    # The slope in b starts at minus that of the falling losses, and each kink adds its own.
+    down, up = weights[falls], weights[rises]
+    exact = problem.loss_in(Fraction)
+    if exact.fall != exact.rise:  # only the ratio counts; a rounded product could hide a tie, or make one
+        down, up = _scaled(down, up, Fraction(exact.fall) / exact.rise)
     kinks = np.concatenate([lower, upper])
     order = np.argsort(kinks)
-    steps = np.concatenate([weights[falls], weights[rises]])[order]
-    first, last = _zero_slope(steps, weights[falls])
+    first, last = _zero_slope(np.concatenate([down, up])[order], down)
     return kinks[order[first - 1]], kinks[order[last - 1]]
+
+
+def _scaled(down: Array, up: Array, ratio: Fraction) -> tuple[Array, Array]:
+    """Whole numbers in the exact proportions of ratio·down and up."""
+    distinct, places = np.unique(np.concatenate([down, up]), return_inverse=True)
+    exact = fractions(distinct)
+    common = math.lcm(*(weight.denominator for weight in exact))
+    whole = np.array([int(weight * common) for weight in exact], dtype=object)[places]
+    return whole[: len(down)] * ratio.numerator, whole[len(down) :] * ratio.denominator
 
 
 def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
     """How many steps reach Σ start, and how many pass it. A tie is a flat stretch, so the sums are exact."""
-    if steps.dtype != object and steps.sum() < 2**53 and (steps == np.floor(steps)).all():
+    if steps.dtype == object or (steps.sum() < 2**53 and (steps == np.floor(steps)).all()):
         reached = np.concatenate([[0], np.cumsum(steps)])
         return int(np.searchsorted(reached, start.sum())), int(np.searchsorted(reached, start.sum(), "right"))
-    add: Any = sum if steps.dtype == object else math.fsum
     terms, counts = [*(-start).tolist(), *steps.tolist()], range(len(steps))
-    first = bisect_left(counts, True, key=lambda count: add(terms[: len(start) + count]) >= 0)
-    return first, first + (add(terms[: len(start) + first]) == 0)
+    first = bisect_left(counts, True, key=lambda count: math.fsum(terms[: len(start) + count]) >= 0)
+    return first, first + (math.fsum(terms[: len(start) + first]) == 0)
 
 
 def _squared_intercept(lower: Array, down: Array, upper: Array, up: Array) -> Any:
@@ -71,7 +83,7 @@ def _smooth_intercept(terms: Terms, y: Array, scores: Array, weights: Array) -> 
     y = y.astype(float)
 
     def slope(shift: float, f: Array) -> float:
-        return float(weights @ terms.loss.slope(y, f + shift))
+        return float(weights @ terms.loss.derivative(y, f + shift))
 
     b = -np.sort(scores)[len(y) // 2]
     for _ in range(20):  # a long step loses digits of the scores that count, so another follows it

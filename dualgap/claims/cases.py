@@ -91,7 +91,7 @@ class Case:
         if base is None:
             raise Inapplicable("it needs two classes, and this target is a regression's")
         epsilon = base.exact.epsilon if "epsilon" in model.parameters else Fraction(0)
-        exact = replace(base.exact, C=base.exact.C * Fraction(times), epsilon=epsilon)
+        exact = replace(base.exact, C=base.exact.C * Fraction(times), settings={"epsilon": epsilon})
         if model.task == "one-class":
             base, exact = replace(base, y=np.ones(base.n_samples)), replace(exact, y=None)
         return replace(base, model=model, exact=exact)
@@ -174,6 +174,6 @@ def _subsample(problem: Problem, random: np.random.Generator) -> Case:
     if X.shape[1] > 4 * MAX_ROWS:  # a rotation into the rows' span keeps every inner product
         X = np.linalg.qr(X.T).R.T
     epsilon = part.exact.epsilon if "epsilon" in part.model.parameters else Fraction(0.1)
-    exact = replace(part.exact, epsilon=epsilon, X=part.exact.X if X is part.X else None)
+    exact = replace(part.exact, settings={"epsilon": epsilon}, X=part.exact.X if X is part.X else None)
     part = replace(part, X=X, exact=exact, classes=None, options={})
     return Case(part if has_labels else None, part, int(random.integers(2**32)))

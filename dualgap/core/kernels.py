@@ -1,22 +1,44 @@
-"""Kernels. `kernel(A, B)` is the float64 matrix of K(a, b); the verifier evaluates them again on its own."""
+"""The kernels, and the one table of them.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Any
+`kernel(A, B)` is the float64 matrix of K(a, b), for solvers and predictions. The verifier evaluates each
+kernel again, with a radius, in that kernel's file of verifier/kernels/.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.core.errors import InputError, LimitError
+from dualgap.core.errors import InputError
 from dualgap.core.limits import MAX_DEGREE
-from dualgap.core.numbers import Array, Matrix, Number, dense, parameter, real_array, squared_norms
+from dualgap.core.numbers import Array, Matrix, Number, dense, real_array, squared_norms
+from dualgap.core.parameters import Parameter, by_name
+
+KERNEL_PARAMETERS = by_name(
+    Parameter("gamma", "γ", "the kernel's scale; 1/d if it is left out", None, (0.5, 2)),
+    Parameter("degree", "q", "the polynomial's degree", 3, (2, 3), limit=MAX_DEGREE, whole=True),
+    Parameter("coef0", "ζ", "the polynomial's constant", 1, (1, 0), sign="any"),
+)
 
 
 class Kernel:
-    """The base of the kernels."""
+    """The base of the kernels. Each is a frozen dataclass whose fields are its `parameters`."""
 
-    name: str
+    name: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    parameters: ClassVar[tuple[str, ...]] = ()  # keys of KERNEL_PARAMETERS
+    latex: ClassVar[str]  # K(xₙ, xₘ)
+    rational: ClassVar[bool] = True  # rational rows give rational values
+    stationary: ClassVar[bool] = False  # a function of x − x′ alone, with 0 < K ≤ 1 = K(x, x)
+    strictly_definite: ClassVar[bool] = False  # distinct rows have linearly independent transforms
+
+    def __post_init__(self) -> None:
+        for name, value in self.settings.items():
+            if value is not None or KERNEL_PARAMETERS[name].default is not None:
+                KERNEL_PARAMETERS[name].exact(value)
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         raise NotImplementedError
@@ -25,8 +47,35 @@ class Kernel:
         """K(x, x) for each row."""
         raise NotImplementedError
 
+    def less_constant(self, X: Matrix) -> Array:
+        """K(X, X), less a constant where that keeps more digits. With Σβ = 0 a constant changes nothing."""
+        return self(X, X)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The parameters' values, as they were given."""
+        return {name: getattr(self, name) for name in self.parameters}
+
+    @property
+    def semidefinite(self) -> bool:
+        """Whether a theorem makes every Gram matrix of this kernel positive semidefinite."""
+        return True
+
+    def for_features(self, d: int) -> Self:
+        """This kernel, with γ = 1/d if it was left out."""
+        is_open = self.settings.get("gamma", 1) is None
+        return type(self)(**self.settings | {"gamma": Fraction(1, d)}) if is_open else self
+
+    def check_range(self, X: Matrix) -> None:
+        """Refuse rows on which the values overflow."""
+
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name}
+        """The name and the parameters, rounded for JSON."""
+        return {"name": self.name} | {
+            name: int(value) if KERNEL_PARAMETERS[name].whole else float(value)
+            for name, value in self.settings.items()
+            if value is not None
+        }
 
     def __str__(self) -> str:
         settings = ", ".join(f"{key} = {value:g}" for key, value in self.to_dict().items() if key != "name")
@@ -38,6 +87,7 @@ class Linear(Kernel):
     """K(x, x′) = xᵀx′."""
 
     name = "linear"
+    latex = r"x_n^\top x_m"
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         return dense(A @ B.T)
@@ -54,15 +104,9 @@ class Polynomial(Kernel):
     gamma: Number | None = None
     coef0: Number = 1
     name = "polynomial"
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or self.degree < 1:
-            raise InputError(f"degree must be a whole number of at least 1, not {self.degree!r}")
-        if self.degree > MAX_DEGREE:
-            raise LimitError(f"degree {self.degree} is past the limit of {MAX_DEGREE}")
-        if self.gamma is not None:
-            parameter("gamma", self.gamma)
-        parameter("coef0", self.coef0, sign="any")
+    aliases = ("poly",)
+    parameters = ("degree", "gamma", "coef0")
+    latex = r"(\zeta + \gamma x_n^\top x_m)^{q}"
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         return (float(self.coef0) + _gamma(self, A) * dense(A @ B.T)) ** self.degree
@@ -70,24 +114,47 @@ class Polynomial(Kernel):
     def diagonal(self, X: Matrix) -> Array:
         return (float(self.coef0) + _gamma(self, X) * squared_norms(X)) ** self.degree
 
-    def to_dict(self) -> dict[str, Any]:
-        gamma = {} if self.gamma is None else {"gamma": float(self.gamma)}
-        return {"name": self.name, "degree": int(self.degree), **gamma, "coef0": float(self.coef0)}
+    @property
+    def semidefinite(self) -> bool:
+        return self.coef0 >= 0
+
+    def check_range(self, X: Matrix) -> None:
+        with np.errstate(over="ignore"):
+            base = abs(float(self.coef0)) + _gamma(self, X) * squared_norms(X).max()
+            if not base**self.degree < 1e305:
+                raise InputError(f"the {self} overflows on this data; scale it, or lower gamma or the degree")
 
 
 @dataclass(frozen=True)
-class Gaussian(Kernel):
-    """K(x, x′) = exp(−gamma·‖x − x′‖²). Without a gamma, a problem uses 1/d."""
+class Exponential(Kernel):
+    """The kernels exp(−gamma·distance). Each gives its `exponent`."""
 
     gamma: Number | None = None
-    name = "gaussian"
+    parameters = ("gamma",)
+    rational = False
+    stationary = strictly_definite = True
 
-    def __post_init__(self) -> None:
-        if self.gamma is not None:
-            parameter("gamma", self.gamma)
+    def exponent(self, A: Matrix, B: Matrix) -> Array:
+        raise NotImplementedError
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         return np.exp(self.exponent(A, B))
+
+    def diagonal(self, X: Matrix) -> Array:
+        return np.ones(X.shape[0])
+
+    def less_constant(self, X: Matrix) -> Array:
+        exponent = self.exponent(X, X)  # for a small γ, all of K's digits are in K − 1
+        return np.expm1(exponent) if exponent.min() > -1 else np.exp(exponent)
+
+
+@dataclass(frozen=True)
+class Gaussian(Exponential):
+    """K(x, x′) = exp(−gamma·‖x − x′‖²). Without a gamma, a problem uses 1/d."""
+
+    name = "gaussian"
+    aliases = ("rbf",)
+    latex = r"\exp ({-\gamma} \| x_n - x_m \|^2)"
 
     def exponent(self, A: Matrix, B: Matrix) -> Array:
         """−gamma·‖a − b‖², by a matrix product where that loses few digits, else from the differences."""
@@ -108,12 +175,6 @@ class Gaussian(Kernel):
         exponent -= b
         return np.minimum(exponent, 0, out=exponent)
 
-    def diagonal(self, X: Matrix) -> Array:
-        return np.ones(X.shape[0])
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name} | ({} if self.gamma is None else {"gamma": float(self.gamma)})
-
 
 @dataclass(frozen=True, eq=False)
 class Precomputed(Kernel):
@@ -123,6 +184,19 @@ class Precomputed(Kernel):
     function: Callable[[Any, Any], Any] | None = None  # the callable kernel that the matrix came from
     exact: Array | None = field(default=None, repr=False)
     name = "precomputed"
+    latex = r"z_n^\top z_m \quad \text{as given}"
+
+    @property
+    def semidefinite(self) -> bool:
+        return False
+
+    def less_constant(self, X: Matrix) -> Array:
+        return np.array(self.matrix)
+
+    def subset(self, rows: Array) -> Self:
+        block = np.ix_(rows, rows)
+        exact = None if self.exact is None else self.exact[block]
+        return replace(self, matrix=self.matrix[block], exact=exact)
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         if self.function is None:
@@ -133,6 +207,30 @@ class Precomputed(Kernel):
         if self.function is None:
             raise InputError("a precomputed kernel cannot be evaluated on new rows")
         return np.array([self(X[n : n + 1], X[n : n + 1])[0, 0] for n in range(X.shape[0])])
+
+
+KERNELS: dict[str, type[Kernel]] = {kind.name: kind for kind in (Linear, Polynomial, Gaussian)}
+
+
+def kernel_named(name: str) -> type[Kernel]:
+    """The kernel that has this name or alias."""
+    for kind in KERNELS.values():
+        if name.lower() in (kind.name, *kind.aliases):
+            return kind
+    raise InputError(f"unknown kernel {name!r}; choose {', '.join(KERNELS)} or precomputed")
+
+
+def kernel_from_dict(content: Mapping[str, Any]) -> Kernel:
+    """The kernel with this "name" and these parameters."""
+    kind, settings = kernel_named(content["name"]), {key: content[key] for key in content if key != "name"}
+    if unknown := [key for key in settings if key not in kind.parameters]:
+        raise InputError(f"the {kind.name} kernel has no {unknown[0]}; leave it out")
+    return kind(**settings)
+
+
+def is_built_in(kernel: Any) -> bool:
+    """By exact type: a subclass may compute anything, so it counts as a callable."""
+    return type(kernel) in KERNELS.values()
 
 
 def call_kernel(function: Callable[[Any, Any], Any], A: Matrix, B: Matrix) -> tuple[Array, Array | None]:
@@ -148,5 +246,5 @@ def call_kernel(function: Callable[[Any, Any], Any], A: Matrix, B: Matrix) -> tu
     return matrix, exact
 
 
-def _gamma(kernel: Polynomial | Gaussian, X: Matrix) -> float:
+def _gamma(kernel: Polynomial | Exponential, X: Matrix) -> float:
     return 1 / X.shape[1] if kernel.gamma is None else float(kernel.gamma)

@@ -1,5 +1,6 @@
 """Class labels: their order, and which of two is +1."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,25 @@ def classes_of(y: Any) -> tuple[tuple[Any, ...], Array]:
         distinct, index = np.unique(labels, return_inverse=True)
     except TypeError:
         raise InputError("y mixes labels of different types; use all numbers or all text") from None
+    classes = sorted_labels(distinct.tolist())
+    place = {label: n for n, label in enumerate(classes)}
+    return tuple(classes), np.array([place[label] for label in distinct.tolist()], dtype=np.intp)[index]
+
+
+def sorted_labels(distinct: Iterable[Any], *, ignore_case: bool = False) -> list[Any]:
+    """Labels in the order whose last is +1. Numbers go by value.
+
+    Text in Python goes by code point, so "B" comes before "a", unless all of it spells numbers. Text from
+    a file has its case set aside, so "a" comes before "B".
+    """
+    labels = list(distinct)
+    if ignore_case and any(isinstance(label, str) for label in labels):
+        return sorted(labels, key=lambda label: (str(label).casefold(), str(label)))
+    labels.sort()
     try:
-        order = np.argsort(distinct.astype(float), kind="stable")
-    except (TypeError, ValueError):
-        order = np.arange(len(distinct))
-    return tuple(distinct[order].tolist()), np.argsort(order)[index]
+        return [labels[n] for n in np.argsort([float(label) for label in labels], kind="stable")]
+    except (TypeError, ValueError, OverflowError):
+        return labels
 
 
 def _is_missing(label: Any) -> bool:

@@ -12,3 +12,11 @@ def check_shape(rows: int, features: int) -> None:
     for count, limit, what in ((rows, MAX_ROWS, "rows"), (features, MAX_FEATURES, "features")):
         if count > limit:
             raise LimitError(f"{count:,} {what} are past the limit of {limit:,}")
+
+
+def check_gram_rows(rows: int) -> None:
+    if rows > MAX_GRAM_ROWS:
+        raise LimitError(
+            f"this kernel must be checked for positive semidefiniteness, and {rows:,} rows are past "
+            f"the limit of {MAX_GRAM_ROWS:,} for that; use a linear, Gaussian or coef0 ≥ 0 polynomial kernel"
+        )

@@ -5,12 +5,14 @@ With scores fₙ = wᵀzₙ + b and costs Cₙ,
     P(w, b) = ½‖w‖² + Σ Cₙ ℓ(yₙ, fₙ)        D(β) = −½ βᵀKβ + Σ gain(yₙ, βₙ, Cₙ) − b Σβ
 
 where gain = −C ℓ*(y, −β/C), and Σβ = 0 if b is free. Each ℓ is convex with infimum 0, so each gain is
-concave and 0 at β = 0; the verifier relies on that. The methods work on float64, on long double and on
-object arrays of fractions, so they hold no float constants.
+concave and 0 at β = 0; the verifier relies on that. The methods work on floats of any width and on object
+arrays of fractions, so they hold no float constants.
 """
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,90 +22,116 @@ from dualgap.core.numbers import Array
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss whose gain is yβ − ε|β|, less β²/(4C) where it is `squared`, unless it overrides `gain`."""
+    """A piecewise linear loss, unless a subclass says otherwise: 0 between its two `kinks`, with the slope
+    −`fall` below the first and `rise` above the second. Its conjugate follows from those.
 
-    epsilon: Any = 0
-    quadratic_dual: ClassVar[bool] = True  # the dual is a QP with the gain above
-    squared: ClassVar[bool] = False
-    smooth: ClassVar[bool] = False  # it has a `slope`; else it is piecewise linear
+    Where `quadratic_dual` holds, the gain is yβ − `epsilon`·|β| − ½·`dual_curvature`·β² on the `domain`.
+    """
+
+    epsilon: Any = 0  # half the distance between the kinks, if there are two
+    fall: Any = 1  # the sizes of the slopes far from the kinks
+    rise: Any = 1
+    parameters: ClassVar[tuple[str, ...]] = ()  # the keywords of `of`
+    latex: ClassVar[str] = r"\ell(y, f)"
+    two_sided: ClassVar[bool] = False  # a loss of the residual y − f; else of the margin yf, with y = ±1
+    degree: ClassVar[int] = 1  # far from the kinks, ℓ grows as this power of the distance
+    # These choose a method. No formula is built from them.
+    quadratic_dual: ClassVar[bool] = True
+    smooth: ClassVar[bool] = False  # it has a `derivative` and a `curvature`
     hard: ClassVar[bool] = False  # any slack is forbidden
+
+    @classmethod
+    def of(cls, **parameters: Any) -> Self:
+        """The loss with these exact parameters."""
+        return cls(**parameters)
+
+    def converted(self, number: Callable[[Any], Any]) -> Self:
+        """This loss in another arithmetic. Each of its fractions is rounded once; whole defaults stay."""
+        own = {name: value for name, value in vars(self).items() if isinstance(value, Fraction)}
+        return replace(self, **{name: number(value) for name, value in own.items()})
+
+    def kinks(self, y: Array) -> tuple[Array, Array]:
+        """The scores below which and above which there is slack; infinite on a side that has none."""
+        if self.two_sided:
+            return y - self.epsilon, y + self.epsilon
+        return np.where(y > 0, y, -np.inf), np.where(y > 0, np.inf, y)
 
     def slack(self, y: Array, f: Array) -> Array:
         """ξ: how far a score is from costing nothing."""
-        return np.maximum(0, 1 - y * f)
+        return np.maximum(0, np.abs(y - f) - self.epsilon if self.two_sided else 1 - y * f)
 
     def value(self, y: Array, f: Array) -> Array:
-        return self.slack(y, f) ** 2 if self.squared else self.slack(y, f)
+        slopes = self.fall if self.fall == self.rise else np.where(f < y, self.fall, self.rise)
+        return self.slack(y, f) * slopes
 
-    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
-        """The interval of each βₙ on which the gain is finite."""
-        return np.where(y > 0, 0, -C), np.where(y > 0, C, 0)
-
-    def gain(self, y: Array, beta: Array, C: Array) -> Array:
-        linear = y * beta - self.epsilon * np.abs(beta)
-        return linear - beta * (beta / (4 * C)) if self.squared else linear
-
-    def slope(self, y: Array, f: Array) -> Array:
-        """∂ℓ/∂f."""
+    def derivative(self, y: Array, f: Array) -> Array:
+        """∂ℓ/∂f of a smooth loss."""
         raise NotImplementedError
 
-    def kinks(self, y: Array) -> tuple[Array, Array]:
-        """The scores below which ξ has slope −1, and above which it has slope +1."""
-        return np.where(y > 0, y, -np.inf), np.where(y > 0, np.inf, y)
+    def curvature(self, y: Array, f: Array) -> Array:
+        """∂²ℓ/∂f² of a smooth loss, in floats."""
+        raise NotImplementedError
+
+    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
+        """The interval of each βₙ on which the gain is finite: −C times the range of ℓ's slopes."""
+        down, up = (np.full(np.shape(C), s) if s == np.inf else s * C for s in (self.rise, self.fall))
+        return (-down, up) if self.two_sided else (np.where(y > 0, 0, -down), np.where(y > 0, up, 0))
+
+    def gain(self, y: Array, beta: Array, C: Array) -> Array:
+        return y * beta - self.epsilon * np.abs(beta)
+
+    def dual_curvature(self, C: Array) -> Array:
+        """−∂²gain/∂β² of a quadratic dual: what the loss adds to the diagonal of K."""
+        return 0 * C
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
         """The complementary-slackness products by name; each is 0 at an optimum."""
-        return {"β + C·ℓ′(f)": beta + C * self.slope(y, f)}
+        if self.smooth:
+            return {"β + C·ℓ′(f)": beta + C * self.derivative(y, f)}
+        (below, above), (low, high) = self.kinks(y), self.domain(y, C)
+        raised, lowered = np.maximum(f, below), np.minimum(f, above)
+        past_kink = np.where(beta > 0, raised - (y - self.epsilon), lowered - (y + self.epsilon))
+        return {
+            "β(f − kink)": beta * past_kink,
+            "(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered),
+        }
+
+    @property
+    def squared(self) -> bool:  # SHIM: ask for `degree` or `dual_curvature`
+        return self.degree == 2
+
+    def slope(self, y: Array, f: Array) -> Array:  # SHIM
+        return self.derivative(y, f)
 
 
 class Hinge(Loss):
-    """max(0, 1 − yf)."""
+    latex = r"\max (0, 1 - y f)"
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
         alpha, xi = y * beta, self.slack(y, f)
         return {"α(1 − ξ − yf)": alpha * (1 - xi - y * f), "(C − α)ξ": (C - alpha) * xi}
 
 
-class _Unbounded(Loss):
-    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
-        return np.where(y > 0, 0, -np.inf), np.where(y > 0, np.inf, 0)
-
-
-class HardMargin(_Unbounded):
+@dataclass(frozen=True)
+class HardMargin(Loss):
     """0 where yf ≥ 1, else ∞. `value` gives the slack, which must be 0."""
 
+    latex = r"\infty \cdot [y f < 1]"
+    fall: Any = np.inf
+    rise: Any = np.inf
     hard = True
+
+    def value(self, y: Array, f: Array) -> Array:
+        return self.slack(y, f)
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
         return {"α(1 − yf)": y * beta * (1 - y * f)}
 
 
-class SquaredHinge(_Unbounded):
-    """max(0, 1 − yf)²."""
-
-    squared = smooth = True
-
-    def slope(self, y: Array, f: Array) -> Array:
-        return -2 * y * self.slack(y, f)
-
-    def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
-        alpha, xi = y * beta, self.slack(y, f)
-        return {"α(1 − ξ − yf)": alpha * (1 - xi - y * f), "α − 2Cξ": alpha - 2 * C * xi}
-
-
-class _TwoSided(Loss):
-    def slack(self, y: Array, f: Array) -> Array:
-        return np.maximum(0, np.abs(y - f) - self.epsilon)
-
-    def kinks(self, y: Array) -> tuple[Array, Array]:
-        return y - self.epsilon, y + self.epsilon
-
-
-class Tube(_TwoSided):
-    """max(0, |y − f| − ε)."""
-
-    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
-        return -C, C
+class Tube(Loss):
+    latex = r"\max (0, |y - f| - \varepsilon)"
+    parameters = ("epsilon",)
+    two_sided = True
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
         above, below = np.maximum(0, y - f - self.epsilon), np.maximum(0, f - y - self.epsilon)
@@ -116,30 +144,65 @@ class Tube(_TwoSided):
         }
 
 
-class Squared(_TwoSided):
+@dataclass(frozen=True)
+class _SquaredSlack(Loss):
+    """ξ²."""
+
+    fall: Any = np.inf
+    rise: Any = np.inf
+    degree = 2
+    smooth = True
+
+    def value(self, y: Array, f: Array) -> Array:
+        return self.slack(y, f) ** 2
+
+    def derivative(self, y: Array, f: Array) -> Array:
+        return np.where(f > y, 2, -2) * self.slack(y, f)
+
+    def curvature(self, y: Array, f: Array) -> Array:
+        is_parabola = self.two_sided and not self.epsilon
+        return np.where((self.slack(y, f) > 0) | is_parabola, 2.0, 0.0)
+
+    def gain(self, y: Array, beta: Array, C: Array) -> Array:
+        return super().gain(y, beta, C) - beta * (beta / (4 * C))
+
+    def dual_curvature(self, C: Array) -> Array:
+        return 1 / (2 * C)
+
+
+class SquaredHinge(_SquaredSlack):
+    latex = r"\max (0, 1 - y f)^2"
+
+    def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
+        alpha, xi = y * beta, self.slack(y, f)
+        return {"α(1 − ξ − yf)": alpha * (1 - xi - y * f), "α − 2Cξ": alpha - 2 * C * xi}
+
+
+class Squared(_SquaredSlack):
     """(y − f)², or with an ε the squared tube, max(0, |y − f| − ε)², which LinearSVR can fit."""
 
-    squared = smooth = True
-
-    def domain(self, y: Array, C: Array) -> tuple[Array, Array]:
-        return np.full(len(y), -np.inf), np.full(len(y), np.inf)
-
-    def slope(self, y: Array, f: Array) -> Array:
-        return 2 * np.where(f > y, 1, -1) * self.slack(y, f)
+    latex = r"(y - f)^2"
+    parameters = ("epsilon",)
+    two_sided = True
 
 
 class Logistic(Loss):
-    """ln(1 + exp(−yf)). Its gain is C times the entropy of α/C."""
+    """Its gain is C times the entropy of α/C."""
 
+    latex = r"\ln (1 + e^{-y f})"
     quadratic_dual = False
     smooth = True
 
     def slack(self, y: Array, f: Array) -> Array:
         return softplus(-y * f)
 
+    def derivative(self, y: Array, f: Array) -> Array:
+        return -y * sigmoid(-y * f)
+
+    def curvature(self, y: Array, f: Array) -> Array:
+        small = np.exp(-np.abs(f))
+        return small / (1 + small) ** 2
+
     def gain(self, y: Array, beta: Array, C: Array) -> Array:
         alpha = y * beta
         return C * entropy(np.minimum(alpha, C - alpha) / C)
-
-    def slope(self, y: Array, f: Array) -> Array:
-        return -y * sigmoid(-y * f)

@@ -1,10 +1,16 @@
 """The list of models. The command line, the generic tests and the docs' table are all made from it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from dualgap.core import losses
 from dualgap.core.errors import InputError
+from dualgap.core.parameters import Parameter, by_name
+
+PARAMETERS = by_name(
+    Parameter("C", "C", "the cost of a violation", 1, (1, 0.1, 10)),
+    Parameter("epsilon", "ε", "half the width of the tube", 0.1, (0.1, 0, 0.5), sign="non-negative"),
+)
 
 
 @dataclass(frozen=True)
@@ -16,13 +22,30 @@ class Model:
     task: Literal["classification", "regression", "one-class"]
     loss: type[losses.Loss] | None  # None where the model has no dual
     intercept: int | None = None  # the value that b is fixed at; None where b is free
-    parameters: tuple[str, ...] = ("C",)
+    parameters: tuple[str, ...] = ("C",)  # keys of PARAMETERS
+    plan: str = "dual"  # the name of the plan that solves it
+    options: tuple[str, ...] = ()  # the plan's settings, which are no part of the mathematics
 
     @property
     def module(self) -> str:
         return self.name.replace("-", "_")
 
+    @property
+    def has_objective(self) -> bool:
+        """The perceptrons are algorithms, which minimise nothing."""
+        return self.plan not in ("pla", "pocket")
 
+    @property
+    def has_tube(self) -> bool:
+        """Then α is the two rows α^∨ and α^∧, and β = α^∧ − α^∨."""
+        return "epsilon" in self.parameters
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What an older pickle lacks comes from the list."""
+        vars(self).update(vars(MODELS.get(state["name"], self)) | state)
+
+
+_UPDATES = ("seed", "max_updates")
 MODELS = {
     model.name: model
     for model in (
@@ -38,13 +61,41 @@ MODELS = {
         Model("ridge", "ridge regression", "regression", losses.Squared, intercept=0),
         Model("kernel-ridge", "kernel ridge regression", "regression", losses.Squared, intercept=0),
         Model("lssvm", "least-squares SVM", "classification", losses.Squared, intercept=0),
-        Model("platt", "probabilistic SVM", "classification", None),
-        Model("mistake-count", "margin against the number of mistakes", "classification", None),
-        Model("pla", "perceptron learning algorithm", "classification", None, parameters=()),
-        Model("pocket", "pocket algorithm", "classification", None, parameters=()),
+        Model(
+            "platt", "probabilistic SVM", "classification", None, plan="platt", options=("variant", "seed")
+        ),
+        Model(
+            "mistake-count",
+            "margin against the number of mistakes",
+            "classification",
+            None,
+            plan="mistake-count",
+        ),
+        Model(
+            "pla",
+            "perceptron learning algorithm",
+            "classification",
+            None,
+            parameters=(),
+            plan="pla",
+            options=_UPDATES,
+        ),
+        Model(
+            "pocket",
+            "pocket algorithm",
+            "classification",
+            None,
+            parameters=(),
+            plan="pocket",
+            options=_UPDATES,
+        ),
     )
 }
 CONVEX = tuple(name for name, model in MODELS.items() if model.loss is not None)
+
+
+def models_with(parameter: str) -> list[str]:
+    return [name for name, model in MODELS.items() if parameter in model.parameters]
 
 
 def model_named(name: str) -> Model:

@@ -1,6 +1,6 @@
 """A problem: a model, its data and its parameters, checked once and then immutable."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -15,7 +15,7 @@ from dualgap.core.labels import signs
 from dualgap.core.limits import check_shape
 from dualgap.core.losses import Loss
 from dualgap.core.mercer import valid_kernel
-from dualgap.core.models import Model, model_named
+from dualgap.core.models import PARAMETERS, Model, model_named, models_with
 from dualgap.core.numbers import LARGEST, Array, Matrix, Number, check_finite, frozen, parameter, real_array
 
 
@@ -24,10 +24,23 @@ class Exact:
     """The values as given. An array is None where its float64 copy is already exact."""
 
     C: Fraction
-    epsilon: Fraction
+    settings: Mapping[str, Fraction] = field(default_factory=dict)  # the model's parameters besides C
     X: Array | None = None
     y: Array | None = None
     weights: Array | None = None
+
+    def __post_init__(self) -> None:  # SHIM: the second argument was ε
+        if not isinstance(self.settings, Mapping):
+            object.__setattr__(self, "settings", {"epsilon": self.settings})
+
+    @property
+    def epsilon(self) -> Fraction:
+        return self.settings.get("epsilon", Fraction(0))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "settings" not in state:  # pickled by 0.1.0
+            state["settings"] = {"epsilon": state.pop("epsilon")}
+        vars(self).update(state)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,14 +86,25 @@ class Problem:
         return frozen(self.C * self.weights)
 
     @property
+    def parameters(self) -> dict[str, Fraction]:
+        """The exact value of each of the model's parameters, by name."""
+        given = {"C": self.exact.C, **self.exact.settings}
+        return {name: given[name] for name in self.model.parameters}
+
+    @cached_property
     def loss(self) -> Loss:
-        if self.model.loss is None:
+        return self.loss_in(float)
+
+    def loss_in(self, number: Callable[[Fraction], Any]) -> Loss:
+        """The loss, with its exact numbers converted by `number`."""
+        kind, given = self.model.loss, self.exact.settings
+        if kind is None:
             raise InputError(f"{self.model.name} has no dual, so no gap can be computed for it")
-        return self.model.loss(self.epsilon)
+        return kind.of(**{name: given.get(name, Fraction(0)) for name in kind.parameters}).converted(number)
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.kernel, Linear)
+        return type(self.kernel) is Linear
 
     @property
     def free_b(self) -> bool:
@@ -98,23 +122,22 @@ class Problem:
             return np.diag(self.kernel.matrix)
         return self.kernel.diagonal(self.X)
 
-    def with_parameters(self, *, C: Number | None = None, epsilon: Number | None = None) -> "Problem":
-        """The same data with another C or ε."""
-        exact = self.exact
-        if C is not None:
-            exact = replace(exact, C=parameter("C", C))
-        if epsilon is not None:
-            exact = replace(exact, epsilon=parameter("epsilon", epsilon, sign="non-negative"))
-        return replace(self, exact=exact)
+    def with_parameters(
+        self, *, C: Number | None = None, epsilon: Number | None = None, **others: Number | None
+    ) -> "Problem":
+        """The same data with another C, ε or other parameter of the model."""
+        _refuse_others(self.model, others)
+        given = {"C": C, "epsilon": epsilon, **others}
+        changes = {name: PARAMETERS[name].exact(value) for name, value in given.items() if value is not None}
+        cost = changes.pop("C", self.exact.C)
+        return replace(self, exact=replace(self.exact, C=cost, settings={**self.exact.settings, **changes}))
 
     def subset(self, rows: Any) -> "Problem":
         """The same problem on some of its rows, given by index or by mask. One class may be left."""
         rows = np.arange(self.n_samples)[rows]
         kernel, given = self.kernel, self.exact
         if isinstance(kernel, Precomputed):
-            block = np.ix_(rows, rows)
-            exact_block = None if kernel.exact is None else kernel.exact[block]
-            kernel = Precomputed(kernel.matrix[block], kernel.function, exact_block)
+            kernel = kernel.subset(rows)
         X, y, weights = (None if part is None else part[rows] for part in (given.X, given.y, given.weights))
         return replace(
             self,
@@ -125,12 +148,17 @@ class Problem:
             exact=replace(given, X=X, y=y, weights=weights),
         )
 
+    def with_rows(self, kept: Array) -> "Problem":
+        """The problem with the weight 0 outside the mask `kept`, so that a report still scores every row."""
+        exact = None if self.exact.weights is None else self.exact.weights * kept
+        return replace(self, weights=frozen(self.weights * kept), exact=replace(self.exact, weights=exact))
+
     def weighted_rows(self) -> "Problem":
         """The problem without its rows of weight 0. Solvers and formulations only ever see this."""
         return self if self.weights.all() else self.subset(self.weights > 0)
 
     def __repr__(self) -> str:
-        settings = "".join(f", {name} = {getattr(self, name):g}" for name in self.model.parameters)
+        settings = "".join(f", {name} = {float(value):g}" for name, value in self.parameters.items())
         return f"{self.model.name}, {self.kernel}{settings}, {self.n_samples} × {self.n_features}"
 
 
@@ -139,16 +167,15 @@ def make_problem(
     X: Any,
     y: Any = None,
     *,
-    C: Number | None = None,
     lam: Number | None = None,
-    epsilon: Number | None = None,
     kernel: Any = None,
     sample_weight: Any = None,
     options: Mapping[str, Any] | None = None,
+    **parameters: Number | None,
 ) -> Problem:
     """Check a user's input and build the problem. With `kernel="precomputed"`, X is the Gram matrix."""
     model = model if isinstance(model, Model) else model_named(model)
-    exact = _parameters(model, C, lam, epsilon)
+    exact = _parameters(model, parameters, lam)
     if isinstance(kernel, str) and kernel == "precomputed":
         kernel, X = X, None
     if X is None and kernel is not None and not (isinstance(kernel, str) or callable(kernel)):
@@ -192,18 +219,25 @@ def feature_matrix(X: Any) -> tuple[Matrix, Array | None]:
     return X, exact
 
 
-def _parameters(model: Model, C: Number | None, lam: Number | None, epsilon: Number | None) -> Exact:
-    if C is not None and lam is not None:
-        raise InputError("give C or λ, not both: C = 1/(2λ)")
-    if "C" not in model.parameters and (C is not None or lam is not None):
-        raise InputError(f"{model.name} has no C or λ; leave it out, or use soft-svm")
-    if "epsilon" not in model.parameters and epsilon is not None:
-        raise InputError(f"{model.name} has no epsilon; leave it out, or use svr")
-    if epsilon is None:
-        epsilon = 0.1 if "epsilon" in model.parameters else 0
+def _parameters(model: Model, given: Mapping[str, Number | None], lam: Number | None) -> Exact:
+    chosen = {name: value for name, value in given.items() if value is not None}
     if lam is not None:
-        C = 1 / (2 * parameter("lambda", lam))
-    return Exact(parameter("C", 1 if C is None else C), parameter("epsilon", epsilon, sign="non-negative"))
+        if "C" in chosen:
+            raise InputError("give C or λ, not both: C = 1/(2λ)")
+        chosen["C"] = 1 / (2 * parameter("lambda", lam))
+    _refuse_others(model, chosen)
+    values = {
+        name: PARAMETERS[name].exact(chosen.get(name, PARAMETERS[name].default)) for name in model.parameters
+    }
+    return Exact(values.pop("C", Fraction(1)), values)
+
+
+def _refuse_others(model: Model, given: Mapping[str, Number | None]) -> None:
+    for name, value in given.items():
+        if value is not None and name not in model.parameters:
+            what, instead = "C or λ" if name == "C" else name, models_with(name)
+            advice = f", or use {instead[0]}" if instead else ""
+            raise InputError(f"{model.name} has no {what}; leave it out{advice}")
 
 
 def _vector(name: str, values: Any, N: int) -> Any:
