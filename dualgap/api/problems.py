@@ -1,12 +1,15 @@
 """One function a model, to state a problem.
 
 X is a matrix of rows (an array, a list, a data frame or a sparse matrix). Of two class labels, the one that
-sorts last is +1. `kernel` is `Linear()` (the default), `Polynomial(...)`, `Gaussian(...)`, a Gram matrix or a
-callable of two matrices. Give `C` (default 1) or `lam` = 1/(2C). Integers and fractions are kept exactly.
+sorts last is +1. `kernel` is one of the kernels below (by default `Linear()`), its name, a Gram matrix or a
+callable of two matrices. Give `C` (default 1) or `lam` = 1/(2C). Every number is kept exactly.
 """
 
+from functools import cache
+from inspect import Parameter, Signature
 from typing import Any, Protocol
 
+from dualgap.core.models import MODELS, PARAMETERS, Model
 from dualgap.core.numbers import Number
 from dualgap.core.problem import Problem, make_problem
 
@@ -14,22 +17,6 @@ from dualgap.core.problem import Problem, make_problem
 def hard_svm(X: Any, y: Any, *, kernel: Any = None, sample_weight: Any = None) -> Problem:
     """The hard-margin SVM: min ½‖w‖² with every yₙfₙ ≥ 1. A weight matters only where it is 0."""
     return make_problem("hard-svm", X, y, kernel=kernel, sample_weight=sample_weight)
-
-
-def svr(
-    X: Any,
-    y: Any,
-    C: Number | None = None,
-    *,
-    epsilon: Number = 0.1,
-    lam: Number | None = None,
-    kernel: Any = None,
-    sample_weight: Any = None,
-) -> Problem:
-    """Support vector regression: min ½‖w‖² + C Σ max(0, abs(yₙ − fₙ) − ε)."""
-    return make_problem(
-        "svr", X, y, C=C, lam=lam, epsilon=epsilon, kernel=kernel, sample_weight=sample_weight
-    )
 
 
 def one_class(
@@ -51,36 +38,48 @@ class _Constructor(Protocol):
         X: Any,
         y: Any,
         C: Number | None = None,
-        *,
+        *values: Number,
         lam: Number | None = None,
         kernel: Any = None,
         sample_weight: Any = None,
+        **parameters: Number,
     ) -> Problem: ...
 
 
-def _with_cost(model: str, doc: str) -> _Constructor:
-    def build(
-        X: Any,
-        y: Any,
-        C: Number | None = None,
-        *,
-        lam: Number | None = None,
-        kernel: Any = None,
-        sample_weight: Any = None,
-    ) -> Problem:
-        return make_problem(model, X, y, C=C, lam=lam, kernel=kernel, sample_weight=sample_weight)
+@cache
+def __getattr__(name: str) -> _Constructor:
+    """The function of any other convex model, such as `soft_svm`, made from its entry in the list."""
+    model = MODELS.get(name.replace("_", "-"))
+    if model is None or model.loss is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    signature = _signature(model)
 
-    build.__name__ = build.__qualname__ = model.replace("-", "_")
-    build.__doc__ = doc
+    def build(*args: Any, **keywords: Any) -> Problem:
+        try:
+            given = signature.bind(*args, **keywords).arguments
+        except TypeError as error:
+            raise TypeError(f"{name}() {error}") from None
+        return make_problem(model, **given)
+
+    intercept = "a free b" if model.intercept is None else f"b = {model.intercept}"
+    build.__name__ = build.__qualname__ = name
+    build.__signature__ = signature  # type: ignore[attr-defined]
+    build.__doc__ = (
+        f"{model.summary[0].upper()}{model.summary[1:]}: min ½‖w‖² + C Σ ℓ(yₙ, fₙ), "
+        f"with ℓ = {model.loss.formula} and {intercept}."
+    )
     return build
 
 
-soft_svm = _with_cost("soft-svm", "The soft-margin SVM: min ½‖w‖² + C Σ max(0, 1 − yₙfₙ).")
-squared_hinge = _with_cost("squared-hinge", "The SVM with squared slack: min ½‖w‖² + C Σ max(0, 1 − yₙfₙ)².")
-logistic = _with_cost("logistic", "Logistic regression with a free b: min ½‖w‖² + C Σ ln(1 + exp(−yₙfₙ)).")
-kernel_logistic = _with_cost(
-    "kernel-logistic", "Kernel logistic regression: the same as `logistic`, with no b."
-)
-ridge = _with_cost("ridge", "Ridge regression, with no b: min ½‖w‖² + C Σ (yₙ − fₙ)².")
-kernel_ridge = _with_cost("kernel-ridge", "Kernel ridge regression, with no b: β = (λI + K)⁻¹y.")
-lssvm = _with_cost("lssvm", "The least-squares SVM: kernel ridge regression on labels of ±1.")
+def _signature(model: Model) -> Signature:
+    """C defaults to None, so that `lam` can be given in its place."""
+    defaults = {name: None if name == "C" else PARAMETERS[name].default for name in model.parameters}
+    first = {"X": Parameter.empty, "y": Parameter.empty} | defaults
+    return Signature(
+        [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=value) for name, value in first.items()]
+        + [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None)
+            for name in ("lam", "kernel", "sample_weight")
+        ],
+        return_annotation=Problem,
+    )

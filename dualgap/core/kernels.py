@@ -183,6 +183,9 @@ class Precomputed(Kernel):
     matrix: Array = field(repr=False)
     function: Callable[[Any, Any], Any] | None = None  # the callable kernel that the matrix came from
     exact: Array | None = field(default=None, repr=False)
+    # (s, N) if Cholesky's method ran to completion on matrix + s·I, when the matrix had N rows.
+    factored: tuple[float, int] | None = field(default=None, repr=False)
+    asymmetry: float = field(default=0.0, repr=False)  # max |K − Kᵀ| as given; `matrix` is their mean
     name = "precomputed"
     latex = r"z_n^\top z_m \quad \text{as given}"
 

@@ -32,7 +32,9 @@ class Loss:
     fall: Any = 1  # the sizes of the slopes far from the kinks
     rise: Any = 1
     parameters: ClassVar[tuple[str, ...]] = ()  # the keywords of `of`
+    formula: ClassVar[str] = "ℓ(y, f)"
     latex: ClassVar[str] = r"\ell(y, f)"
+    metric: ClassVar[str | None] = None  # the loss's name, if validation measures by it and not by errors
     two_sided: ClassVar[bool] = False  # a loss of the residual y − f; else of the margin yf, with y = ±1
     degree: ClassVar[int] = 1  # far from the kinks, ℓ grows as this power of the distance
     # These choose a method. No formula is built from them.
@@ -105,6 +107,7 @@ class Loss:
 
 
 class Hinge(Loss):
+    formula = "max(0, 1 − yf)"
     latex = r"\max (0, 1 - y f)"
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
@@ -114,8 +117,9 @@ class Hinge(Loss):
 
 @dataclass(frozen=True)
 class HardMargin(Loss):
-    """0 where yf ≥ 1, else ∞. `value` gives the slack, which must be 0."""
+    """`value` gives the slack, which must be 0."""
 
+    formula = "0 where yf ≥ 1, else ∞"
     latex = r"\infty \cdot [y f < 1]"
     fall: Any = np.inf
     rise: Any = np.inf
@@ -129,6 +133,7 @@ class HardMargin(Loss):
 
 
 class Tube(Loss):
+    formula = "max(0, abs(y − f) − ε)"
     latex = r"\max (0, |y - f| - \varepsilon)"
     parameters = ("epsilon",)
     two_sided = True
@@ -171,6 +176,7 @@ class _SquaredSlack(Loss):
 
 
 class SquaredHinge(_SquaredSlack):
+    formula = "max(0, 1 − yf)²"
     latex = r"\max (0, 1 - y f)^2"
 
     def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
@@ -179,8 +185,9 @@ class SquaredHinge(_SquaredSlack):
 
 
 class Squared(_SquaredSlack):
-    """(y − f)², or with an ε the squared tube, max(0, |y − f| − ε)², which LinearSVR can fit."""
+    """With an ε it is the squared tube, max(0, |y − f| − ε)², which LinearSVR can fit."""
 
+    formula = "(y − f)²"
     latex = r"(y - f)^2"
     parameters = ("epsilon",)
     two_sided = True
@@ -189,6 +196,7 @@ class Squared(_SquaredSlack):
 class Logistic(Loss):
     """Its gain is C times the entropy of α/C."""
 
+    formula = "ln(1 + exp(−yf))"
     latex = r"\ln (1 + e^{-y f})"
     quadratic_dual = False
     smooth = True

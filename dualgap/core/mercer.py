@@ -47,23 +47,36 @@ def _supplied(kernel: Any, X: Matrix) -> Precomputed:
         K = frozen(exact.astype(float))
     elif asymmetry:
         K = frozen(K / 2 + K.T / 2)
-    check_semidefinite(K)
-    return Precomputed(K, function, exact)
+    shift = check_semidefinite(K)
+    return Precomputed(K, function, exact, None if shift is None else (shift, N), float(asymmetry))
 
 
-def check_semidefinite(K: Array) -> None:
-    """Refuse K if an eigenvalue is more negative than rounding its entries explains."""
-    from scipy.linalg import LinAlgError, cholesky, eigvalsh
+def check_semidefinite(K: Array) -> float | None:
+    """Refuse K if an eigenvalue is more negative than rounding its entries explains.
 
-    allowance = max(len(K), 16) * 2.0**-52 * np.abs(K).sum(axis=1).max()
+    Returns a shift s at which K + s·I has a Cholesky factor, if one was found. The verifier turns that
+    into a bound on the smallest eigenvalue; the negative shift is large enough to prove K definite.
+    """
+    from scipy.linalg import eigvalsh
+
+    N = len(K)
+    allowance = max(N, 16) * 2.0**-52 * float(np.abs(K).sum(axis=1).max())
+    for shift in (-2 * (N + 4) * 2.0**-53 * abs(float(np.trace(K))), allowance):
+        if _has_factor(K, shift):  # ten times as fast as the eigenvalue
+            return shift
+    smallest = eigvalsh(K, subset_by_index=[0, 0])[0]
+    if smallest < -allowance:
+        raise InputError(
+            f"the kernel is not positive semidefinite: its smallest eigenvalue is {smallest:.6g}, "
+            "so the problem is not convex and no gap proves anything"
+        )
+    return None
+
+
+def _has_factor(K: Array, shift: float) -> bool:
+    from scipy.linalg.lapack import dpotrf
+
     shifted = K.copy()
-    shifted.flat[:: len(K) + 1] += allowance
-    try:
-        cholesky(shifted.T, overwrite_a=True, check_finite=False)  # ten times as fast as the eigenvalue
-    except LinAlgError:
-        smallest = eigvalsh(K, subset_by_index=[0, 0])[0]
-        if smallest < -allowance:
-            raise InputError(
-                f"the kernel is not positive semidefinite: its smallest eigenvalue is {smallest:.6g}, "
-                "so the problem is not convex and no gap proves anything"
-            ) from None
+    shifted.flat[:: len(K) + 1] += shift
+    factor, failed_at = dpotrf(shifted.T, overwrite_a=True, clean=False)
+    return failed_at == 0 and bool(np.isfinite(factor.diagonal()).all())

@@ -46,51 +46,35 @@ class Model:
 
 
 _UPDATES = ("seed", "max_updates")
-MODELS = {
-    model.name: model
-    for model in (
-        Model("hard-svm", "hard-margin SVM", "classification", losses.HardMargin, parameters=()),
-        Model("soft-svm", "soft-margin SVM", "classification", losses.Hinge),
-        Model("svr", "support vector regression", "regression", losses.Tube, parameters=("C", "epsilon")),
-        Model("squared-hinge", "SVM with squared violations", "classification", losses.SquaredHinge),
-        Model("one-class", "SVM against the origin", "one-class", losses.Hinge, intercept=-1),
-        Model("logistic", "regularised logistic regression", "classification", losses.Logistic),
-        Model(
-            "kernel-logistic", "kernel logistic regression", "classification", losses.Logistic, intercept=0
-        ),
-        Model("ridge", "ridge regression", "regression", losses.Squared, intercept=0),
-        Model("kernel-ridge", "kernel ridge regression", "regression", losses.Squared, intercept=0),
-        Model("lssvm", "least-squares SVM", "classification", losses.Squared, intercept=0),
-        Model(
-            "platt", "probabilistic SVM", "classification", None, plan="platt", options=("variant", "seed")
-        ),
-        Model(
-            "mistake-count",
-            "margin against the number of mistakes",
-            "classification",
-            None,
-            plan="mistake-count",
-        ),
-        Model(
-            "pla",
-            "perceptron learning algorithm",
-            "classification",
-            None,
-            parameters=(),
-            plan="pla",
-            options=_UPDATES,
-        ),
-        Model(
-            "pocket",
-            "pocket algorithm",
-            "classification",
-            None,
-            parameters=(),
-            plan="pocket",
-            options=_UPDATES,
-        ),
-    )
-}
+_LIST = (
+    Model("hard-svm", "hard-margin SVM", "classification", losses.HardMargin, parameters=()),
+    Model("soft-svm", "soft-margin SVM", "classification", losses.Hinge),
+    Model("svr", "support vector regression", "regression", losses.Tube, parameters=("C", "epsilon")),
+    Model("squared-hinge", "SVM with squared violations", "classification", losses.SquaredHinge),
+    Model("one-class", "SVM against the origin", "one-class", losses.Hinge, intercept=-1),
+    Model("logistic", "regularised logistic regression", "classification", losses.Logistic),
+    Model("kernel-logistic", "kernel logistic regression", "classification", losses.Logistic, intercept=0),
+    Model("ridge", "ridge regression", "regression", losses.Squared, intercept=0),
+    Model("kernel-ridge", "kernel ridge regression", "regression", losses.Squared, intercept=0),
+    Model("lssvm", "least-squares SVM", "classification", losses.Squared, intercept=0),
+    Model("platt", "probabilistic SVM", "classification", None, plan="platt", options=("variant", "seed")),
+    Model(
+        "mistake-count", "margin against the number of mistakes", "classification", None, plan="mistake-count"
+    ),
+    Model(
+        "pla",
+        "perceptron learning algorithm",
+        "classification",
+        None,
+        parameters=(),
+        plan="pla",
+        options=_UPDATES,
+    ),
+    Model(
+        "pocket", "pocket algorithm", "classification", None, parameters=(), plan="pocket", options=_UPDATES
+    ),
+)
+MODELS = {model.name: model for model in _LIST}
 CONVEX = tuple(name for name, model in MODELS.items() if model.loss is not None)
 
 

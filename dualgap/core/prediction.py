@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Kernel, Precomputed
+from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.problem import Problem, feature_matrix
 
@@ -21,17 +21,22 @@ def expansion(kernel: Kernel, X: Matrix, vectors: Matrix, coefficients: Array) -
     return scores
 
 
+def new_rows(problem: Problem, X: Any) -> Matrix:
+    """Rows to predict for, checked, in float64."""
+    X, _ = feature_matrix(X)
+    width = problem.n_samples if problem.takes_gram else problem.n_features
+    if X.shape[1] != width:
+        wanted = f"K(new rows, the {width} training rows)" if problem.takes_gram else f"{width} features"
+        raise InputError(f"X has {X.shape[1]} columns, but the model needs {wanted}")
+    return X
+
+
 def decision_function(
     problem: Problem, w: Array | None, coefficients: Array | None, b: float | None, X: Any
 ) -> Array:
     if b is None or (w is None and coefficients is None):
         raise InputError("this report holds no model to predict with")
-    X, _ = feature_matrix(X)
-    from_matrix = isinstance(problem.kernel, Precomputed) and problem.kernel.function is None
-    width = problem.n_samples if from_matrix else problem.n_features
-    if X.shape[1] != width:
-        wanted = f"K(new rows, the {width} training rows)" if from_matrix else f"{width} features"
-        raise InputError(f"X has {X.shape[1]} columns, but the model needs {wanted}")
+    X, from_matrix = new_rows(problem, X), problem.takes_gram
     if coefficients is None or from_matrix:
         return X @ (coefficients if from_matrix else w) + b
     used = np.flatnonzero(coefficients)

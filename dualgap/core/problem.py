@@ -107,6 +107,11 @@ class Problem:
         return type(self.kernel) is Linear
 
     @property
+    def takes_gram(self) -> bool:
+        """Whether new rows come as their kernel values against the training rows."""
+        return isinstance(self.kernel, Precomputed) and self.kernel.function is None
+
+    @property
     def free_b(self) -> bool:
         return self.model.intercept is None
 
