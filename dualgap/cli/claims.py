@@ -14,8 +14,9 @@ from dualgap.cli.problems import build_problem, scaled, settings, training_data
 from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
-from dualgap.core.problem import Problem, make_problem
+from dualgap.core.problem import Problem
 from dualgap.core.summary import Section, as_text
+from dualgap.fitted.pairs import Labels, pair_problem
 from dualgap.io.data.dataset import Dataset, counted
 
 _MOST_CLASSES = 20  # a target of more whole numbers than this is taken as a regression's
@@ -111,10 +112,9 @@ def _read(args: argparse.Namespace) -> tuple[Dataset, Problem]:
 
 def _two_largest_classes(args: argparse.Namespace, data: Dataset, epsilon: float) -> tuple[Dataset, Problem]:
     assert data.codes is not None
-    pair = np.sort(np.argsort(-np.bincount(data.codes, data.weights), kind="stable")[:2])
-    rows = np.flatnonzero(np.isin(data.codes, pair))
-    weights = None if data.weights is None else data.weights[rows]
-    problem = make_problem(X=data.X[rows], y=data.codes[rows], sample_weight=weights, **settings(args))
-    labels = " and ".join(repr(data.layout.labels[code]) for code in pair)
-    note = f"the two largest classes are used, {labels}; --model svr takes the target as numbers"
+    low, high = np.sort(np.argsort(-np.bincount(data.codes, data.weights), kind="stable")[:2])
+    labels = Labels(data.classes, data.codes)
+    _, problem = pair_problem(data.exact("X"), labels, (low, high), data.exact("weights"), **settings(args))
+    names = f"{data.layout.labels[low]!r} and {data.layout.labels[high]!r}"
+    note = f"the two largest classes are used, {names}; --model svr takes the target as numbers"
     return replace(data, notes=(*data.notes, note)), problem.with_parameters(epsilon=epsilon)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 import dualgap
-from dualgap.cli.terminal import say, warn
+from dualgap.cli.terminal import say, use_utf8, warn
 from dualgap.core.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -25,6 +25,7 @@ class Parser(argparse.ArgumentParser):
 
 def dispatch(commands: Mapping[str, str], argv: Sequence[str] | None) -> int:
     try:
+        use_utf8()
         return _run(commands, [str(word) for word in (sys.argv[1:] if argv is None else argv)])
     except SystemExit as stop:  # argparse, after --help
         return int(stop.code or 0)

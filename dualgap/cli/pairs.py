@@ -58,7 +58,8 @@ class Pairs:
         ) | {"pairs": each}
 
     def _sections(self) -> list[Section]:
-        problem = self.reports[0].problem
+        problem, labels = self.reports[0].problem, self.data.layout.labels
+        written = dict(zip(self.data.classes, labels, strict=True))
         settings = str(problem).rpartition(", ")[0]  # without that pair's shape
         doubtful = [report for report in self.reports if report.verdict not in (None, "optimal")]
         shown = self.reports if len(self.parts) <= _SHOWN else (doubtful or self.reports)[:_SHOWN]
@@ -66,7 +67,11 @@ class Pairs:
         for report in shown:
             counts = ["", ""] if report.support is None else [report.support.free, report.support.bounded]
             figures = [number(report.primal), number(report.relative_gap, 2), number(report.b, 6)]
-            cells = [*(report.problem.classes or ()), report.problem.n_samples, report.verdict or "none"]
+            cells = [
+                *map(written.get, report.problem.classes or ()),
+                report.problem.n_samples,
+                report.verdict or "none",
+            ]
             table.append([str(cell) for cell in (*cells, *figures, *counts)])
         rest = len(self.parts) - len(shown)
         lines = [f"… and {rest} more pairs, which --json lists"] if rest else []

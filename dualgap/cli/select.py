@@ -15,6 +15,7 @@ from dualgap.cli.reading import FILE_HELP, add_file_options
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
+from dualgap.io.data.scaling import fit_scaler
 from dualgap.io.data.training import pair_problems
 from dualgap.io.stored.file import write_model
 from dualgap.io.stored.record import holds_model, record
@@ -93,12 +94,14 @@ def run(args: argparse.Namespace) -> int:
     grid, model = _grid(args), selectable(chosen_model(args))
     check_outputs(args)
     data = training_data(args)
+    if args.scale and data.integers.get("X"):
+        fit_scaler(data.X, data.weights).check_integers(data)
     if data.codes is not None:
         next(pair_problems(data, model="soft-svm"))  # refuses a target that is not classes, in a file's terms
     try:
         result = select(
-            data.X,
-            data.y if data.codes is None else Labels(data.classes, data.codes),
+            data.X if args.scale else data.exact("X"),
+            data.exact("y") if data.codes is None else Labels(data.classes, data.codes),
             model=model.name,
             kernel=chosen_kernel(args),
             cv="loo" if args.loo else args.folds,
@@ -106,7 +109,7 @@ def run(args: argparse.Namespace) -> int:
             repeats=args.repeats,
             seed=args.seed or 0,
             scale=args.scale,
-            sample_weight=data.weights,
+            sample_weight=data.exact("weights"),
             tol=options.tolerance(args),
             n_jobs=args.jobs,
             scheduler=args.scheduler,

@@ -1,14 +1,15 @@
-"""Writing to a terminal or a pipe, whatever its encoding."""
+"""Writing to a terminal or a pipe. It is always in UTF-8, so that a label comes out as it went in."""
 
 import contextlib
+import io
 import sys
 from typing import TextIO
 
-_SPELLED = {
-    "−": "-", "×": "x", "≤": "<=", "≥": ">=", "…": "...", "‖": "||", "½": "1/2", "²": "^2", "ᵀ": "'",
-    "ₙ": "_n", "∞": "inf", "·": "*", "≈": "~", "∧": "up", "∨": "down", "Σ": "sum ", "α": "alpha",
-    "β": "beta", "γ": "gamma", "ε": "epsilon", "θ": "theta", "λ": "lambda", "ξ": "xi", "±": "+-",
-}  # fmt: skip
+
+def use_utf8() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a stream in memory has no encoding
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def say(text: str) -> None:
@@ -23,10 +24,5 @@ def warn(text: str) -> None:
 
 
 def _write(stream: TextIO | None, text: str) -> None:
-    if stream is None:
-        return
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    spelled = {ord(sign): word for sign, word in _SPELLED.items() if not sign.encode(encoding, "ignore")}
-    print(
-        text.translate(spelled).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
-    )
+    if stream is not None:
+        print(text, file=stream, flush=True)

@@ -253,7 +253,8 @@ def test_an_ascii_terminal(monkeypatch, words):
     Path("four.csv").write_text(FOUR.replace("no", "いいえ"), encoding="utf-8")
     monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
     assert main(words.split()) == 0
-    assert terminal.buffer.getvalue().startswith((b"optimal", b"usage"))
+    printed = terminal.buffer.getvalue().decode("utf-8")
+    assert printed.startswith("usage") or (printed.startswith("optimal") and "'いいえ'" in printed)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pipe whose reader has gone")

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,20 @@ from dualgap.core.summary import listing
 from dualgap.io.data.dataset import quoted
 
 TEXT = np.dtypes.StringDType()  # 16 bytes for a short cell, against about 60 for a str
-MISSING_TEXT = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"})
+POINT, COMMA = np.array(".", dtype=TEXT), np.array(",", dtype=TEXT)
+_SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+MISSING_TEXT = frozenset({"", "na", "n/a", "nan", "null", "?", "<na>", "\\n"} | _SHEET_ERRORS)
 # These may well be labels or categories, so they are missing only where a number should be.
 MISSING_NUMBER = MISSING_TEXT | {"none", "missing", "-nan", "-", "--", "–", "—", "."}
 TRUTH = {"true": 1.0, "false": 0.0}
+UNCOMPUTED = "(a formula with no stored value)"
+LAST_EXACT = 2**53  # float64 holds every integer up to this one
+
+
+class Numeral(str):
+    """A workbook's cell that holds a number. It has a decimal point, whatever the text cells have."""
+
+    __slots__ = ()
 
 
 def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
@@ -36,6 +47,14 @@ _PLAIN = {
 def number(cell: str, mark: str) -> float | None:
     """The correctly rounded value of a cell written with this decimal mark, if it is a number."""
     return float(cell.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(cell) else None
+
+
+def whole_number(cell: str, mark: str) -> int | None:
+    """The exact value of a finite number that is whole and written out in full, with no exponent."""
+    if "e" in cell.lower():
+        return None
+    value = Decimal(cell.translate(_PLAIN[mark]))
+    return int(value) if value == int(value) else None
 
 
 def is_number(cell: str) -> bool:
@@ -59,8 +78,8 @@ def label_key(text: str, mark: str = ".", keep_case: bool = False) -> Any:
     if value is None or not math.isfinite(value):
         word = key(text, keep_case)
         return word if keep_case else word.removesuffix(".") or word  # as in the Adult data's ">50K."
-    if abs(value) >= 2**53:
-        return int(text) if text.isdigit() else value  # long codes that float64 would merge
+    if abs(value) >= LAST_EXACT:
+        return whole_number(text, mark) or value  # long codes that float64 would merge
     return int(value) if value.is_integer() else value
 
 

@@ -1,12 +1,15 @@
 """How to read a file, what was read, and the layout that reads a later file in the same way."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from dualgap.core.numbers import Array, Matrix
+from dualgap.core.errors import LimitError
+from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.summary import listing
+from dualgap.io.data.limits import MAX_EXACT_CELLS
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,22 @@ class Dataset:
     weights: Array | None = None
     dropped: tuple[int, ...] = ()  # rows of the file that had a missing value
     notes: tuple[str, ...] = ()
+    integers: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)  # see `exact`
+
+    def exact(self, name: str) -> Any:
+        """`X`, `y` or `weights`, with the integers that float64 rounded put back in their places."""
+        values = getattr(self, name)
+        if not (integers := self.integers.get(name)):
+            return values
+        if np.prod(values.shape, dtype=float) > MAX_EXACT_CELLS:
+            raise LimitError(
+                f"{self.source}: float64 cannot hold {next(iter(integers.values()))}, and such integers are "
+                f"kept in at most {MAX_EXACT_CELLS:,} cells; subtract an offset from that column"
+            )
+        values = dense(values).astype(object)
+        for place, integer in integers.items():
+            values[place] = integer
+        return values
 
     def describe(self, signs: bool = True) -> list[str]:
         """What was read, for a report. `signs` says which of two labels is +1."""

@@ -3,18 +3,18 @@
 import re
 from array import array
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import NoReturn
 
 import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.summary import listing
-from dualgap.io.data.cells import TEXT, is_word, key
+from dualgap.io.data.cells import COMMA, POINT, TEXT, UNCOMPUTED, Numeral, is_word, key
 from dualgap.io.data.dataset import ReadOptions, counted, quoted
 from dualgap.io.data.header import check_first_sample, filled_width, find_start, is_comment
-from dualgap.io.data.limits import check_cells
 from dualgap.io.data.records import HEAD, Record
 
 
@@ -30,6 +30,7 @@ class Grid:
     dropped: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     plain: bool = False  # no cell has a comma or an underscore, which spares the search for them
+    numerals: Array | None = None  # for a sheet, which cells of each column hold a number
 
     def find(self, wanted: str, flag: str) -> int:
         """The place of a column, given by name or by number: from 1, or from −1 for the last."""
@@ -51,6 +52,20 @@ class Grid:
         exact = [n for n, other in enumerate(self.names) if other == name]
         return exact or [n for n, other in enumerate(self.names) if key(other) == key(name)]
 
+    def texts(self, place: int) -> Array:
+        """A column without the cells that hold a number, which say nothing of the decimal mark."""
+        cells = self.columns[place]
+        return cells if self.numerals is None else np.where(self.numerals[place], "", cells)
+
+    def with_mark(self, place: int, mark: str) -> tuple[Array, str]:
+        """A column, and the one decimal mark that reads all of it where text has this mark."""
+        cells = self.columns[place]
+        if self.numerals is None or mark == ".":
+            return cells, mark
+        if not (np.strings.str_len(self.texts(place)) > 0).any():
+            return cells, "."
+        return np.where(self.numerals[place], np.strings.replace(cells, POINT, COMMA), cells), mark
+
 
 def grid_of(
     records: Iterable[Record], form: str, separator: str | None, options: ReadOptions, known: Collection[str]
@@ -63,12 +78,14 @@ def grid_of(
     start = find_start(head, separator, options.header, known)
     named, width = start.names is not None, start.width
     notes = []
+    if UNCOMPUTED in (start.names or ()):
+        refuse_uncomputed(f"row {head[start.titles][0]}")
     if start.titles:
         row, cells = head[0]
         title = quoted((separator or " ").join(filter(None, cells)))
         notes.append(f"skipped {counted(start.titles, 'row')} above the table, from row {row}: {title}")
     blocks, block, rows, short, comments = [], [], array("q"), [], []
-    plain = True
+    plain, numerals = True, bytearray()
     for row, cells in chain(head[start.titles + named :], records):
         if cells[0].startswith("#") and is_comment(cells, width, separator):
             comments.append(row)
@@ -82,8 +99,9 @@ def grid_of(
             cells = (cells + [""] * width)[:width]
         rows.append(row)
         block.append(cells)
+        if separator is None:
+            numerals.extend(isinstance(cell, Numeral) for cell in cells)
         if len(block) * width >= 2**16:
-            check_cells(len(rows) * width)
             blocks.append(np.array(block, dtype=TEXT))
             plain, block = plain and _is_plain(block), []
     if not rows:
@@ -105,8 +123,18 @@ def grid_of(
             if is_word(column[0]):
                 check_first_sample(rows[0], column.tolist())
     form += ", with a header" if named else ", no header"
-    return Grid(
+    grid = Grid(
         form, names, named, columns, np.array(rows), separator, indexes, tuple(short), tuple(notes), plain
+    )
+    if separator is None:
+        return replace(grid, numerals=np.frombuffer(numerals, dtype=bool).reshape(-1, width).T[kept])
+    return grid
+
+
+def refuse_uncomputed(where: str) -> NoReturn:
+    raise InputError(
+        f"{where}: a formula has no stored value; "
+        "open the workbook in a spreadsheet, have it recalculated and save it, or write the values instead"
     )
 
 

@@ -4,8 +4,9 @@ import contextlib
 import io
 import re
 from array import array
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,13 +14,12 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import MAX_FEATURES
 from dualgap.core.numbers import LARGEST, Array, Matrix
-from dualgap.io.data.cells import MISSING_NUMBER, TEXT, is_missing_text
+from dualgap.io.data.cells import LAST_EXACT, MISSING_NUMBER, TEXT, is_missing_text, whole_number
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions, counted, quoted
-from dualgap.io.data.numeric import numbers_in, refuse_missing
+from dualgap.io.data.numeric import numbers_in, refuse_missing, rounded_integers
 from dualgap.io.data.records import HEAD
 from dualgap.io.data.source import lines_of
-from dualgap.io.data.table import compact
-from dualgap.io.data.target import with_target
+from dualgap.io.data.table import compact, with_target
 
 _PAIR = re.compile(r"(qid|-?\d+):[^:;,]*(,\d+)?")
 
@@ -54,7 +54,8 @@ def libsvm_dataset(
         numbers.append(row)
     if not lines:
         raise InputError("it is empty: there is no row of data")
-    rows, target = np.array(numbers), np.array(labels, dtype=TEXT)
+    rows, written = np.array(numbers), np.array(labels, dtype=TEXT)
+    target = written
     X = pair_matrix(lines, rows)
     missing = _missing_rows(X, rows, options.drop_missing)
     if need_target and task != "one-class":
@@ -79,7 +80,12 @@ def libsvm_dataset(
     X.eliminate_zeros()
     layout = Layout(width, index_base=base, options=options)
     form = f"LIBSVM text, indices from {base}"
-    data = Dataset(source, form, layout, compact(X), rows, dropped=dropped, notes=tuple(notes))
+    integers: dict[str, dict[Any, int]] = {"X": _rounded_integers(X, compress(lines, ~missing), base)}
+    if target.dtype.kind == "f":
+        integers["y"] = rounded_integers(written[~missing], target, ".")
+    data = Dataset(
+        source, form, layout, compact(X), rows, dropped=dropped, notes=tuple(notes), integers=integers
+    )
     return with_target(data, target if any(labels) else None, task, ".", need_target)
 
 
@@ -91,6 +97,18 @@ def pair_matrix(lines: list[str], rows: Array) -> Matrix:
         with contextlib.suppress(ValueError, OverflowError):
             return _loaded(content)
     return _loaded(_content([_checked(line, row) for line, row in zip(lines, rows, strict=True)]))
+
+
+def _rounded_integers(X: Matrix, lines: Iterable[str], base: int) -> dict[tuple[int, int], int]:
+    """By place, the whole numbers of these lines that X does not hold exactly."""
+    large = set(_row_of(X, np.flatnonzero(np.abs(X.data) >= LAST_EXACT)).tolist())
+    wholes = {
+        (n, int(index) - base): whole_number(value, ".")
+        for n, line in enumerate(lines if large else ())
+        if n in large
+        for index, value in re.findall(r"(\d+):(\S{16,})", line)
+    }
+    return {place: whole for place, whole in wholes.items() if whole is not None and whole != float(whole)}
 
 
 def _content(lines: list[str]) -> bytes:

@@ -6,24 +6,33 @@ import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.numbers import LARGEST, Array
-from dualgap.io.data.cells import MISSING_NUMBER, TEXT, TRUTH, is_number, is_word, number
+from dualgap.io.data.cells import (
+    COMMA,
+    LAST_EXACT,
+    MISSING_NUMBER,
+    POINT,
+    TEXT,
+    TRUTH,
+    is_number,
+    is_word,
+    number,
+    whole_number,
+)
 from dualgap.io.data.dataset import quoted
-
-_POINT, _COMMA = np.array(".", dtype=TEXT), np.array(",", dtype=TEXT)
 
 
 def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
     """The one mark under which the numbers make sense. 1,234 alone does not tell, and is not guessed."""
     proof: dict[str, str] = {}
-    doubt: dict[str, str] = {}
+    unsure: dict[str, str] = {}
     for name, cells in zip(names, columns, strict=True):
-        for mark, other, sign in ((".", ",", _POINT), (",", ".", _COMMA)):
+        for mark, other, sign in ((".", ",", POINT), (",", ".", COMMA)):
             if mark in proof:
                 continue
             for n in np.flatnonzero(np.strings.find(cells, sign) >= 0):
                 cell = str(cells[n])
                 if number(cell, mark) is not None:
-                    found = proof if number(cell, other) is None else doubt
+                    found = proof if number(cell, other) is None else unsure
                     found.setdefault(mark, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
                 elif number(cell, other) is not None:
                     proof.setdefault(other, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
@@ -38,9 +47,9 @@ def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], se
         for name, cells in zip(names, columns, strict=True):
             _check_groups(cells, rows, name, mark)
         return mark
-    if "," in doubt or (doubt and separator == ";"):
+    if "," in unsure or (unsure and separator == ";"):
         raise InputError(
-            f"{doubt.get(',') or doubt['.']} may have a decimal mark or a thousands separator; "
+            f"{unsure.get(',') or unsure['.']} may have a decimal mark or a thousands separator; "
             "pass --decimal comma or --decimal point"
         )
     return "."
@@ -48,7 +57,7 @@ def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], se
 
 def _check_groups(cells: Array, rows: Array, name: str, mark: str) -> None:
     """1.125 among values such as 2,5 may be a slip, unless one such as 1.125,5 shows the habit."""
-    decimal, group = (_POINT, _COMMA) if mark == "." else (_COMMA, _POINT)
+    decimal, group = (POINT, COMMA) if mark == "." else (COMMA, POINT)
     grouped = np.strings.find(cells, group) >= 0
     if not grouped.any():
         return
@@ -86,6 +95,13 @@ def numbers_in(
     return values
 
 
+def rounded_integers(cells: Array, values: Array, mark: str) -> dict[int, int]:
+    """By place, the whole numbers of a column that its float64 `values` do not hold exactly."""
+    large = np.flatnonzero(np.abs(values) >= LAST_EXACT).tolist()
+    wholes = {n: whole_number(cells[n], mark) for n in large}
+    return {n: whole for n, whole in wholes.items() if whole is not None and whole != float(values[n])}
+
+
 def refuse_missing(missing: Array, cells: Array, rows: Array, name: str, role: str) -> None:
     if not missing.any():
         return
@@ -101,13 +117,11 @@ def refuse_missing(missing: Array, cells: Array, rows: Array, name: str, role: s
 def _quick_numbers(cells: Array, mark: str, plain: bool) -> Array | None:
     """The quick way, for a column that `float` reads rightly."""
     if mark == ",":
-        if (np.strings.find(cells, _POINT) >= 0).any():
+        if (np.strings.find(cells, POINT) >= 0).any():
             return None
-        cells = np.strings.replace(cells, _COMMA, _POINT)
-    if (
-        not plain and (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any()
-    ):  # float("2024_1") is 20241
-        return None
+        cells = np.strings.replace(cells, COMMA, POINT)
+    if not plain and (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any():
+        return None  # float("2024_1") is 20241
     try:
         with np.errstate(over="ignore"):
             return cells.astype(np.float64)

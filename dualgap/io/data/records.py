@@ -1,20 +1,15 @@
-"""Delimited text or a workbook as records: a row number, and that row's cells as text."""
+"""Delimited text as records: a row number, and that row's cells as text."""
 
 import csv
-import io
 import re
-import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from dualgap.core.errors import InputError, LimitError
-from dualgap.core.summary import listing
-from dualgap.io.data import limits
-from dualgap.io.data.cells import is_number, key
-from dualgap.io.data.source import check_size, lines_of, unpacked_limit
+from dualgap.core.errors import InputError
+from dualgap.io.data.cells import is_number
+from dualgap.io.data.source import lines_of
 
 Record: TypeAlias = tuple[int, list[str]]
 
@@ -84,63 +79,3 @@ def _merit(rows: list[list[str]]) -> tuple[float, float]:
     """The share of cells that are numbers, and the share of rows that have the commonest width."""
     cells = [cell for row in rows for cell in row if cell]
     return sum(map(is_number, cells)) / len(cells), max(Counter(map(len, rows)).values()) / len(rows)
-
-
-def sheet_records(content: bytes, sheet: str | None) -> tuple[str, list[Record]]:
-    """The name and the records of one sheet of an .xlsx workbook."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:  # it never unpacks more than is declared
-            check_size(sum(part.file_size for part in archive.infolist()), unpacked_limit(len(content)))
-            if not any(name.startswith("xl/") for name in archive.namelist()):
-                raise InputError("it is a zip archive but no .xlsx workbook; unpack it, or save it as CSV")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            page = _chosen_sheet(book.worksheets, sheet)
-            return page.title, list(_sheet_rows(page))
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise InputError(f"the workbook is damaged ({error}); save it again, or as CSV") from None
-
-
-def _chosen_sheet(pages: list[Any], wanted: str | None) -> Any:
-    titles = listing([page.title for page in pages], repr)
-    if wanted is not None:
-        named = [page for page in pages if key(page.title) == key(wanted)]
-        for page in named or [page for n, page in enumerate(pages, 1) if str(n) == wanted]:
-            return page
-        raise InputError(f"it has no sheet {wanted!r}; its sheets are {titles}")
-    filled = [page for page in pages if page.sheet_state == "visible" and any(_sheet_rows(page))]
-    if len(filled) > 1:  # a sheet of notes has no rows of numbers
-        filled = [page for page in filled if _holds_numbers(page)] or filled
-    if len(filled) > 1:
-        raise InputError(f"it has several sheets ({titles}); choose one with --sheet")
-    return (filled or pages)[0]
-
-
-def _holds_numbers(page: Any) -> bool:
-    return sum(any(map(is_number, cells)) for _, cells in islice(_sheet_rows(page), HEAD)) > 1
-
-
-def _sheet_rows(page: Any) -> Iterator[Record]:
-    page.reset_dimensions()  # the declared size is often wrong, and may be huge
-    count = filled = 0
-    for row, values in enumerate(page.iter_rows(values_only=True), 1):
-        count += len(values)
-        filled += len(values) - values.count(None)
-        limits.check_cells(count, sheet=True)
-        if count - 21 * filled > limits.MAX_EMPTY_CELLS:
-            raise LimitError(
-                f"by row {row} the sheet is past the limit of {limits.MAX_EMPTY_CELLS:,} empty cells; "
-                "delete what stands far to the right of the table, or save it as CSV"
-            )
-        if row > limits.MAX_SHEET_ROWS:
-            raise LimitError(f"the sheet is past the limit of {limits.MAX_SHEET_ROWS:,} rows")
-        cells = ["" if value is None else str(value).strip() for value in values]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield row, cells

@@ -1,10 +1,12 @@
 """Feature scaling, fitted on some rows and applied to any."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.io.data.dataset import Dataset
 
@@ -27,9 +29,25 @@ class Scaler:
 
     def applied_to(self, data: Dataset) -> Dataset:
         """The scaled data set, with a note that says so."""
-        X = self.transform(data.X)
+        self.check_integers(data)
+        X, integers = self.transform(data.X), {**data.integers, "X": {}}
         how = "to a range of width 2, with no shift" if sparse.issparse(X) else "to [−1, 1]"
-        return replace(data, X=X, notes=(*data.notes, f"each feature is scaled {how}"))
+        how += ", after its integers past 2⁵³ were rounded" if data.integers.get("X") else ""
+        return replace(data, X=X, integers=integers, notes=(*data.notes, f"each feature is scaled {how}"))
+
+    def check_integers(self, data: Dataset) -> None:
+        """Scaling works in float64, which must neither merge large integers nor move them noticeably."""
+        integers = data.integers.get("X", {})
+        columns = {j: np.ravel(dense(data.X[:, [j]])).tolist() for j in {j for _, j in integers}}
+        copies = {j: Counter(column) for j, column in columns.items()}
+        exact_copies = Counter((j, integer) for (_, j), integer in integers.items())
+        for (n, j), integer in integers.items():
+            merged = copies[j][float(integer)] > exact_copies[j, integer]
+            if merged or abs(integer - int(float(integer))) > 1e-9 * self.radius[j]:
+                raise InputError(
+                    f"{data.source}: row {data.rows[n]}: --scale would round {integer} too much, as float64 "
+                    "cannot hold it; subtract an offset from that column, or leave --scale out"
+                )
 
 
 def can_shift(X: Matrix) -> bool:

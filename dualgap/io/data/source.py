@@ -78,6 +78,8 @@ def _unpacked(content: bytes, module: Any) -> bytes:
 
 def as_text(content: bytes, encoding: str | None) -> str:
     """The text, with every line ending in a line feed."""
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + 1:
+        raise LimitError(f"it is past the limit of {MAX_ROWS:,} rows")
     advice = "save it as UTF-8, or pass --encoding (such as cp1252, or utf-16 for Excel's Unicode text)"
     try:
         text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
@@ -88,10 +90,7 @@ def as_text(content: bytes, encoding: str | None) -> str:
         raise InputError(f"row {row} is not {encoding or 'UTF-8'} text; {advice}") from None
     if "\0" in text:
         raise InputError(f"it holds NUL bytes, so it is not {encoding or 'UTF-8'} text; {advice}")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_ROWS + 1:
-        raise LimitError(f"it is past the limit of {MAX_ROWS:,} rows")
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def lines_of(text: str) -> Iterator[str]:

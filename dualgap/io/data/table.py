@@ -1,7 +1,8 @@
 """A grid of cells as a data set: features, one-hot columns, the target and the weights."""
 
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,13 +10,22 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import Levels, is_missing_text, label_key, levels_of
+from dualgap.io.data.cells import UNCOMPUTED, Levels, is_missing_text, label_key, levels_of
 from dualgap.io.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
-from dualgap.io.data.grid import Grid
+from dualgap.io.data.grid import Grid, refuse_uncomputed
 from dualgap.io.data.limits import MAX_CATEGORIES
-from dualgap.io.data.numeric import decimal_mark, numbers_in, refuse_missing
+from dualgap.io.data.numeric import decimal_mark, numbers_in, refuse_missing, rounded_integers
 from dualgap.io.data.roles import chosen_roles, matched_roles
-from dualgap.io.data.target import with_target
+
+
+class _Cells(NamedTuple):
+    """A column that is used, and what has been read of it."""
+
+    column: Column
+    texts: Array
+    mark: str
+    values: Array | None  # where it must hold numbers
+    missing: Array
 
 
 def table_dataset(
@@ -23,50 +33,73 @@ def table_dataset(
 ) -> Dataset:
     roles, notes = chosen_roles(grid, options, task) if like is None else matched_roles(grid, options, like)
     spared = ["ignored", "index"] + ["target"] * (task == "one-class") + ["weight"] * (not need_target)
-    used = [(grid.columns[n], column) for n, column in roles if column.role not in spared]
-    numeric = [(cells, column) for cells, column in used if _is_numeric(column, task)]
-    mark = options.decimal or ("." if grid.plain and grid.separator != ";" else None)
-    mark = mark or decimal_mark(
-        [cells for cells, _ in numeric], grid.rows, [column.name for _, column in numeric], grid.separator
-    )
-    parts, missing = [], np.zeros(len(grid.rows), dtype=bool)
-    for cells, column in used:
-        if column.role == "target" and not need_target:  # to predict, the target may be unknown
-            parts.append(cells)
-        elif _is_numeric(column, task):
-            where = grid.rows, column.name, column.role
-            parts.append(numbers_in(cells, mark, *where, options.drop_missing, plain=grid.plain))
-            missing |= np.isnan(parts[-1])
-        else:
-            parts.append(cells)
-            missing |= (absent := is_missing_text(cells))
-            if not options.drop_missing:
-                refuse_missing(absent, cells, grid.rows, column.name, column.role)
+    used = [(n, column) for n, column in roles if column.role not in spared]
+    mark = options.decimal or _decimal_mark(grid, [n for n, column in used if _is_numeric(column, task)])
+    parts = [_read_column(grid, n, column, mark, options, task, need_target) for n, column in used]
+    missing = reduce(np.logical_or, (part.missing for part in parts))
     if missing.all():
         raise InputError("every row has a missing value; leave the emptiest columns out with --ignore")
-    rows, dropped = grid.rows[~missing], tuple(sorted((*grid.dropped, *grid.rows[missing].tolist())))
-    features, target, weights, filled = [], None, None, {}
-    for part, (_, column) in zip(parts, used, strict=True):
-        part = part[~missing] if missing.any() else part
+    kept = ~missing if missing.any() else slice(None)
+    rows, dropped = grid.rows[kept], tuple(sorted((*grid.dropped, *grid.rows[missing].tolist())))
+    features, width, filled = [], 0, {}
+    target, target_mark, weights = None, mark, None
+    integers: dict[str, dict[Any, int]] = {"X": {}}
+    for column, texts, own_mark, values, _ in parts:
+        read = texts[kept] if values is None else values[kept]
+        exact = {} if values is None else rounded_integers(texts[kept], read, own_mark)
         if column.role == "target":
-            target = part
+            target, target_mark, integers["y"] = read, own_mark, exact
         elif column.role == "weight":
-            weights = _weights(part, rows, column.name)
+            weights, integers["weights"] = _weights(read, rows, column.name), exact
         elif column.categories is None:
-            features.append(part)
+            features.append(read)
+            integers["X"] |= {(n, width): integer for n, integer in exact.items()}
+            width += 1
         else:
-            levels = levels_of(part.tolist(), mark, options.keep_case)
+            levels = levels_of(read.tolist(), own_mark, options.keep_case)
             notes += levels.notes(f"categories of {column.name!r}")
             filled[id(column)], block = _one_hot(levels, rows, column, options.keep_case)
             features.append(block)
-    X = _joined(features)
+            width += block.shape[1]
     columns = tuple(filled.get(id(column), column) for _, column in roles)
-    layout = Layout(X.shape[1], columns, grid.named, options=options)
-    form = grid.form + (", decimal commas" if mark == "," else "")
     data = Dataset(
-        source, form, layout, X, rows, weights=weights, dropped=dropped, notes=(*grid.notes, *notes)
+        source,
+        grid.form + (", decimal commas" if mark == "," else ""),
+        Layout(width, columns, grid.named, options=options),
+        _joined(features),
+        rows,
+        weights=weights,
+        dropped=dropped,
+        notes=(*grid.notes, *notes),
+        integers=integers,
     )
-    return with_target(data, target, task, mark, need_target)
+    return with_target(data, target, task, target_mark, need_target)
+
+
+def _decimal_mark(grid: Grid, places: list[int]) -> str:
+    if grid.plain and grid.separator != ";":
+        return "."
+    names = [grid.names[n] for n in places]
+    return decimal_mark([grid.texts(n) for n in places], grid.rows, names, grid.separator)
+
+
+def _read_column(
+    grid: Grid, place: int, column: Column, mark: str, options: ReadOptions, task: str, need_target: bool
+) -> _Cells:
+    texts, mark = grid.with_mark(place, mark)
+    where = grid.rows, column.name, column.role
+    uncomputed = texts == UNCOMPUTED if grid.numerals is not None else np.zeros(len(texts), dtype=bool)
+    if column.role == "target" and not need_target:  # to predict, the target may be unknown
+        return _Cells(column, np.where(uncomputed, "", texts), mark, None, np.zeros_like(uncomputed))
+    if uncomputed.any():
+        refuse_uncomputed(f"row {grid.rows[uncomputed.argmax()]}, column {column.name!r}")
+    if _is_numeric(column, task):
+        values = numbers_in(texts, mark, *where, options.drop_missing, plain=grid.plain)
+        return _Cells(column, texts, mark, values, np.isnan(values))
+    missing = is_missing_text(texts)
+    if not options.drop_missing:
+        refuse_missing(missing, texts, *where)
+    return _Cells(column, texts, mark, None, missing)
 
 
 def _is_numeric(column: Column, task: str) -> bool:
@@ -116,3 +149,38 @@ def _joined(features: list[Any]) -> Matrix:
 def compact(X: Matrix) -> Matrix:
     """A sparse matrix as it is, or dense where that takes little more room."""
     return X.toarray() if X.shape[0] * X.shape[1] <= max(4 * X.nnz, 2**12) else X
+
+
+def with_target(data: Dataset, target: Array | None, task: str, mark: str, needed: bool) -> Dataset:
+    """`target` holds text, or numbers that were read already. Unless needed, it is taken only if whole."""
+    if task == "one-class":
+        return replace(data, notes=(*data.notes, "labels are not used")) if target is not None else data
+    if target is None:
+        if needed:
+            raise InputError("it has no target column; name one with --target")
+        return data
+    if target.dtype.kind == "f":
+        return replace(data, y=target)
+    if not needed and is_missing_text(target).any():
+        return replace(data, notes=(*data.notes, "the target has missing values, so it is not used"))
+    if task == "regression":
+        try:
+            return replace(data, y=numbers_in(target, mark, data.rows, "target", "target", False))
+        except InputError:
+            return replace(data, notes=(*data.notes, "the target is not all numbers, so it is not used"))
+    levels = levels_of(target.tolist(), mark, data.layout.options.keep_case)
+    return replace(
+        data,
+        layout=replace(data.layout, labels=levels.written),
+        y=label_array(levels.values)[levels.codes],
+        classes=levels.values,
+        codes=levels.codes,
+        notes=(*data.notes, *levels.notes("labels")),
+    )
+
+
+def label_array(classes: tuple[object, ...]) -> Array:
+    """Labels in an array that is indexed by class. A long one widens no other, and none is rounded."""
+    long = any(isinstance(label, str) and len(label) > 16 for label in classes)
+    labels = np.array(classes, dtype=object if long else None)
+    return labels if labels.tolist() == list(classes) else np.array(classes, dtype=object)

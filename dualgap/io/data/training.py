@@ -19,7 +19,9 @@ from dualgap.io.data.limits import MAX_CLASSES
 def problem_of(data: Dataset, **settings: Any) -> Problem:
     """`settings` are keywords of `make_problem`."""
     if data.codes is None:
-        return make_problem(X=data.X, y=data.y, sample_weight=data.weights, **settings)
+        return make_problem(
+            X=data.exact("X"), y=data.exact("y"), sample_weight=data.exact("weights"), **settings
+        )
     if len(data.classes) > 2:
         raise InputError(
             f"this needs two classes, but {_target(data)}; `dualgap fit` takes several classes, "
@@ -34,10 +36,11 @@ def pair_problems(data: Dataset, **settings: Any) -> Iterator[tuple[Array, Probl
         yield np.arange(len(data.rows)), problem_of(data, **settings)
         return
     _check_classes(data, data.codes)
+    every_X, every_weight = data.exact("X"), data.exact("weights")
     for low, high in pairs(len(data.classes)):
         samples = np.flatnonzero((data.codes == low) | (data.codes == high))
-        X = data.X if len(samples) == len(data.rows) else data.X[samples]
-        weights = None if data.weights is None else data.weights[samples]
+        X = every_X if len(samples) == len(data.rows) else every_X[samples]
+        weights = None if data.weights is None else every_weight[samples]
         # By code, since the reader's order of labels sets letter case aside.
         problem = make_problem(X=X, y=data.codes[samples], sample_weight=weights, **settings)
         yield samples, replace(problem, classes=(data.classes[low], data.classes[high]))

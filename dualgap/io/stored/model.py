@@ -19,7 +19,7 @@ from dualgap.core.report import Verdict
 from dualgap.io.data.dataset import Layout
 from dualgap.io.data.reader import frame_features
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.target import label_array
+from dualgap.io.data.table import label_array
 from dualgap.io.data.training import joint_verdict, pairs
 
 

@@ -16,7 +16,7 @@ from dualgap.core.summary import listing, number
 from dualgap.io.data.cells import label_key
 from dualgap.io.data.dataset import Dataset, counted
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.target import label_array
+from dualgap.io.data.table import label_array
 from dualgap.io.data.training import pair_problems
 from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
 from dualgap.io.stored.record import fingerprint, support_vectors

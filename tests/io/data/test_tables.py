@@ -159,7 +159,7 @@ REFUSED = {  # the file, what the message must say, and the options that settle 
     "stray quotes in a title": ('"Best" parts\n' + CLEAN, "row 1.*--skip-rows", {"skip_rows": 1}),
     "a bad first sample": ("a,y\nlow,no\n1,no\n2,yes\n", "row 2, column 'a'", None),
     "a bad first sample, no header": ("low,no\n1,no\n2,yes\n", "row 1 .*'low'", None),
-    "an error cell first": ("#DIV/0!,2,no\n" + BODY, "row 1 .*'#DIV/0!'", None),
+    "an error cell first": ("#DIV/0!,2,no\n" + BODY, "row 1, .*'#DIV/0!'", {"drop_missing": True}),
     "a row of units": (CLEAN.replace("kind\n", "kind\ncm,g,-\n"), "row 2, column 'size'", None),
     "a header twice": (CLEAN + CLEAN, "row 6, column 'size'", None),
     "Windows text": (
