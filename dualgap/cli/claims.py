@@ -15,9 +15,9 @@ from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
-from dualgap.core.summary import Section, as_text
 from dualgap.fitted.pairs import Labels, pair_problem
 from dualgap.io.data.dataset import Dataset, counted
+from dualgap.render.text import Section, as_text
 
 _MOST_CLASSES = 20  # a target of more whole numbers than this is taken as a regression's
 _FOR_A_FILE = ("model", "kernel", "gamma", "degree", "coef0", "C", "lam", "epsilon", "variant")

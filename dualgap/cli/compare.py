@@ -11,7 +11,7 @@ from dualgap.cli.output import print_json
 from dualgap.cli.problems import build_problem, scaled, training_data, with_seed_note
 from dualgap.cli.reading import FILE_HELP, add_file_options
 from dualgap.cli.terminal import say
-from dualgap.core.summary import Section, as_text, number
+from dualgap.render.text import Section, as_text, number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

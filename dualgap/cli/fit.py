@@ -18,8 +18,9 @@ from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
+from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
-from dualgap.io.data.training import pair_problems, pairs
+from dualgap.io.data.training import problems_of
 from dualgap.io.stored.file import write_model
 from dualgap.io.stored.record import holds_model, record
 
@@ -71,7 +72,7 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Repo
     parts: list[tuple[Array, Report]] = []
     interrupted = False
     hidden = count == 1 or sys.stderr is None or not sys.stderr.isatty()
-    problems = pair_problems(data, **settings(args))
+    problems = problems_of(data, **settings(args))
     with tqdm(problems, "pairs", count, leave=False, delay=1, disable=hidden) as bar:
         for samples, problem in bar:
             seconds = args.max_time
@@ -83,7 +84,7 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Repo
                 if interrupted or not parts or args.solver is not None:
                     raise
                 interrupted, report = True, _solved(args, problem, 0)  # keep the pairs that are done
-            interrupted |= report.reason.startswith("interrupted")
+            interrupted |= report.stopped_by == "interrupt"
             parts.append((samples, report))
     return parts
 

@@ -12,7 +12,7 @@ from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.models import MODELS, Model
 from dualgap.core.problem import make_problem
-from dualgap.core.summary import Section, as_text
+from dualgap.render.text import Section, as_text
 
 # Lecture 6's map: a column for each kind of answer, and a row for each way to a model.
 COLUMNS = ("classification", "regression", "soft classification")

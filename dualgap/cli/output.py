@@ -13,8 +13,8 @@ from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.files import check_writable
 from dualgap.core.report import jsonable
-from dualgap.core.summary import listing
 from dualgap.io.data.dataset import Dataset
+from dualgap.render.text import listing
 
 OUTPUTS = ("save", "save_libsvm", "samples", "html", "checkpoint")  # the options that name a file to write
 INPUTS = ("file", "model_file")

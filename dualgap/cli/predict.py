@@ -13,11 +13,11 @@ from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.cli.terminal import say, warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.core.summary import listing
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.stored.file import load
 from dualgap.io.stored.model import Training
 from dualgap.io.stored.recheck import class_places
+from dualgap.render.text import listing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +36,7 @@ def run(args: argparse.Namespace) -> int:
     data = load_data(args, training.model.task, like=training.layout, need_target=False)
     outcomes = saved._outcomes(data.X)
     if args.scores or training.model.task == "regression":
-        predictions = (
-            np.concatenate(list(saved._scores(data.X)))[:, 0] if args.scores else outcomes
-        ).tolist()
+        predictions = (saved._scores(data.X) if args.scores else outcomes).tolist()
     else:
         labels = training.layout.labels or ("-1", "+1")
         predictions = [labels[place] for place in outcomes.tolist()]
@@ -63,9 +61,8 @@ def _quality(training: Training, data: Dataset, outcomes: Array) -> tuple[dict[s
     if data.codes is None:
         errors = np.abs(outcomes - data.y)
         rmse, mae = float(np.hypot.reduce(errors) / np.sqrt(total)), float(errors.mean())
-        return {"rmse": rmse, "mae": mae}, [
-            f"root mean squared error {rmse:.6g}, mean absolute error {mae:.6g}"
-        ]
+        remark = f"root mean squared error {rmse:.6g}, mean absolute error {mae:.6g}"
+        return {"rmse": rmse, "mae": mae}, [remark]
     places = class_places(training, data)
     unknown = listing([label for label, n in zip(data.layout.labels, places, strict=True) if n < 0], repr)
     if (places < 0).all():

@@ -16,11 +16,11 @@ from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.training import pair_problems
+from dualgap.io.data.training import checked_labels
 from dualgap.io.stored.file import write_model
 from dualgap.io.stored.record import holds_model, record
 from dualgap.selection.search import select
-from dualgap.selection.study import Labels, selectable
+from dualgap.selection.study import selectable
 
 AXES = {
     "C": "C",
@@ -96,12 +96,10 @@ def run(args: argparse.Namespace) -> int:
     data = training_data(args)
     if args.scale and data.integers.get("X"):
         fit_scaler(data.X, data.weights).check_integers(data)
-    if data.codes is not None:
-        next(pair_problems(data, model="soft-svm"))  # refuses a target that is not classes, in a file's terms
     try:
         result = select(
             data.X if args.scale else data.exact("X"),
-            data.exact("y") if data.codes is None else Labels(data.classes, data.codes),
+            data.exact("y") if data.codes is None else checked_labels(data),
             model=model.name,
             kernel=chosen_kernel(args),
             cv="loo" if args.loo else args.folds,

@@ -9,8 +9,8 @@ from dualgap.cli import options
 from dualgap.cli.output import check_outputs, exit_status, print_json, show
 from dualgap.cli.problems import build_problem, refuse_without_gap, scaled, training_data, with_seed_note
 from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
+from dualgap.cli.standard_checks import standard_checks
 from dualgap.cli.terminal import say
-from dualgap.cli.whole_job import whole_job
 from dualgap.core.errors import InputError
 
 
@@ -36,11 +36,11 @@ def run(args: argparse.Namespace) -> int:
 def _without_file(args: argparse.Namespace) -> int:
     for name in (*given_file_options(args), *(name for name in ("scale", "samples") if getattr(args, name))):
         raise InputError(f"{options.flag(name)} needs a data file; give one, or leave it out")
-    job = whole_job(args)
+    checks = standard_checks(args)
     if args.html is not None:
-        dg.write_page(job, args.html)
+        dg.write_page(checks, args.html)
     if args.json:
-        print_json(job.to_dict())
+        print_json(checks.to_dict())
     else:
-        say(str(job))
-    return exit_status(job.verdict)
+        say(str(checks))
+    return exit_status(checks.verdict)

@@ -71,7 +71,7 @@ def test_inseparable_data_names_the_rows_of_the_file_and_saves_nothing(dualgap):
     assert not Path("model").exists() and "not written" in outcome.err
 
 
-def test_the_whole_job(dualgap):
+def test_the_standard_checks(dualgap):
     outcome = dualgap("verify --json")
     assert (outcome.status, outcome.json["verdict"]) == (0, "optimal")
     for case in outcome.json["cases"]:
@@ -84,7 +84,7 @@ def test_the_whole_job(dualgap):
 @pytest.mark.parametrize(
     ("part", "change"), [("kkt", {"stationarity": 0.1}), ("lambda_check", {"holds": False})]
 )
-def test_the_whole_job_fails_with_any_check(dualgap, monkeypatch, part, change):
+def test_the_standard_checks_fail_with_any_check(dualgap, monkeypatch, part, change):
     def spoiled(problem, verify=dg.verify, **settings):
         report = verify(problem, **settings)
         return replace(report, **{part: replace(getattr(report, part), **change)})

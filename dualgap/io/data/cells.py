@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.io.data.dataset import quoted
 
 TEXT = np.dtypes.StringDType()  # 16 bytes for a short cell, against about 60 for a str

@@ -8,7 +8,7 @@ import numpy as np
 
 from dualgap.core.errors import LimitError
 from dualgap.core.numbers import Array, Matrix, dense
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.io.data.limits import MAX_EXACT_CELLS
 
 

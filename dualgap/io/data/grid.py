@@ -11,7 +11,7 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.io.data.cells import COMMA, POINT, TEXT, UNCOMPUTED, Numeral, is_word, key
 from dualgap.io.data.dataset import ReadOptions, counted, quoted
 from dualgap.io.data.header import check_first_sample, filled_width, find_start, is_comment

@@ -1,6 +1,7 @@
 """The stated limits on files, beside those on any problem in dualgap.core.limits."""
 
 from dualgap.core.errors import LimitError
+from dualgap.fitted.pairs import MAX_CLASSES as MAX_CLASSES  # SHIM
 
 MAX_BYTES = 2 * 2**30  # of one file, unpacked
 FREE_BYTES = 128 * 2**20  # a packed file may always unpack to this much,
@@ -11,7 +12,6 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_EMPTY_CELLS = 2_000_000  # of a sheet, beyond 20 for each filled one
 MAX_SHEET_ROWS = 1_048_576  # Excel's own
 MAX_CATEGORIES = 10_000  # of one --one-hot column
-MAX_CLASSES = 200  # one against one trains a model for each pair
 
 
 def check_cells(count: int, *, sheet: bool = False) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.io.data.cells import is_number, is_word, key, label_key
 from dualgap.io.data.dataset import Column, Layout, ReadOptions, counted
 from dualgap.io.data.grid import Grid

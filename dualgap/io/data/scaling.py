@@ -1,6 +1,7 @@
 """Feature scaling, fitted on some rows and applied to any."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.io.data.dataset import Dataset
 
 _DENSE_CELLS = 2**24  # a sparse matrix that is larger than this, and mostly zeros, is not shifted
+_BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,18 @@ class Scaler:
                 return (dense(X) - self.centre) / self.radius
             X = sparse.csr_array(X)
             return sparse.csr_array((X.data / self.radius[X.indices], X.indices, X.indptr), shape=X.shape)
+
+    def blocks(self, X: Matrix) -> Iterator[Matrix]:
+        """X scaled a few rows at a time, since a shift fills it. Features past the known ones stay."""
+        d = len(self.radius)
+        step = max(1, _BLOCK_CELLS // d) if self.centre.any() else X.shape[0]
+        for start in range(0, X.shape[0], step):
+            block = X[start : start + step]
+            if X.shape[1] == d:
+                yield self.transform(block)
+            else:
+                parts = self.transform(block[:, :d]), block[:, d:]
+                yield sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
 
     def applied_to(self, data: Dataset) -> Dataset:
         """The scaled data set, with a note that says so."""

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.io.data import limits
 from dualgap.io.data.cells import UNCOMPUTED, Numeral, is_number, key
 from dualgap.io.data.records import HEAD, Record

@@ -1,26 +1,26 @@
 """A trained model apart from its data: what is saved, and what predicts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Kernel
+from dualgap.core.kernels import Kernel
 from dualgap.core.models import Model
-from dualgap.core.numbers import Array, Matrix, Number, dense, squared_norms
-from dualgap.core.prediction import expansion
+from dualgap.core.numbers import Array, Matrix, Number
 from dualgap.core.problem import feature_matrix
 from dualgap.core.report import Verdict
+from dualgap.fitted.predictor import Predictor, weight_matrix
+from dualgap.fitted.voting import log_probabilities
 from dualgap.io.data.dataset import Layout
 from dualgap.io.data.reader import frame_features
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.table import label_array
-from dualgap.io.data.training import joint_verdict, pairs
+from dualgap.verifier import joint_verdict
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,14 @@ class Machine:
     sigmoid: tuple[float, float] | None  # Platt's A and B; the point and the certificate are then its SVM's
     targets: str | None  # what the sigmoid was fitted to: "plain", "smoothed" or "out-of-fold"
 
+    def column(self) -> tuple[Array, Array]:
+        """The places and the values of what is not 0: in w, or among the vectors' coefficients."""
+        if self.support is not None:
+            coefficients = coefficients_of(self.point)
+            return self.support, coefficients[coefficients != 0]
+        w = np.asarray(self.point.w if self.w is None else self.w, dtype=float)
+        return np.flatnonzero(w), w[w != 0]
+
 
 def coefficients_of(point: Candidate) -> Array:
     return np.asarray(point.beta if point.coefficients is None else point.coefficients, dtype=float)
@@ -55,7 +63,7 @@ class Training:
 
     model: Model
     kernel: Kernel
-    parameters: Mapping[str, Number]  # C and epsilon, where the model has them
+    parameters: Mapping[str, Number]  # the model's own, by name
     layout: Layout
     classes: tuple[Any, ...]
     scaler: Scaler | None
@@ -94,8 +102,7 @@ class SavedModel:
 
         X is an array or sparse matrix of unscaled features, or a data frame with the training file's columns.
         """
-        scores = np.concatenate(list(self._scores(self._features(X))))
-        return scores[:, 0] if len(self._machines) == 1 else scores
+        return self._scores(self._features(X))
 
     def predict(self, X: Any) -> Array:
         """Labels, values for a regression, or for one class +1 inside and −1 outside."""
@@ -106,11 +113,9 @@ class SavedModel:
 
     def predict_proba(self, X: Any) -> Array:
         """For `platt` on two classes: each row's probabilities of the two `classes`."""
-        sigmoid = self._machines[0].sigmoid
-        if sigmoid is None or len(self._machines) > 1:
+        if self._machines[0].sigmoid is None or len(self._machines) > 1:
             raise InputError("only a platt model of two classes gives probabilities")
-        logits = sigmoid[0] * self.decision_function(X) + sigmoid[1]
-        return expit(np.column_stack([-logits, logits]))
+        return np.exp(log_probabilities(self._in_blocks(Predictor.logits, self._features(X)), 2))
 
     def __repr__(self) -> str:
         training = self._training
@@ -126,55 +131,29 @@ class SavedModel:
             raise InputError(f"X has {X.shape[1]} columns, but the model needs {layout.n_features} features")
         return X
 
+    def _scores(self, X: Matrix) -> Array:
+        scores = self._in_blocks(Predictor.scores, X)
+        return scores[:, 0] if len(self._machines) == 1 else scores
+
     def _outcomes(self, X: Matrix) -> Array:
         """A regression's values, or each row's place in the classes. A tie goes to the earlier class."""
         if self._training.model.task == "regression":
-            return np.concatenate(list(self._scores(X)))[:, 0]
-        count = max(2, len(self.classes))
-        low, high = np.array(pairs(count)).T
-        A, B = np.array([machine.sigmoid or (1.0, 0.0) for machine in self._machines]).T
-        winners = []
-        for scores in self._scores(X):
-            votes = np.zeros((len(scores), count), dtype=int)
-            np.add.at(votes, (np.arange(len(scores))[:, None], np.where(A * scores + B > 0, high, low)), 1)
-            winners.append(votes.argmax(axis=1))
-        return np.concatenate(winners)
+            return self._scores(X)
+        return self._in_blocks(partial(Predictor.winners, classes=max(2, len(self.classes))), X)
 
-    def _scores(self, X: Matrix) -> Iterator[Array]:
-        """In blocks of rows. X may go on with features that were 0 in every training row."""
-        kernel, scaler, d = self._training.kernel, self._training.scaler, self._training.layout.n_features
-        weights, b = self._weights(), np.array([float(machine.point.b) for machine in self._machines])
-        filled = not sparse.issparse(X) or (scaler is not None and scaler.centre.any())
-        step = max(1, 2**22 // max(len(b), d if filled else 1))
-        for start in range(0, X.shape[0], step):
-            block = X[start : start + step]
-            known = block if X.shape[1] == d else block[:, :d]
-            with np.errstate(over="ignore", invalid="ignore"):
-                known = known if scaler is None else scaler.transform(known)
-                if self._vectors is None:
-                    scores = dense(known @ weights)
-                elif not self._vectors.shape[0]:
-                    scores = np.zeros((known.shape[0], len(b)))
-                else:
-                    scores = expansion(kernel, known, self._vectors, weights)
-                if isinstance(kernel, Gaussian) and X.shape[1] > d:  # they add to every distance
-                    scores *= np.exp(-float(kernel.gamma or 0) * squared_norms(block[:, d:]))[:, None]
-                scores = scores + b
-            if not np.isfinite(scores).all():
-                raise InputError(
-                    "the scores overflow on these rows; they are far larger than the training rows"
-                )
-            yield scores
+    def _in_blocks(self, method: Callable[[Predictor, Matrix], Array], X: Matrix) -> Array:
+        """A method of the predictor on X, scaled. X may go on with features that were 0 in training."""
+        predictor, scaler = self._predictor().widened(X.shape[1]), self._training.scaler
+        blocks = [X] if scaler is None else scaler.blocks(X)
+        return np.concatenate([method(predictor, block) for block in blocks])
 
-    def _weights(self) -> Matrix:
-        """One column a machine: its w, or its coefficient of each vector."""
-        columns = []
-        for machine in self._machines:
-            if self._vectors is None:
-                values = np.asarray(machine.point.w if machine.w is None else machine.w, dtype=float)
-                places, size = np.flatnonzero(values), len(values)
-            else:
-                values = coefficients_of(machine.point)
-                places, size = np.asarray(machine.support), self._vectors.shape[0]
-            columns.append(sparse.csc_array((values[values != 0], places, [0, len(places)]), shape=(size, 1)))
-        return sparse.hstack(columns, format="csc")
+    def _predictor(self) -> Predictor:
+        machines, vectors = self._machines, self._vectors
+        height = self._training.layout.n_features if vectors is None else vectors.shape[0]
+        return Predictor(
+            weight_matrix((machine.column() for machine in machines), height),
+            np.array([float(machine.point.b) for machine in machines]),
+            self._training.kernel,
+            vectors,
+            None if machines[0].sigmoid is None else np.array([machine.sigmoid for machine in machines]).T,
+        )

@@ -12,16 +12,17 @@ from dualgap.core.numbers import Array, Matrix
 from dualgap.core.prediction import decision_function
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step
-from dualgap.core.summary import listing, number
+from dualgap.core.wording import listing, number
 from dualgap.io.data.cells import label_key
 from dualgap.io.data.dataset import Dataset, counted
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.io.data.table import label_array
-from dualgap.io.data.training import pair_problems
+from dualgap.io.data.training import problems_of
 from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
 from dualgap.io.stored.record import fingerprint, support_vectors
 from dualgap.solvers.sigmoid import targets_of
-from dualgap.verifier import certify
+from dualgap.verifier import certify, upper_text
+from dualgap.verifier.corollaries.certainty import may_be_constant
 from dualgap.verifier.second_level import decrement
 
 _USUAL_TOL = 1e-9
@@ -53,7 +54,7 @@ def recheck(
         if not (np.array_equal(fresh.centre, scaler.centre) and np.array_equal(fresh.radius, scaler.radius)):
             _altered("its scaling is not that of the data")
     seen = data if scaler is None else scaler.applied_to(data)
-    problems = pair_problems(seen, model=training.model, kernel=training.kernel, **training.parameters)
+    problems = problems_of(seen, model=training.model, kernel=training.kernel, **training.parameters)
     parts = [
         (samples, _rechecked(problem, machine, tol))
         for (samples, problem), machine in zip(problems, saved._machines, strict=True)
@@ -138,13 +139,13 @@ def _sigmoid_note(svm: Report, A: float, B: float, kind: str | None) -> str:
     problem, kept = svm.problem, svm.problem.weights > 0
     targets, weights = targets_of(problem.y, problem.weights, kind == "smoothed")[kept], problem.weights[kept]
     scores = svm.scores[kept]
-    if A == 0 and np.ptp(scores) < 1e-6:  # w is 0 but for rounding, and only B was fitted
+    if A == 0 and may_be_constant(svm):  # w is 0 but for rounding, and only B was fitted
         scores = np.zeros(len(scores))
     with np.errstate(all="ignore"):
         nu, excess = decrement(scores, targets, weights, A, B)
     if not nu < 1e-5:
         _altered("its A and B do not fit the scores of its SVM")
-    bound = "" if excess is None else f", so their loss is at most {excess:.1g} above its minimum"
+    bound = "" if excess is None else f", so their loss is at most {upper_text(excess, 1)} above its minimum"
     return f"A and B have the Newton decrement {nu:.1g}{bound}"
 
 

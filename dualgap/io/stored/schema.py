@@ -11,10 +11,9 @@ from dualgap.core.limits import check_shape
 from dualgap.core.models import MODELS
 from dualgap.core.numbers import parameter
 from dualgap.core.report import Verdict
+from dualgap.fitted.pairs import MAX_CLASSES, pairs
 from dualgap.io.data.dataset import Column, Layout, ReadOptions
-from dualgap.io.data.limits import MAX_CLASSES
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.training import pairs
 from dualgap.io.stored import values as v
 from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
 from dualgap.io.stored.values import require, texts, typed

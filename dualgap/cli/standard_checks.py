@@ -17,16 +17,17 @@ from dualgap.core.models import MODELS, Model
 from dualgap.core.numbers import Array
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report, Verdict
-from dualgap.core.summary import Section, as_text, number
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.training import joint_verdict
+from dualgap.render.text import Section, as_text
+from dualgap.verifier import joint_verdict, lower_text, upper_text
 
 _MAIN_MODELS = ("hard-svm", "soft-svm", "svr")
+_HEADER = ("model", "data", "kernel", "primal", "dual", "strong duality", "KKT", "C = 1/(2λ)", "verdict")
 _OUTCOMES = {True: "holds", False: "FAILS", None: "undecided"}
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class CheckedReport:
     data: str
     report: Report
 
@@ -47,9 +48,7 @@ class Case:
 
     @property
     def verdict(self) -> Verdict | None:
-        if self.report.verdict != Verdict.OPTIMAL or all(self.checks.values()):
-            return self.report.verdict
-        return Verdict.UNDECIDED
+        return joint_verdict([self.report.verdict], confirmed=all(self.checks.values()))
 
     def cells(self) -> list[str]:
         report, problem, checks = self.report, self.report.problem, self.checks
@@ -63,13 +62,13 @@ class Case:
             for name, figure in figures.items()
         ]
         data = f"{self.data} {problem.n_samples}×{problem.n_features}"
-        bounds = [number(report.primal), number(report.dual)]
+        bounds = [upper_text(report.primal), lower_text(report.dual)]
         return [problem.model.name, data, problem.kernel.name, *bounds, *shown, report.verdict or "none"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Job:
-    cases: tuple[Case, ...]
+class StandardChecks:
+    cases: tuple[CheckedReport, ...]
     seed: int
 
     @property
@@ -89,17 +88,6 @@ class Job:
         return {"verdict": self.verdict, "reason": self.reason, "seed": self.seed, "cases": cases}
 
     def _sections(self) -> list[Section]:
-        header = [
-            "model",
-            "data",
-            "kernel",
-            "primal",
-            "dual",
-            "strong duality",
-            "KKT",
-            "C = 1/(2λ)",
-            "verdict",
-        ]
         reasons = [
             f"{case.report.problem.model.name} on {case.data}: {case.report.reason}"
             for case in self.cases
@@ -112,7 +100,7 @@ class Job:
         ]
         return [
             Section([f"{self.verdict or 'no verdict'}: {self.reason}"]),
-            Section(table=[header, *(case.cells() for case in self.cases)]),
+            Section(table=[_HEADER, *(case.cells() for case in self.cases)]),
             Section(reasons),
             Section(legend if self.verdict else legend[2:]),
         ]
@@ -121,7 +109,7 @@ class Job:
         return as_text(self._sections())
 
 
-def whole_job(args: argparse.Namespace) -> Job:
+def standard_checks(args: argparse.Namespace) -> StandardChecks:
     """Each option applies to the models that have it; with --model, that model must."""
     given, seed = settings(args), args.seed or 0
     if args.form is not None and args.model is None:
@@ -140,8 +128,8 @@ def whole_job(args: argparse.Namespace) -> Job:
                 report = dg.verify(
                     problem, solver=args.solver, tol=tolerance(args), exact=args.exact, form=args.form
                 )
-                cases.append(Case(name, report))
-    return Job(tuple(cases), seed)
+                cases.append(CheckedReport(name, report))
+    return StandardChecks(tuple(cases), seed)
 
 
 def _data_sets(model: Model, seed: int) -> Iterator[tuple[str, Array, Array]]:
@@ -157,9 +145,7 @@ def _data_sets(model: Model, seed: int) -> Iterator[tuple[str, Array, Array]]:
     else:
         y = np.resize([-1.0, 1.0], 60)
         separable = model.name in ("hard-svm", "pla")
-        along = (
-            y * (0.5 + np.abs(noise)) if separable else y + noise
-        )  # each sample's place along the direction
+        along = y * (0.5 + np.abs(noise)) if separable else y + noise  # the places along the direction
         yield "random", X + np.outer(along + 1 - X @ direction, direction), y
         name, (X, y) = "wine", datasets.load_wine(return_X_y=True)
         y = np.where(y == 1, 1, -1)  # the second cultivar against the others, which a plane separates
