@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 from dualgap.derive.duals import dual_comparison
-from dualgap.derive.search import datasets, search
+from dualgap.derive.search import Cases, search
 from tests.derive.correct_duals import STYLES
 
 
@@ -23,8 +23,8 @@ def main() -> int:
     agreed, start = 0, time.process_time()
     for seed in range(args.runs):
         dual, model, recover = STYLES[seed % len(STYLES)]
-        comparison = dual_comparison(dual, model, recover)
-        report = search(comparison, datasets(comparison, {}, seed, args.examples, fixed=seed < len(STYLES)))
+        cases = Cases(None, {}, seed, args.examples, with_bank=seed < len(STYLES))
+        report = search(dual_comparison(dual, model, recover), cases)
         verdicts[report.verdict] += 1
         agreed += report.examples
         if not report:

@@ -74,16 +74,17 @@ def assert_dual(
 ) -> None:
     """Fail with the report unless `check_dual`, given the same arguments, finds `no-counterexample`."""
     __tracebackhide__ = True
-    _require_agreement(check_dual(dual, against, **options))
+    _require_agreement(check_dual(dual, against, **options), options)
 
 
 def assert_equivalent(first: Any, second: Any, mapping: Any = None, **options: Any) -> None:
     """Fail with the report unless `check_equivalent`, given the same arguments, finds `no-counterexample`."""
     __tracebackhide__ = True
-    _require_agreement(check_equivalent(first, second, mapping, **options))
+    _require_agreement(check_equivalent(first, second, mapping, **options), options)
 
 
-def _require_agreement(report: DerivationReport) -> None:
+def _require_agreement(report: DerivationReport, options: dict[str, Any]) -> None:
     __tracebackhide__ = True
-    if not report:
+    # One data set with no optimum is no failure: a strategy may draw inseparable rows for the hard margin.
+    if not (report or (report._is_vacuous and options.get("data") is not None)):
         raise AssertionError(str(report))

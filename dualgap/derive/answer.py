@@ -12,7 +12,7 @@ from dualgap.core.errors import InputError
 from dualgap.derive.calling import described
 from dualgap.derive.duals import check_dual
 from dualgap.derive.result import DerivationReport
-from dualgap.derive.solving import Trouble
+from dualgap.derive.solving import Unsettled
 
 
 def functions(file: str, *names: str | None) -> list[Any]:
@@ -24,7 +24,7 @@ def functions(file: str, *names: str | None) -> list[Any]:
     try:
         loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        raise Trouble(f"loading {file} raised {described(error, str(path))}") from error
+        raise Unsettled(f"loading {file} raised {described(error, str(path))}") from error
     own = [name for name, value in namespace.items() if getattr(value, "__module__", None) == "answer"]
     for name in filter(None, names):
         if name not in namespace:
@@ -36,7 +36,7 @@ def outcome(answer: str, against: Any, recover: str | None, **options: Any) -> d
     try:
         if ":" in against:
             (against,) = functions(*against.rsplit(":", 1))
-    except (InputError, Trouble) as error:
+    except (InputError, Unsettled) as error:
         return {"error": str(error), "fatal": True}
     try:
         file, name = answer.rsplit(":", 1)
@@ -44,8 +44,8 @@ def outcome(answer: str, against: Any, recover: str | None, **options: Any) -> d
         report = check_dual(dual, against, recover=back, **options)
     except InputError as error:
         return {"error": str(error), "fatal": False}
-    except Trouble as trouble:
-        report = DerivationReport("inconclusive", str(trouble))
+    except Unsettled as error:
+        report = DerivationReport("inconclusive", str(error))
     return {"report": report.to_dict(), "text": str(report)}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.derive.datasets import Dataset
-from dualgap.derive.solving import Trouble, convex
+from dualgap.derive.solving import Unsettled, convex
 
 QUANTITIES: dict[str, Callable[[Dataset], Any]] = {
     "X": lambda data: data.X.copy(),
@@ -98,12 +98,14 @@ class UserFunction:
             return self.function(*positional, **arguments)
         except (Exception, SystemExit) as error:
             path = self.function.__code__.co_filename if inspect.isfunction(self.function) else None
-            raise Trouble(f"{self.name} raised {described(error, path)}") from error
+            raise Unsettled(f"{self.name} raised {described(error, path)}") from error
 
     def problem(self, data: Dataset, overrides: Mapping[str, Any] | None = None) -> cp.Problem:
         result = self(data, overrides)
         # It may come with its variables, as (problem, alpha), or inside one of dualgap's own results.
         problem = result[0] if isinstance(result, tuple) and result else getattr(result, "cvxpy", result)
         if not isinstance(problem, cp.Problem):
-            raise Trouble(f"{self.name} must return a cvxpy.Problem, but returned a {type(result).__name__}")
+            raise Unsettled(
+                f"{self.name} must return a cvxpy.Problem, but returned a {type(result).__name__}"
+            )
         return convex(problem, self.name)

@@ -23,7 +23,7 @@ Table: TypeAlias = tuple[Array, Array]
 C_VALUES = (1, 2, 0.5, 10, 0.1, 3, 0.25, 5, 30, 100, 0.01, 1000)
 EPSILON_VALUES = (0.5, 0, 1, 0.1, 2, 0.25, 5)
 SCALES = (1, 1, 1, 0.5, 0.25, 2)
-KERNELS = (Linear(), Gaussian(0.5), Linear(), Polynomial(2, 0.25, 1))
+KERNEL_VALUES = (Linear(), Gaussian(0.5), Linear(), Polynomial(2, 0.25, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Dataset:
     C: float = 1.0
     epsilon: float = 0.1
     kernel: Kernel = field(default_factory=Linear)
-    extras: Mapping[str, Any] = field(default_factory=dict)  # further parameters of a user's own primal
+    extras: Mapping[str, Any] = field(default_factory=dict)  # further parameters, by name
 
     def __post_init__(self) -> None:
         X, y = dense(feature_matrix(self.X)[0]), real_array("y", self.y)[0]
@@ -62,7 +62,7 @@ class Dataset:
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.kernel, Linear)
+        return type(self.kernel) is Linear
 
 
 def as_dataset(data: Dataset | Mapping[str, Any]) -> Dataset:
@@ -79,6 +79,12 @@ def as_dataset(data: Dataset | Mapping[str, Any]) -> Dataset:
         own["C"] = 1 / (2 * parameter("lam", data["lam"]))
     own.setdefault("extras", extras)
     return Dataset(**own)
+
+
+def with_values(data: Dataset, values: Mapping[str, Any]) -> Dataset:
+    """The same rows and kernel, with these values of parameters in place of its own."""
+    own = {"X": data.X, "y": data.y, "epsilon": data.epsilon, "kernel": data.kernel, **data.extras}
+    return as_dataset(own | ({} if "lam" in values else {"C": data.C}) | dict(values))
 
 
 def choose(draw: Draw, options: Sequence[Any]) -> Any:
@@ -168,7 +174,7 @@ def bank(task: str) -> Iterator[Dataset]:
     X, y = tables[4]
     yield Dataset(X / 8, y, C=100)
     yield Dataset(X * 8, y * (16 if task == "regression" else 1), C=0.5, epsilon=12)
-    yield from (Dataset(*tables[n], C=2, kernel=KERNELS[k]) for n in (2, 5) for k in (1, 3))
+    yield from (Dataset(*tables[n], C=2, kernel=KERNEL_VALUES[k]) for n in (2, 5) for k in (1, 3))
     draw = _seeded(0)
     for (N, d), C in zip(_LARGE_SHAPES, (0.5, 2, 0.1, 1), strict=True):
         for family in (regression,) if task == "regression" else (_unrelated, separable):
@@ -180,7 +186,7 @@ def random_datasets(task: str, seed: int) -> Iterator[Dataset]:
     families = (overlapping, separable, _unrelated, duplicated, degenerate)
     for family in cycle((regression, regression, _repeated_regression) if task == "regression" else families):
         N, d = draw(2, choose(draw, (4, 8, 8, 16))), draw(1, choose(draw, (2, 3, 5)))
-        yield replace(drawn(draw, family, N, d), kernel=choose(draw, KERNELS))
+        yield replace(drawn(draw, family, N, d), kernel=choose(draw, KERNEL_VALUES))
 
 
 def _seeded(seed: int) -> Draw:

@@ -8,17 +8,17 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from dualgap.api import forms
+import dualgap as dg
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import parameter
-from dualgap.derive import search
+from dualgap.core.problem import make_problem
 from dualgap.derive.calling import KERNEL_QUANTITIES, SPELLINGS, UserFunction
-from dualgap.derive.datasets import Dataset, as_dataset
+from dualgap.derive.datasets import Dataset
 from dualgap.derive.diagnosis import tolerance
-from dualgap.derive.duals import convex_model, model_problem, vector_text, weight_variable
+from dualgap.derive.duals import convex_model, named_models, vector_text, weight_variable
 from dualgap.derive.result import DerivationReport
-from dualgap.derive.search import Comparison, Finding, Trial
-from dualgap.derive.solving import Solver, Trouble, pinned, sense, solve
+from dualgap.derive.search import Cases, Comparison, Finding, Trial, search, task_of
+from dualgap.derive.solving import Backend, Unsettled, pinned, sense, solve
 
 
 def check_equivalent(
@@ -47,10 +47,9 @@ def check_equivalent(
 
     The other arguments, and the errors, are those of `check_dual`.
     """
-    values, given = search.parameter_values(parameters), None if data is None else as_dataset(data)
+    cases = Cases.of(data, parameters, seed, examples, named_models(first, second))
     arguments = {"first": first, "second": second, "mapping": mapping, "scale": scale, "variable": variable}
-    comparison = _Equivalence(arguments | {"task": task}, search.extra_names(values, given))
-    return search.run(comparison, given, values, seed, examples)
+    return search(_Equivalence(arguments | {"task": task}, cases.extras), cases)
 
 
 def _primal(side: Any, role: str, extras: Collection[str]) -> UserFunction:
@@ -58,12 +57,11 @@ def _primal(side: Any, role: str, extras: Collection[str]) -> UserFunction:
         return UserFunction(side, role, extras, strict=False)
     model = convex_model(side)
 
-    def primal(X: Any, y: Any, C: float = 1, epsilon: float = 0) -> Any:
-        return forms.primal(model_problem(model, Dataset(X, y, C, epsilon)))
+    def primal(X: Any, y: Any, **parameters: Any) -> Any:
+        return dg.primal(make_problem(model, X, y, **parameters))
 
     function = UserFunction(primal, role)
-    function.name = model.name
-    function.leave_default(*{"C", "epsilon"}.difference(model.parameters))
+    function.name, function.open = model.name, {name: name for name in model.parameters}
     return function
 
 
@@ -81,13 +79,12 @@ class _Equivalence(Comparison):
             parameter("scale", scale, sign="any")
         functions = [*self.sides, *self.rules.values(), *filter(None, [self.scale])]
         self.quantities = set().union(*(function.quantities for function in functions))
+        self.asked = set(self.quantities)
         # Where the mapping turns one of C and λ into the other, the one that it takes is the one to show.
         if taken := {"C", "lam"} & set().union(*(rule.quantities for rule in self.rules.values())):
             self.quantities -= {"C", "lam"} - taken
-        models = [
-            convex_model(arguments[role]) for role in ("first", "second") if isinstance(arguments[role], str)
-        ]
-        self.task = models[0].task if models else search.task_of(arguments["task"], self.quantities)
+        models = named_models(arguments["first"], arguments["second"])
+        self.task = models[0].task if models else task_of(arguments["task"], self.quantities)
         self.kernels = all(side.quantities & KERNEL_QUANTITIES for side in self.sides)
         scaled = "" if scale is None else ", times the scale"
         self.labels = ("the first optimum", f"the second optimum{scaled}")
@@ -124,14 +121,18 @@ class _Equivalence(Comparison):
         if first is None or second is None:
             return None
         if first.size != second.size:
-            raise Trouble(f"{first.name()} has {first.size} entries, but {second.name()} has {second.size}")
+            raise Unsettled(f"{first.name()} has {first.size} entries, but {second.name()} has {second.size}")
         scale = self.scale(data) if self.scale else self.arguments["scale"]
         if not (scale is None or isinstance(scale, Real)):
             raise InputError(f"the scale must be a number, not {scale!r}")
         return lambda solver: self.compare(problems, [first, second], scale, solver)
 
     def compare(
-        self, problems: Sequence[cp.Problem], variables: Sequence[cp.Variable], scale: Any, solver: Solver
+        self,
+        problems: Sequence[cp.Problem],
+        variables: Sequence[cp.Variable],
+        scale: Any,
+        solver: Backend,
     ) -> Finding:
         outcomes, points = [], []
         for problem, variable in zip(problems, variables, strict=True):

@@ -1,15 +1,16 @@
 """What a test of a derivation found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from textwrap import indent
 from typing import Any, Literal
 
 import numpy as np
 
-from dualgap.core.kernels import Kernel
+from dualgap.core.kernels import is_built_in
 from dualgap.core.report import jsonable
-from dualgap.core.summary import number
+from dualgap.core.wording import number
+from dualgap.render.text import printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +27,7 @@ class DerivationReport:
         expected: The optimum there. It is infinite where the primal is infeasible or unbounded.
         found: The optimal value there of the problem under test, with the sign that makes it comparable.
         snippet: Python source that reproduces the finding.
+        notes: What the verdict does not cover, such as a wrong b from `recover`.
     """
 
     verdict: Literal["refuted", "no-counterexample", "inconclusive"]
@@ -36,7 +38,9 @@ class DerivationReport:
     expected: float | None = None
     found: float | None = None
     snippet: str | None = None
-    _labels: tuple[str, str] = field(default=("expected", "found"))
+    notes: tuple[str, ...] = ()
+    _labels: tuple[str, str] = ("expected", "found")
+    _is_vacuous: bool = False  # nothing is wrong, but no data set had an optimum
 
     @property
     def n_samples(self) -> int | None:
@@ -46,15 +50,15 @@ class DerivationReport:
     def to_dict(self) -> dict[str, Any]:
         """What `dualgap check-dual --json` prints. An infinite value becomes None."""
         names = ("verdict", "reason", "diagnosis", "examples", "n_samples", "expected", "found", "snippet")
-        data = self.data and {k: v.to_dict() if isinstance(v, Kernel) else v for k, v in self.data.items()}
-        return jsonable({name: getattr(self, name) for name in names} | {"data": data})
+        data = self.data and {k: v.to_dict() if is_built_in(v) else v for k, v in self.data.items()}
+        return jsonable({name: getattr(self, name) for name in names} | {"data": data, "notes": self.notes})
 
     def __bool__(self) -> bool:
         """True only for `no-counterexample`, so that `assert check_dual(...)` cannot pass by mistake."""
         return self.verdict == "no-counterexample"
 
     def __repr__(self) -> str:
-        lines = [f"{self.verdict}: {self.reason}"]
+        lines = [f"{self.verdict}: {self.reason}", *(f"note: {note}" for note in self.notes)]
         if self.data is not None:
             lines += ["", f"On these {self.n_samples} samples:"]
             for name, value in self.data.items():
@@ -64,4 +68,4 @@ class DerivationReport:
             lines += [f"  {label}: {number(value, 7)}" for label, value in values]
         if self.snippet is not None:
             lines += ["", "To reproduce it:", "", indent(self.snippet, "    ")]
-        return "\n".join(lines)
+        return printable("\n".join(lines))

@@ -1,9 +1,10 @@
 """The search for a counterexample: try data sets, confirm a disagreement, shrink it and report it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, product
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -11,14 +12,16 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Linear
+from dualgap.core.models import PARAMETERS, Model
 from dualgap.derive.calling import KERNEL_QUANTITIES, QUANTITIES
-from dualgap.derive.datasets import Dataset, as_dataset, bank, random_datasets, simpler
+from dualgap.derive.datasets import Dataset, as_dataset, bank, random_datasets, simpler, with_values
 from dualgap.derive.result import DerivationReport
 from dualgap.derive.snippet import snippet
-from dualgap.derive.solving import SOLVERS, Solver, Trouble
+from dualgap.derive.solving import SOLVERS, Backend, Unsettled
 
 SHRINK_TRIALS = 200
-PATIENCE = 12  # data sets that cannot be settled, before the search gives up
+MAX_UNSETTLED = 12  # data sets that cannot be settled, before the search gives up
+SETTABLE = {"C", "lam", "epsilon"}  # the quantities that `parameters` may set
 TASKS = ("classification", "regression")
 
 
@@ -32,6 +35,7 @@ class Finding:
     reason: str = ""
     accurate: bool = True
     excess: Any = None  # the discrepancy, where it is not that of the two values
+    notes: Mapping[str, str] = field(default_factory=dict)  # by topic, so that a search gives each once
 
     def confirms(self, other: "Finding") -> bool:
         """Whether both show the same discrepancy, to a tenth of its size."""
@@ -43,7 +47,7 @@ class Finding:
         return bool(np.linalg.norm(first - second) <= np.linalg.norm(first) / 10)
 
 
-Trial: TypeAlias = Callable[[Solver], Finding]
+Trial: TypeAlias = Callable[[Backend], Finding]
 
 
 class Comparison(ABC):
@@ -54,6 +58,7 @@ class Comparison(ABC):
     labels: tuple[str, str]
     task: str
     quantities: set[str]  # those that either side depends on
+    asked: set[str]  # those that any of the user's functions takes
     kernels: bool  # whether both sides can take a kernel that is not linear
 
     @abstractmethod
@@ -65,7 +70,7 @@ class Comparison(ABC):
         return finding
 
     def settle(self, data: Dataset) -> Finding | None:
-        """Agreement by any solver, or the same disagreement by two different ones. Else it raises Trouble."""
+        """Agreement by any solver, or the same disagreement by two different ones. Else raise Unsettled."""
         if (trial := self.trial(data)) is None:
             return None
         findings: list[tuple[str, Finding]] = []
@@ -73,8 +78,8 @@ class Comparison(ABC):
         for solver in SOLVERS:
             try:
                 finding = trial(solver)
-            except Trouble as trouble:
-                failures.append(trouble)
+            except Unsettled as error:
+                failures.append(error)
                 continue
             if finding.diagnosis is None:
                 return finding
@@ -85,12 +90,12 @@ class Comparison(ABC):
         if not findings:
             raise failures[0]
         name, finding = findings[0]
-        raise Trouble(f"{name} suggests a fault that no second solver confirms ({finding.reason})")
+        raise Unsettled(f"{name} suggests a fault that no second solver confirms ({finding.reason})")
 
     def refutation(self, data: Dataset) -> Finding | None:
         try:
             finding = self.settle(data)
-        except Trouble:
+        except Unsettled:
             return None
         return finding if finding and finding.diagnosis else None
 
@@ -103,91 +108,118 @@ def task_of(task: str | None, quantities: set[str]) -> str:
     return task
 
 
-def parameter_values(parameters: Mapping[str, Any] | None) -> dict[str, list[Any]]:
-    values = {name: list(own) if np.iterable(own) else [own] for name, own in (parameters or {}).items()}
-    for name, own in values.items():
-        if not own or (name in QUANTITIES and name not in ("C", "lam", "epsilon")):
-            raise InputError(
-                f"parameters[{name!r}] must list values of a parameter, such as {{'tau': [0.1, 0.5]}}"
-            )
-    return values
+@dataclass(frozen=True)
+class Cases:
+    """What to try: the user's one data set, or else ours, and the values of some parameters."""
+
+    data: Dataset | None
+    values: Mapping[str, Sequence[Any]]
+    seed: int
+    examples: int
+    with_bank: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        parameters: Mapping[str, Any] | None,
+        seed: int,
+        examples: int,
+        models: Iterable[Model],
+    ) -> "Cases":
+        """From the user's arguments. A parameter of a model that they leave open takes its usual values."""
+        for name, count in (("seed", seed), ("examples", examples)):
+            if not isinstance(count, Integral) or count < 0:
+                raise InputError(f"{name} must be a whole number of at least 0, not {count!r}")
+        values = {name: list(own) if np.iterable(own) else [own] for name, own in (parameters or {}).items()}
+        for name, own in values.items():
+            if not own or (name in QUANTITIES and name not in SETTABLE):
+                example = "such as {'tau': [0.1, 0.5]}"
+                raise InputError(f"parameters[{name!r}] must list values of a parameter, {example}")
+        data = None if data is None else as_dataset(data)
+        for name in (name for model in models for name in model.parameters if name not in QUANTITIES):
+            if data is None:
+                values.setdefault(name, list(PARAMETERS[name].examples))
+            elif name not in data.extras:
+                values.setdefault(name, [PARAMETERS[name].default])
+        return cls(data, values, seed, examples)
+
+    @property
+    def extras(self) -> list[str]:
+        """The names of the parameters that our data sets lack."""
+        names = dict.fromkeys([*(self.data.extras if self.data else ()), *self.values])
+        return [name for name in names if name not in QUANTITIES]
+
+    def datasets(self, comparison: Comparison) -> Iterator[Dataset]:
+        """The user's data with every combination of the values; or the bank, then random data sets."""
+        if self.data is not None:
+            if not (self.data.is_linear or comparison.kernels):
+                raise InputError("data has a kernel that is not linear, so every function must ask for K")
+            for chosen in product(*self.values.values()):
+                yield with_values(self.data, dict(zip(self.values, chosen, strict=True)))
+            return
+        rng = np.random.default_rng(self.seed)
+        fixed = bank(comparison.task) if self.with_bank else ()
+        fixed = (data for data in fixed if comparison.kernels or data.is_linear)
+        for data in chain(fixed, islice(random_datasets(comparison.task, self.seed), self.examples)):
+            drawn = {name: own[int(rng.integers(len(own)))] for name, own in self.values.items()}
+            yield with_values(data if comparison.kernels else replace(data, kernel=Linear()), drawn)
 
 
-def extra_names(parameters: Mapping[str, Any], data: Dataset | None) -> list[str]:
-    return [name for name in parameters if name not in QUANTITIES] if data is None else list(data.extras)
-
-
-def datasets(
-    comparison: Comparison,
-    parameters: Mapping[str, Sequence[Any]],
-    seed: int,
-    examples: int,
-    fixed: bool = True,
-) -> Iterator[Dataset]:
-    """The fixed bank, then random data sets, with the user's values for any `parameters`."""
-    for name, value in (("seed", seed), ("examples", examples)):
-        if not isinstance(value, Integral) or value < 0:
-            raise InputError(f"{name} must be a whole number of at least 0, not {value!r}")
-    rng = np.random.default_rng(seed)
-    first = (data for data in bank(comparison.task) if comparison.kernels or data.is_linear) if fixed else ()
-    for data in chain(first, islice(random_datasets(comparison.task, seed), examples)):
-        chosen = {name: values[int(rng.integers(len(values)))] for name, values in parameters.items()}
-        own = {"X": data.X, "y": data.y, "epsilon": data.epsilon} | ({} if "lam" in chosen else {"C": data.C})
-        yield as_dataset(own | chosen | {"kernel": data.kernel if comparison.kernels else Linear()})
-
-
-def run(
-    comparison: Comparison,
-    data: Dataset | None,
-    parameters: Mapping[str, Sequence[Any]],
-    seed: int,
-    examples: int,
-) -> DerivationReport:
-    if data is None:
-        return search(comparison, datasets(comparison, parameters, seed, examples), held=parameters.keys())
-    if not (data.is_linear or comparison.kernels):
-        raise InputError("data has a kernel that is not linear, so every function must ask for K")
-    return search(comparison, [data], shrink=False)
-
-
-def search(
-    comparison: Comparison, cases: Iterable[Dataset], held: Iterable[str] = (), shrink: bool = True
-) -> DerivationReport:
-    agreed, troubles = 0, []
-    for data in cases:
+def search(comparison: Comparison, cases: Cases) -> DerivationReport:
+    agreements: list[Finding] = []
+    unsettled: list[tuple[Dataset, str]] = []
+    for data in cases.datasets(comparison):
         try:
             finding = comparison.settle(data)
-        except Trouble as trouble:
-            troubles.append((data, str(trouble)))
-            if len(troubles) >= PATIENCE + agreed:
+        except Unsettled as error:
+            unsettled.append((data, str(error)))
+            if len(unsettled) >= MAX_UNSETTLED + len(agreements):
                 break
             continue
         if finding and finding.diagnosis:
-            if shrink:
-                data, finding = _shrunk(comparison, data, finding, held)
-            finding = comparison.explained(finding, data)
-            report = DerivationReport("refuted", finding.reason, agreed, finding.diagnosis)
-            return _with_data(
-                replace(report, expected=finding.expected, found=finding.found), comparison, data
-            )
-        agreed += finding is not None
-    if troubles:
-        data, cause = troubles[0]
-        reason = f"{cause}; {len(troubles)} of {len(troubles) + agreed} data sets could not be settled"
+            if cases.data is None:
+                data, finding = _shrunk(comparison, data, finding, cases.values)
+            return _refuted(comparison, data, finding, len(agreements))
+        if finding:
+            agreements.append(finding)
+    report = _unrefuted(comparison, agreements, unsettled)
+    notes = {topic: note for finding in reversed(agreements) for topic, note in finding.notes.items()}
+    unused = [f"no function asks for {name!r}" for name in cases.extras if name not in comparison.asked]
+    return replace(report, notes=(*notes.values(), *unused))
+
+
+def _refuted(comparison: Comparison, data: Dataset, finding: Finding, agreed: int) -> DerivationReport:
+    finding = comparison.explained(finding, data)
+    report = DerivationReport("refuted", finding.reason, agreed, finding.diagnosis)
+    return _with_data(replace(report, expected=finding.expected, found=finding.found), comparison, data)
+
+
+def _unrefuted(
+    comparison: Comparison, agreements: Sequence[Finding], unsettled: Sequence[tuple[Dataset, str]]
+) -> DerivationReport:
+    agreed = len(agreements)
+    if unsettled:
+        data, cause = unsettled[0]
+        reason = f"{cause}; {len(unsettled)} of {len(unsettled) + agreed} data sets could not be settled"
         return _with_data(DerivationReport("inconclusive", reason, agreed), comparison, data)
-    if not agreed:
-        return DerivationReport("inconclusive", "no data set had an optimum that could be compared")
+    compared = sum(math.isfinite(finding.expected) for finding in agreements)
+    if not compared:
+        cause = ": both sides were always infeasible or unbounded" if agreed else ""
+        reason = f"no data set had an optimum that could be compared{cause}"
+        return DerivationReport("inconclusive", reason, _is_vacuous=bool(agreed))
     sets = "the one data set" if agreed == 1 else f"all {agreed} data sets"
-    return DerivationReport(
-        "no-counterexample", f"the two agree on {sets}; that is evidence, not a proof", agreed
-    )
+    if compared < agreed:
+        sets += f", {compared} of them with an optimum"
+    reason = f"the two agree on {sets}; that is evidence, not a proof"
+    return DerivationReport("no-counterexample", reason, agreed)
 
 
 def _shrunk(
     comparison: Comparison, data: Dataset, finding: Finding, held: Iterable[str]
 ) -> tuple[Dataset, Finding]:
     unused = {"epsilon"} - comparison.quantities | (set() if {"C", "lam"} & comparison.quantities else {"C"})
-    fixed, trials = {*held, *unused} & {"C", "lam", "epsilon"}, SHRINK_TRIALS
+    fixed, trials = {*held, *unused} & SETTABLE, SHRINK_TRIALS
     while trials:
         for candidate in simpler(data, comparison.task):
             if trials and all(getattr(candidate, name) == getattr(data, name) for name in fixed):

@@ -6,13 +6,14 @@ import inspect
 import linecache
 import sys
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from dualgap.core.kernels import Gaussian, Linear, Polynomial
+from dualgap.core.kernels import is_built_in
 
 _LIBRARIES = ("cvxpy", "numpy", "scipy", "sklearn", "dualgap", "math", "fractions", "builtins")
 
@@ -60,8 +61,12 @@ class _Script:
             return f"float('{value}')"
         if value is None or type(value) in (bool, int, float, str):
             return repr(value)
-        if type(value) in (Linear, Polynomial, Gaussian):
-            return f"dg.{value!r}"
+        if type(value) is Fraction:
+            self.bind("Fraction", Fraction)
+            return repr(value)
+        if is_built_in(value):
+            settings = (f"{name}={self.expression(part)}" for name, part in value.settings.items())
+            return f"dg.{type(value).__name__}({', '.join(settings)})"
         if type(value) in (list, tuple, set, frozenset):
             items = f"[{', '.join(map(self.expression, value))}]"
             return items if type(value) is list else f"{type(value).__name__}({items})"

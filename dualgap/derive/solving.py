@@ -5,17 +5,16 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.quad_form import QuadForm
 
 from dualgap.core.numbers import dense
 
 
-class Trouble(Exception):
+class Unsettled(Exception):
     """Why a data set could not be settled."""
 
 
 @dataclass(frozen=True)
-class Solver:
+class Backend:
     name: str
     options: dict[str, Any]
 
@@ -23,17 +22,17 @@ class Solver:
 _TIGHT = {"eps_abs": 1e-9, "eps_rel": 1e-9}
 _CLARABEL = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
 SOLVERS = (
-    Solver("CLARABEL", _CLARABEL),
-    Solver(
+    Backend("CLARABEL", _CLARABEL),
+    Backend(
         "OSQP", _TIGHT | {"eps_prim_inf": 1e-9, "eps_dual_inf": 1e-9, "max_iter": 50_000, "polishing": False}
     ),
-    Solver("SCS", _TIGHT | {"eps_infeas": 1e-10, "max_iters": 20_000}),
-    Solver("CLARABEL", {"equilibrate_enable": False, "max_step_fraction": 0.9}),
+    Backend("SCS", _TIGHT | {"eps_infeas": 1e-10, "max_iters": 20_000}),
+    Backend("CLARABEL", {"equilibrate_enable": False, "max_step_fraction": 0.9}),
 )
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OptimalValue:
     """An optimal value, infinite as in cvxpy where the problem is infeasible or unbounded."""
 
     value: float
@@ -45,7 +44,7 @@ def sense(problem: cp.Problem) -> int:
     return 1 if isinstance(problem.objective, cp.Minimize) else -1
 
 
-def solve(problem: cp.Problem, solver: Solver) -> Outcome:
+def solve(problem: cp.Problem, solver: Backend) -> OptimalValue:
     # These are the steps of problem.solve(), less its warnings, which only a global filter could silence.
     try:
         data, chain, inverse = problem.get_problem_data(solver.name, ignore_dpp=True, solver_opts={})
@@ -57,29 +56,29 @@ def solve(problem: cp.Problem, solver: Solver) -> Outcome:
         with np.errstate(all="ignore"):
             problem.unpack(solution)
     except Exception as error:  # solvers and cvxpy raise many kinds on a problem that they cannot take
-        raise Trouble(f"{solver.name} failed: {error}") from error
+        raise Unsettled(f"{solver.name} failed: {error}") from error
     # Not problem.value: an entropy is −∞ a rounding error outside its domain.
     value = float(solution.opt_val)
     if np.isnan(value) or np.isfinite(value) != solution.status.startswith(cp.OPTIMAL):
-        raise Trouble(f"{solver.name} failed: it returned the value {value}")
-    return Outcome(value, not solution.status.endswith("_inaccurate"))
+        raise Unsettled(f"{solver.name} failed: it returned the value {value}")
+    return OptimalValue(value, not solution.status.endswith("_inaccurate"))
 
 
 def convex(problem: cp.Problem, owner: str) -> cp.Problem:
-    """The problem, with each quad_form vouched for that is convex but that cvxpy's own test may reject."""
-    if QuadForm in problem.atoms():
-        objective = type(problem.objective)(_vouched(problem.objective.expr))
+    """The problem, with psd_wrap on each singular quad_form, which cvxpy's own test may reject."""
+    if cp.QuadForm in problem.atoms():
+        objective = type(problem.objective)(_psd_wrapped(problem.objective.expr))
         problem = cp.Problem(objective, problem.constraints)
     if not problem.is_dcp():
         part = next(part for part in (problem.objective, *problem.constraints) if not part.is_dcp())
         what = "its objective" if part is problem.objective else "a constraint"
         hint = "check the signs, and write αᵀQα with cp.quad_form or cp.sum_squares"
-        raise Trouble(f"{owner} returned a problem in which {what} is not convex by cvxpy's rules: {hint}")
+        raise Unsettled(f"{owner} returned a problem in which {what} is not convex by cvxpy's rules: {hint}")
     return problem
 
 
-def _vouched(node: Any) -> Any:
-    if isinstance(node, QuadForm) and node.args[1].value is not None:
+def _psd_wrapped(node: Any) -> Any:
+    if isinstance(node, cp.QuadForm) and node.args[1].value is not None:
         matrix = dense(node.args[1].value)
         if np.isfinite(matrix).all():
             values = np.linalg.eigvalsh(matrix)
@@ -90,7 +89,7 @@ def _vouched(node: Any) -> Any:
                 if (sign * values).min() >= -noise:
                     return sign * cp.quad_form(node.args[0], cp.psd_wrap(sign * matrix))
             return cp.quad_form(node.args[0], matrix)  # without any false promise of psd_wrap
-    arguments = [_vouched(argument) for argument in node.args]
+    arguments = [_psd_wrapped(argument) for argument in node.args]
     return node if all(a is b for a, b in zip(arguments, node.args, strict=True)) else node.copy(arguments)
 
 

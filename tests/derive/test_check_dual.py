@@ -2,16 +2,14 @@ import functools
 import json
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.derive import search
-from dualgap.derive.duals import dual_comparison
-from dualgap.derive.solving import Outcome
-from tests.derive.correct_duals import STYLES, soft_maximum, svr_two_multipliers
+from tests.derive.correct_duals import STYLES, hard, soft_maximum, svr_two_multipliers
 from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped
 
 THREE = {"X": [[0], [1], [3]], "y": [-1, 1, 1], "C": 0.5}
@@ -46,10 +44,10 @@ def test_both_objectives_are_given():
 
 @pytest.mark.parametrize("style", range(len(STYLES)), ids=[f"{s[0].__name__} {s[1]}" for s in STYLES])
 def test_no_false_alarm_on_a_correct_dual(style):
-    comparison = dual_comparison(*STYLES[style])
-    report = search.search(comparison, search.datasets(comparison, {}, style, 10, fixed=style in (1, 7)))
+    dual, model, recover = STYLES[style]
+    report = dg.check_dual(dual, model, recover=recover, seed=style, examples=10)
     assert report.verdict == "no-counterexample", report
-    assert report.examples >= 9
+    assert report.examples >= 30
 
 
 def test_the_sign_follows_the_sense_so_a_primal_is_no_dual():
@@ -115,17 +113,98 @@ def test_a_failure_is_inconclusive_with_its_cause(dual, recover, cause):
 
 
 @pytest.mark.parametrize(("liars", "verdict"), [(1, "no-counterexample"), (3, "inconclusive")])
-def test_solvers_that_are_wrong_raise_no_alarm(monkeypatch, liars, verdict):
-    solve, errors = (
-        dg.derive.duals.solve,
-        dict(zip(["CLARABEL", "OSQP", "SCS"][:liars], [1, 2, 4], strict=False)),
-    )
+def test_solvers_that_are_wrong_raise_no_alarm(liars, verdict):
+    errors = dict(zip(["CLARABEL", "OSQP", "SCS"][:liars], [1, 2, 4], strict=False))
 
-    def lying(problem, solver):
-        return Outcome(solve(problem, solver).value + errors.get(solver.name, 0), True)
+    class Misreported(cp.Problem):
+        def get_problem_data(self, solver, **options):
+            objective = cp.Maximize(self.objective.expr + errors.get(solver, 0))
+            return cp.Problem(objective, self.constraints).get_problem_data(solver, **options)
 
-    monkeypatch.setattr(dg.derive.duals, "solve", lying)
-    assert dg.check_dual(soft_maximum, data=THREE).verdict == verdict
+    def dual(X, y, C):
+        problem = soft(X, y, C)
+        return Misreported(problem.objective, problem.constraints)
+
+    assert dg.check_dual(dual, data=THREE).verdict == verdict
+
+
+def unbounded_minimum():
+    return cp.Problem(cp.Minimize(cp.Variable(name="w")))
+
+
+def infeasible(sense):
+    w = cp.Variable(name="w")
+    return cp.Problem(sense(w), [w >= 1, w <= 0])
+
+
+@pytest.mark.parametrize(
+    ("check", "first", "second", "data"),
+    [
+        (dg.check_dual, lambda: infeasible(cp.Maximize), unbounded_minimum, None),
+        (dg.check_dual, lambda: infeasible(cp.Maximize), lambda: infeasible(cp.Minimize), None),
+        (
+            dg.check_dual,
+            lambda: cp.Problem(cp.Maximize(cp.Variable())),
+            lambda: infeasible(cp.Minimize),
+            None,
+        ),
+        (dg.check_dual, hard, "hard-svm", {"X": [[1], [1]], "y": [1, -1]}),
+        (dg.check_equivalent, unbounded_minimum, unbounded_minimum, None),
+        (dg.check_equivalent, "hard-svm", "hard-svm", {"X": [[1], [1]], "y": [1, -1]}),
+    ],
+)
+def test_where_no_optimum_was_compared_it_is_inconclusive(check, first, second, data):
+    report = check(first, second, data=data, examples=0)
+    assert (report.verdict, report.examples) == ("inconclusive", 0)
+    assert "infeasible or unbounded" in report.reason
+
+
+@pytest.mark.parametrize(
+    ("way_back", "note"),
+    [
+        (lambda w: (w, 0.0), None),
+        (lambda w: {"w": w, "b": -0.75}, None),
+        (lambda w: (w, 0.8), "b = 0.8, outside b_range, on 2 samples where the optimal b is -0.75 to 0.75"),
+        (lambda w: {"w": w, "b": -99}, "b = -99"),
+        (lambda w: (w, np.inf), "b = inf"),
+        (lambda w: (w, "none"), "b = nan"),
+        (lambda w: {"w": w, "bias": 0}, "'bias'"),
+        (lambda w: {"w": w, "beta": [7, 7]}, "returns 'beta'"),
+    ],
+)
+def test_a_wrong_b_or_an_unknown_key_gets_a_note(way_back, note):
+    # Both α are C, so w = 1/4, and both samples stay inside the margin while |b| ≤ 3/4.
+    data = {"X": [[-1], [1]], "y": [-1, 1], "C": 1 / 8}
+    report = dg.check_dual(soft_maximum, recover=lambda alpha, X, y: way_back(X.T @ (y * alpha)), data=data)
+    assert report.verdict == "no-counterexample"
+    assert len(report.to_dict()["notes"]) == (note is not None)
+    assert note is None or note in str(report)
+
+
+def test_a_right_b_gets_no_note_and_a_wrong_one_gets_one():
+    def way_back(problem, y, sign):
+        return y * problem.var_dict["alpha"].value, sign * problem.constraints[0].dual_value
+
+    def dual(Q, y, C):
+        alpha = cp.Variable(len(y), name="alpha", bounds=[0, C])
+        return cp.Problem(cp.Maximize(cp.sum(alpha) - cp.quad_form(alpha, Q) / 2), [y @ alpha == 0])
+
+    report = dg.check_dual(dual, recover=functools.partial(way_back, sign=1), examples=20)
+    assert report and not report.notes
+    assert len(dg.check_dual(dual, recover=functools.partial(way_back, sign=-1), examples=0).notes) == 1
+
+
+def test_parameters_are_tried_on_the_given_data():
+    def capped(X, y, C, most=1):
+        return soft(X, y, min(C, most))
+
+    check = functools.partial(dg.check_dual, capped, data=THREE)
+    assert check(parameters={"C": [0.25, 1], "most": [1, 2]}).examples == 4
+    assert check(parameters={"C": [1, 4]}).data["C"] == 4
+    assert check(parameters={"lam": [1 / 8]}).data["C"] == 4
+    assert reproduced(check(parameters={"most": [1, 0.25]})).verdict == "refuted"
+    assert check(parameters={"mots": [0.25]}).notes == ("no function asks for 'mots'",)
+    assert not dg.check_equivalent("hard-svm", "soft-svm", data=THREE | {"C": 9}, parameters={"C": [9, 0.1]})
 
 
 def quantile(X, y, C, tau):
@@ -143,6 +222,7 @@ def test_against_a_primal_of_ones_own():
     check = functools.partial(
         dg.check_dual, against=quantile, parameters={"tau": [0.2, 0.9]}, task="regression", examples=5
     )
+    assert "only against a model" in str(check(quantile_dual, recover=lambda beta: (beta, 1.0), examples=0))
     assert check(quantile_dual, recover=lambda beta: beta).verdict == "no-counterexample"
     mirrored = check(lambda K, y, C, tau: quantile_dual(K, y, C, 1 - tau))
     assert reproduced(mirrored).verdict == mirrored.verdict == "refuted"
@@ -164,6 +244,8 @@ def test_a_snippet_copies_closures_and_names_what_it_cannot_copy():
     factor = 2
     assert reproduced(dg.check_dual(lambda X, y, C: soft(X, y, C * factor))).verdict == "refuted"
     assert reproduced(dg.check_dual(functools.partial(soft, half=1))).verdict == "refuted"
+    curved = THREE | {"kernel": dg.Gaussian(Fraction(1, 3))}
+    assert reproduced(dg.check_dual(hard, data=curved)).data["kernel"] == curved["kernel"]
     total = cp.sum  # its __name__ is that of a class, which takes no list
     assert reproduced(dg.check_dual(lambda X, y, C: soft(X, y, total([C, C])))).verdict == "refuted"
     typed = {"soft": soft}

@@ -1,10 +1,16 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given
 from scipy.optimize import linprog
 
 from dualgap import InputError, testing
-from tests.derive.correct_duals import soft_maximum, svr_signed
+from tests.derive.correct_duals import hard, soft_maximum, svr_signed
+
+
+def no_point():
+    w = cp.Variable()
+    return cp.Problem(cp.Minimize(w), [w >= 1, w <= 0])
 
 
 def is_separable(data):
@@ -27,11 +33,18 @@ def test_a_strategy_feeds_the_assertion(data):
     testing.assert_dual(svr_signed, "svr", data=data)
 
 
+@given(testing.overlapping())
+def test_a_strategy_may_draw_data_with_no_optimum(data):
+    testing.assert_dual(hard, "hard-svm", data=data)
+
+
 def test_the_assertions_fail_with_the_report():
     with pytest.raises(AssertionError, match="refuted: too high"):
         testing.assert_dual(lambda X, y, C: soft_maximum(X, y, 2 * C))
     with pytest.raises(AssertionError, match="inconclusive"):
         testing.assert_dual(lambda X: None)
+    with pytest.raises(AssertionError, match="no data set had an optimum"):
+        testing.assert_dual(lambda: hard(np.ones((2, 2)), np.array([1, -1])), no_point, examples=0)
     with pytest.raises(AssertionError, match="minimisers differ"):
         testing.assert_equivalent("soft-svm", "squared-hinge")
 
