@@ -10,8 +10,8 @@ import numpy as np
 
 from dualgap.cli import options
 from dualgap.cli.output import print_json
-from dualgap.cli.problems import build_problem, scaled, settings, training_data
-from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
+from dualgap.cli.problems import NUMBERS, add_problem_options, build_problem, scaled, settings, training_data
+from dualgap.cli.reading import given_file_options
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
@@ -20,20 +20,17 @@ from dualgap.io.data.dataset import Dataset, counted
 from dualgap.render.text import Section, as_text
 
 _MOST_CLASSES = 20  # a target of more whole numbers than this is taken as a regression's
-_FOR_A_FILE = ("model", "kernel", "gamma", "degree", "coef0", "C", "lam", "epsilon", "variant")
+_FOR_A_FILE = ("model", "kernel", "variant", "scale", *NUMBERS)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    add_problem_options(parser, needs_file=False)
     parser.add_argument("--trials", type=options.whole, help="how many random data sets (default: 12)")
-    options.add_model_options(parser)
     options.add_output_options(parser, html=False)
-    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    given = args.scale or given_file_options(args) or any(getattr(args, x) is not None for x in _FOR_A_FILE)
-    if args.file is None and given:
+    if args.file is None and (given_file_options(args) or options.given(args, _FOR_A_FILE)):
         raise InputError("the options for a model or a file need a FILE; the random data varies them itself")
     data, problem = (None, None) if args.file is None else _read(args)
 

@@ -8,15 +8,14 @@ from dataclasses import asdict
 
 from dualgap.cli import options
 from dualgap.cli.output import print_json
-from dualgap.cli.problems import build_problem, scaled, training_data, with_seed_note
-from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.problems import add_problem_options, build_problem, scaled, training_data, with_seed_note
 from dualgap.cli.terminal import say
 from dualgap.render.text import Section, as_text, number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
-    parser.add_argument("--form", metavar="NAME", help="which of the model's primal forms to solve")
+    add_problem_options(parser)
+    options.add_form_option(parser)
     parser.add_argument(
         "--solver", metavar="NAME", action="append", help="only this solver; repeat it for more"
     )
@@ -28,9 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for each run (default: 10)",
     )
     options.add_tolerance_option(parser)
-    options.add_model_options(parser)
     options.add_output_options(parser, html=False)
-    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -11,8 +11,14 @@ from dualgap.cli import options
 from dualgap.cli.model_files import check_libsvm_options, save_libsvm
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.pairs import result_of
-from dualgap.cli.problems import refuse_without_gap, scaled, settings, training_data, with_seed_note
-from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.problems import (
+    add_problem_options,
+    refuse_without_gap,
+    scaled,
+    settings,
+    training_data,
+    with_seed_note,
+)
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
@@ -20,13 +26,14 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.training import problems_of
 from dualgap.io.stored.file import write_model
 from dualgap.io.stored.record import holds_model, record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_problem_options(parser)
     parser.add_argument("--save", metavar="MODEL", help="write the model, for `predict` and `audit`")
     parser.add_argument("--save-libsvm", metavar="MODEL", help="write the model as a file for svm-predict")
     parser.add_argument(
@@ -36,9 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--memory", type=options.positive, metavar="MIB", help="for kernel values (default: 1024)"
     )
     options.add_solver_options(parser)
-    options.add_model_options(parser)
     options.add_output_options(parser, samples=True)
-    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -52,15 +57,27 @@ def run(args: argparse.Namespace) -> int:
     parts = solve_all(args, data)
     result, saved, export = result_of(data, parts), None, {}
     try:
-        if args.save is not None and all(holds_model(report) for _, report in parts):
-            write_model(record(raw, scaler, parts), args.save)
-            saved = args.save
+        saved = save_model(args.save, raw, scaler, parts)
         export = save_libsvm(args, raw, scaler, parts)
     finally:  # the report is worth having even if the disk is full
         status = show(args, result, data, {"saved": saved} | export)
-    if args.save is not None:
-        warn(f"saved the model as {saved}" if saved else f"there is no model, so {args.save} was not written")
+    tell_saved(args.save, saved and f"saved the model as {saved}")
     return status
+
+
+def save_model(
+    path: str | None, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
+) -> str | None:
+    """Write the file if it was asked for and there is a model, and then return its name."""
+    if path is None or not all(holds_model(report) for _, report in parts):
+        return None
+    write_model(record(data, scaler, parts), path)
+    return path
+
+
+def tell_saved(path: str | None, success: str | None) -> None:
+    if path is not None:
+        warn(success or f"there is no model, so {path} was not written")
 
 
 def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Report]]:

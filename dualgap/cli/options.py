@@ -3,13 +3,11 @@
 import argparse
 import math
 import re
+from collections.abc import Iterable
 from fractions import Fraction
-
-from dualgap.core.models import MODELS
+from typing import Any
 
 DEFAULT_TOL = 1e-9
-KERNELS = {"linear": "linear", "polynomial": "polynomial", "gaussian": "gaussian"}
-KERNELS |= {"poly": "polynomial", "rbf": "gaussian"}
 
 
 def number(text: str) -> int | float | Fraction:
@@ -40,7 +38,13 @@ def non_negative(text: str) -> float:
 
 def flag(name: str) -> str:
     """The option that sets this attribute of the arguments."""
-    return "--" + name.replace("_", "-")
+    return {"C": "-C", "lam": "--lambda"}.get(name, "--" + name.replace("_", "-"))
+
+
+def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """The values of those of these options that were given."""
+    values = {name: getattr(args, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None and value is not False}
 
 
 def whole(text: str) -> int:
@@ -53,28 +57,6 @@ def _tolerance(text: str) -> float:
     if not 0 < (value := positive(text)) < 1:
         raise argparse.ArgumentTypeError(f"it is a relative gap, so it must be below 1, not {text}")
     return value
-
-
-def add_model_options(parser: argparse.ArgumentParser) -> None:
-    """What `dualgap.cli.problems.build_problem` reads."""
-    add = parser.add_argument_group("the model (numbers may be fractions, such as 1/20)").add_argument
-    add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: soft-svm)")
-    add(
-        "--kernel",
-        type=str.lower,
-        choices=KERNELS,
-        metavar="NAME",
-        help="linear (default), polynomial or gaussian; poly and rbf are accepted",
-    )
-    add("--gamma", type=number, help="γ of the polynomial and Gaussian kernels (default: 1/d)")
-    add("--degree", type=whole, help="of the polynomial kernel (default: 3)")
-    add("--coef0", type=number, help="of the polynomial kernel (default: 1)")
-    add("-C", "--C", type=number, help="the cost of a violation (default: 1)")
-    add("--lambda", dest="lam", type=number, metavar="LAMBDA", help="in place of C = 1/(2λ)")
-    add("--epsilon", type=number, help="half the width of the tube of svr (default: 0.1)")
-    add("--variant", metavar="NAME", help="of platt: plain (default), smoothed or out-of-fold")
-    add("--seed", type=whole, help="for whatever is random (default: 0)")
-    add("--scale", action="store_true", help="map each feature's range to [−1, 1] first")
 
 
 def add_tolerance_option(parser: argparse.ArgumentParser) -> None:
@@ -94,6 +76,10 @@ def add_solver_options(parser: argparse.ArgumentParser) -> None:
         "--solver", metavar="NAME", help="an installed cvxpy solver, such as OSQP or CLARABEL"
     )
     parser.add_argument("--exact", action="store_true", help="find the optimum in exact arithmetic")
+
+
+def add_form_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--form", metavar="NAME", help="which of the model's primal forms to solve")
 
 
 def add_output_options(parser: argparse.ArgumentParser, *, html: bool = True, samples: bool = False) -> None:

@@ -1,25 +1,39 @@
-"""From the model options and a data set to a problem."""
+"""The options that state a problem, made from the lists of models and kernels, and that problem."""
 
 import argparse
 from dataclasses import replace
 from typing import Any
 
-from dualgap.cli.options import KERNELS, flag
-from dualgap.cli.reading import load_data
+from dualgap.cli.options import flag, given, number, whole
+from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
-from dualgap.core.models import Model, model_named
+from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS, Kernel, kernel_named
+from dualgap.core.models import MODELS, PARAMETERS, Model, model_named
 from dualgap.core.problem import Problem, make_problem
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler, fit_scaler
 from dualgap.io.data.training import problem_of
 
-_PERCEPTRONS = ("pla", "pocket")
-_KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "linear": (Linear, ()),
-    "polynomial": (Polynomial, ("gamma", "degree", "coef0")),
-    "gaussian": (Gaussian, ("gamma",)),
-}
+# The options that hold the numbers of a model or a kernel, as attributes of the arguments.
+NUMBERS = (*PARAMETERS, "lam", *KERNEL_PARAMETERS)
+
+
+def add_problem_options(parser: argparse.ArgumentParser, *, needs_file: bool = True) -> None:
+    """FILE, the model and how to read the file: all that states a problem."""
+    parser.add_argument("file", metavar="FILE", nargs=None if needs_file else "?", help=FILE_HELP)
+    add = parser.add_argument_group("the model (numbers may be fractions, such as 1/20)").add_argument
+    add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: soft-svm)")
+    kernels = [name for kind in KERNELS.values() for name in (kind.name, *kind.aliases)]
+    add("--kernel", type=str.lower, choices=kernels, metavar="NAME", help="%(choices)s (default: linear)")
+    for name, parameter in (KERNEL_PARAMETERS | PARAMETERS).items():
+        flags = dict.fromkeys([flag(name), f"--{name}"])
+        default = "" if parameter.default is None else f" (default: {parameter.default})"
+        add(*flags, type=whole if parameter.whole else number, help=parameter.help + default)
+    add("--lambda", dest="lam", type=number, metavar="LAMBDA", help="in place of C = 1/(2λ)")
+    add("--variant", metavar="NAME", help="of platt: plain (default), smoothed or out-of-fold")
+    add("--seed", type=whole, help="for whatever is random (default: 0)")
+    add("--scale", action="store_true", help="map each feature's range to [−1, 1] first")
+    add_file_options(parser)
 
 
 def chosen_model(args: argparse.Namespace) -> Model:
@@ -27,46 +41,35 @@ def chosen_model(args: argparse.Namespace) -> Model:
 
 
 def chosen_kernel(args: argparse.Namespace) -> Kernel:
-    name = KERNELS[args.kernel or "linear"]
-    given = {key: value for key in ("gamma", "degree", "coef0") if (value := getattr(args, key)) is not None}
-    for key in given:
-        if key not in _KERNELS[name][1]:
-            takers = " or ".join(other for other, (_, keys) in _KERNELS.items() if key in keys)
-            raise InputError(f"the {name} kernel has no --{key}; leave it out, or pass --kernel {takers}")
-    return _KERNELS[name][0](**given)
+    kind, values = kernel_named(args.kernel or "linear"), given(args, KERNEL_PARAMETERS)
+    for name in values:
+        if name not in kind.parameters:
+            takers = " or ".join(other.name for other in KERNELS.values() if name in other.parameters)
+            raise InputError(
+                f"the {kind.name} kernel has no --{name}; leave it out, or pass --kernel {takers}"
+            )
+    return kind(**values)
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `make_problem` that the options give, with the model."""
     model = chosen_model(args)
-    if args.variant is not None and model.name != "platt":
+    if args.variant is not None and "variant" not in model.options:
         raise InputError(f"--variant is for --model platt, and {model.name} has none; leave it out")
-    options = {"seed": args.seed, "variant": args.variant} if model.loss is None else {}
-    return {
-        "model": model,
-        "kernel": chosen_kernel(args),
-        "C": args.C,
-        "lam": args.lam,
-        "epsilon": args.epsilon,
-        "options": {name: value for name, value in options.items() if value is not None},
-    }
+    chosen = {"model": model, "kernel": chosen_kernel(args), "options": given(args, model.options)}
+    return chosen | given(args, [*PARAMETERS, "lam"])
 
 
 def refuse_without_gap(args: argparse.Namespace, *names: str) -> None:
     """These options are about a gap, so a perceptron would ignore them."""
     model = chosen_model(args)
-    for name in names:
-        if model.name in _PERCEPTRONS and getattr(args, name) not in (None, False):
-            raise InputError(
-                f"{flag(name)} does not apply to {model.name}, which has no objective; leave it out"
-            )
+    for name in () if model.has_objective else given(args, names):
+        raise InputError(f"{flag(name)} does not apply to {model.name}, which has no objective; leave it out")
 
 
 def training_data(args: argparse.Namespace) -> Dataset:
     """Read `args.file`, once the model options are known to be sound: the file may be large."""
-    given = settings(args)
-    del given["kernel"]
-    make_problem(X=[[0.0], [0.0]], y=[-1, 1], **given)
+    make_problem(X=[[0.0], [0.0]], y=[-1, 1], **settings(args) | {"kernel": None})
     return load_data(args, chosen_model(args).task)
 
 
@@ -84,9 +87,9 @@ def build_problem(args: argparse.Namespace, data: Dataset) -> Problem:
 
 
 def with_seed_note(args: argparse.Namespace, data: Dataset) -> Dataset:
+    options = chosen_model(args).options
     folds = (args.variant or "").lower().replace("_", "-") == "out-of-fold"
-    if args.seed is None or folds or chosen_model(args).name in _PERCEPTRONS:
+    if args.seed is None or (folds if "variant" in options else "seed" in options):
         return data
-    return replace(
-        data, notes=(*data.notes, "--seed changes nothing here: this model's optimum is not random")
-    )
+    note = "--seed changes nothing here: this model's optimum is not random"
+    return replace(data, notes=(*data.notes, note))

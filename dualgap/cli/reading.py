@@ -2,14 +2,21 @@
 
 import argparse
 from dataclasses import fields
+from typing import Any
 
-from dualgap.cli.options import whole
+from dualgap.cli.options import given, whole
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
 from dualgap.io.data.reader import read
 from dualgap.io.data.records import SEPARATORS
 
 FILE_HELP = "a table (CSV, TSV, .xlsx, …) or LIBSVM text, also packed; - is standard input"
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_CONVERTED: dict[str, Any] = {
+    "decimal": _MARKS.get,
+    "header": "yes".__eq__,
+    "ignore": tuple,
+    "one_hot": tuple,
+}
 
 
 def _separator(text: str) -> str:
@@ -41,17 +48,15 @@ def add_file_options(parser: argparse.ArgumentParser, *, training: bool = True) 
     add("--index-base", type=int, choices=(0, 1), help="the first feature index of LIBSVM text")
 
 
-def given_file_options(args: argparse.Namespace) -> dict[str, object]:
+def given_file_options(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of ReadOptions whose flags were given."""
-    given = {part.name: getattr(args, part.name, None) for part in fields(ReadOptions)}
-    given = {name: value for name, value in given.items() if value is not None and value is not False}
-    convert = {"decimal": _MARKS.get, "header": "yes".__eq__, "ignore": tuple, "one_hot": tuple}
-    return {name: convert[name](value) if name in convert else value for name, value in given.items()}  # type: ignore[operator]
+    values = given(args, (part.name for part in fields(ReadOptions)))
+    return {name: _CONVERTED[name](value) if name in _CONVERTED else value for name, value in values.items()}
 
 
 def load_data(
     args: argparse.Namespace, task: str, *, like: Layout | None = None, need_target: bool = True
 ) -> Dataset:
     """Read `args.file` for a model of this task: "classification", "regression" or "one-class"."""
-    options = ReadOptions(**given_file_options(args))  # type: ignore[arg-type]
+    options = ReadOptions(**given_file_options(args))
     return read(args.file, options, task=task, like=like, need_target=need_target)

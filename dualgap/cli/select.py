@@ -7,29 +7,26 @@ import re
 from typing import Any
 
 from dualgap.cli import options
-from dualgap.cli.fit import solve_all
+from dualgap.cli.fit import save_model, solve_all, tell_saved
 from dualgap.cli.output import check_outputs, exit_status, show
 from dualgap.cli.pairs import result_of
-from dualgap.cli.problems import chosen_kernel, chosen_model, scaled, training_data
-from dualgap.cli.reading import FILE_HELP, add_file_options
+from dualgap.cli.problems import (
+    NUMBERS,
+    add_problem_options,
+    chosen_kernel,
+    chosen_model,
+    scaled,
+    training_data,
+)
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.io.data.training import checked_labels
-from dualgap.io.stored.file import write_model
-from dualgap.io.stored.record import holds_model, record
 from dualgap.selection.search import select
 from dualgap.selection.study import selectable
 
-AXES = {
-    "C": "C",
-    "lam": "lambda",
-    "gamma": "gamma",
-    "degree": "degree",
-    "coef0": "coef0",
-    "epsilon": "epsilon",
-}
+AXES = {name: options.flag(name).lstrip("-") for name in NUMBERS}  # each with its word in --grid-…
 
 
 def _numbers(text: str) -> list[Number]:
@@ -37,7 +34,7 @@ def _numbers(text: str) -> list[Number]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    add_problem_options(parser, needs_file=False)
     parser.add_argument("--save", metavar="MODEL", help="fit the best cell on all rows, and write that model")
     add = parser.add_argument_group("the grid (lists, such as 0.1,1,10 or 1/4 1/2 1)").add_argument
     for name, word in AXES.items():
@@ -65,9 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--checkpoint", metavar="FILE", help="keep finished work here; the same command resumes from it")
     options.add_tolerance_option(parser)
-    options.add_model_options(parser)
     options.add_output_options(parser)
-    add_file_options(parser)
 
 
 def _grid(args: argparse.Namespace) -> dict[str, Any]:
@@ -76,7 +71,7 @@ def _grid(args: argparse.Namespace) -> dict[str, Any]:
     for name, word in AXES.items():
         words, value = getattr(args, f"grid_{name}"), getattr(args, name)
         if words and value is not None:
-            raise InputError(f"give {'-C' if name == 'C' else '--' + word} or --grid-{word}, not both")
+            raise InputError(f"give {options.flag(name)} or --grid-{word}, not both")
         grid[name] = [] if words else value
         for place, text in enumerate(words or (), 1):
             try:
@@ -87,7 +82,7 @@ def _grid(args: argparse.Namespace) -> dict[str, Any]:
                 args.file = text
     if args.file is None:
         raise InputError("select needs a FILE; see `dualgap select --help`")
-    return grid
+    return {name: values for name, values in grid.items() if values is not None}
 
 
 def run(args: argparse.Namespace) -> int:
@@ -126,15 +121,8 @@ def run(args: argparse.Namespace) -> int:
             trained, scaler = scaled(final, data)
             parts = solve_all(final, trained)
             verdict = result_of(trained, parts).verdict
-            if all(holds_model(report) for _, report in parts):
-                write_model(record(data, scaler, parts), args.save)
-                saved = args.save
+            saved = save_model(args.save, data, scaler, parts)
     finally:  # the report is worth having even if the disk is full
         status = show(args, result, data, {"saved": saved})
-    if args.save is not None:
-        warn(
-            f"saved the best cell as {saved} ({verdict})"
-            if saved
-            else f"there is no model, so {args.save} was not written"
-        )
+    tell_saved(args.save, saved and f"saved the best cell as {saved} ({verdict})")
     return max(status, exit_status(verdict))

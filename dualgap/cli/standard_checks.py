@@ -114,12 +114,13 @@ def standard_checks(args: argparse.Namespace) -> StandardChecks:
     given, seed = settings(args), args.seed or 0
     if args.form is not None and args.model is None:
         raise InputError("each model has its own forms, so --form needs --model")
+    shared = {name for model in _MAIN_MODELS for name in MODELS[model].parameters}
     cases = []
     for model in [given["model"]] if args.model is not None else [MODELS[name] for name in _MAIN_MODELS]:
         chosen: dict[str, Any] = given | {"model": model}
         if args.model is None:
-            has = {"C": "C", "lam": "C", "epsilon": "epsilon"}
-            chosen |= {key: None for key, name in has.items() if name not in model.parameters}
+            chosen |= {name: None for name in shared if name not in model.parameters}
+            chosen |= {} if "C" in model.parameters else {"lam": None}
         for name, X, y in _data_sets(model, seed):
             both = name == "random" and args.kernel is None and model.loss is not None
             for kernel in (given["kernel"], Gaussian())[: 1 + both]:

@@ -7,20 +7,25 @@ import argparse
 import dualgap as dg
 from dualgap.cli import options
 from dualgap.cli.output import check_outputs, exit_status, print_json, show
-from dualgap.cli.problems import build_problem, refuse_without_gap, scaled, training_data, with_seed_note
-from dualgap.cli.reading import FILE_HELP, add_file_options, given_file_options
+from dualgap.cli.problems import (
+    add_problem_options,
+    build_problem,
+    refuse_without_gap,
+    scaled,
+    training_data,
+    with_seed_note,
+)
+from dualgap.cli.reading import given_file_options
 from dualgap.cli.standard_checks import standard_checks
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
-    parser.add_argument("--form", metavar="NAME", help="which of the model's primal forms to solve")
+    add_problem_options(parser, needs_file=False)
+    options.add_form_option(parser)
     options.add_solver_options(parser)
-    options.add_model_options(parser)
     options.add_output_options(parser, samples=True)
-    add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _without_file(args: argparse.Namespace) -> int:
-    for name in (*given_file_options(args), *(name for name in ("scale", "samples") if getattr(args, name))):
+    for name in (*given_file_options(args), *options.given(args, ["scale", "samples"])):
         raise InputError(f"{options.flag(name)} needs a data file; give one, or leave it out")
     checks = standard_checks(args)
     if args.html is not None:

@@ -18,7 +18,8 @@ from sklearn.svm import SVC
 
 import dualgap as dg
 from dualgap.cli import COMMANDS, main
-from dualgap.core.models import MODELS
+from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
+from dualgap.core.models import MODELS, PARAMETERS, models_with
 
 # The hard margin has w = (1, −1) and b = −1, so its objective is 1.
 FOUR = "x1,x2,kind\n0,0,no\n2,2,no\n2,0,Yes\n3,0,Yes\n"
@@ -271,3 +272,21 @@ def test_a_broken_pipe_is_quiet_and_loses_nothing():
 def test_help_loads_no_heavy_library():
     code = "import sys; from dualgap.cli import main; main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize("kind", KERNELS.values(), ids=KERNELS)
+def test_each_parameter_of_each_kernel_has_a_flag_and_is_saved(dualgap, kind):
+    values = {name: KERNEL_PARAMETERS[name].examples[0] for name in kind.parameters}
+    flags = " ".join(f"--{name} {value}" for name, value in values.items())
+    report = dualgap(f"fit four.csv --kernel {kind.name} {flags} --save model --json").json
+    assert report["kernel"] == {"name": kind.name, **values}
+    assert dualgap("audit model four.csv --json").json["kernel"] == report["kernel"]
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_each_parameter_of_a_model_has_flags_and_is_saved(dualgap, name):
+    Path("line.csv").write_text("".join(f"{n},{n % 3 // 2}\n" for n in range(9)))
+    model, value = models_with(name)[0], PARAMETERS[name].examples[-1]
+    for words in (f"fit --{name}", f"select --folds 2 --jobs 1 --grid-{name}"):
+        assert dualgap(f"{words} {value} line.csv --model {model} --save model").status == 0
+        assert dualgap("audit model line.csv --json").json[name] == value

@@ -167,3 +167,14 @@ def test_labels_come_out_as_given_whatever_the_encoding(dualgap, monkeypatch, la
     monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
     assert main(["predict", "model", "data"]) == 0
     assert terminal.buffer.getvalue().decode("utf-8").split() == labels
+
+
+def test_no_label_becomes_a_formula(dualgap):
+    hostile = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "a;=1", "a\t=1", "a; =2"]
+    labels = [*hostile, "-1", "+1", "a-b", "-0.5"]
+    Path("data").write_text("".join(f'{n},"{label}"\n' for n, label in enumerate(labels)))
+    dualgap("fit data --model lssvm --separator comma --header no --samples samples.csv")
+    rows = csv.DictReader(io.StringIO(Path("samples.csv").read_text("utf-8")))
+    written = {row[name] for row in rows for name in ("negative", "positive", "label")}
+    inert = ["'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "a;'=1", "a\t'=1", "a;' =2"]
+    assert written == {*inert, "-1", "+1", "a-b", "-0.5"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from dualgap.core.errors import LimitError
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.wording import listing
 from dualgap.io.data.limits import MAX_EXACT_CELLS
+
+Role = Literal["feature", "target", "weight", "ignored", "index"]  # an index names the rows
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Column:
     """One column of a table."""
 
     name: str
-    role: str  # "feature", "target", "weight", "ignored", or "index" for row names
+    role: Role
     categories: tuple[str, ...] | None = None  # for a one-hot feature
 
 

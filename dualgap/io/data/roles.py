@@ -7,10 +7,16 @@ import numpy as np
 from dualgap.core.errors import InputError
 from dualgap.core.wording import listing
 from dualgap.io.data.cells import is_number, is_word, key, label_key
-from dualgap.io.data.dataset import Column, Layout, ReadOptions, counted
+from dualgap.io.data.dataset import Column, Layout, ReadOptions, Role, counted
 from dualgap.io.data.grid import Grid
 
 Roles = list[tuple[int, Column]]  # each column's place in the grid; features in the model's order
+_ROLES: dict[str, Role] = {
+    "--target": "target",
+    "--weight": "weight",
+    "--ignore": "ignored",
+    "index": "index",
+}
 _LABEL_NAMES = ("label", "labels", "class", "target")
 
 
@@ -35,9 +41,13 @@ def chosen_roles(grid: Grid, options: ReadOptions, task: str) -> tuple[Roles, li
         notes += _default_target(grid, flags, task)
     elif task == "one-class" and options.target is not None:
         notes.append(f"labels are not used, so column {options.target!r} is left out")
-    role = {"--target": "target", "--weight": "weight", "--ignore": "ignored", "index": "index"}
     roles = [
-        (n, Column(name, role.get(flags.get(n, ""), "feature"), () if flags.get(n) == "--one-hot" else None))
+        (
+            n,
+            Column(
+                name, _ROLES.get(flags.get(n, ""), "feature"), () if flags.get(n) == "--one-hot" else None
+            ),
+        )
         for n, name in enumerate(grid.names)
     ]
     features = [n for n, column in roles if column.role == "feature"]
@@ -96,7 +106,7 @@ def matched_roles(grid: Grid, options: ReadOptions, layout: Layout) -> tuple[Rol
     skipped = {grid.find(name, "--ignore") for name in _split(grid, options.ignore)}
     target = None if options.target is None else grid.find(options.target, "--target")
     weight = None if options.weight is None else grid.find(options.weight, "--weight")
-    given = {"target": target, "weight": weight}
+    given: dict[Role, int | None] = {"target": target, "weight": weight}
     extra = [(n, Column(grid.names[n], role)) for role, n in given.items() if n is not None]
     free = [n for n in range(len(grid.names)) if n not in skipped and n not in given.values()]
     wanted = [column for column in layout.columns if given.get(column.role) is None]

@@ -5,6 +5,8 @@ import json
 import os
 from typing import Any
 
+from msgspec import ValidationError
+
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.files import write_atomically
 from dualgap.core.report import Report
@@ -85,6 +87,6 @@ def _parsed(content: bytes) -> SavedModel:
         if version != VERSION or whole.get("sha256") != checksum(whole.get("content")):
             raise ValueError("a checksum that does not match")
         return from_json(whole["content"])
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        cause = error if isinstance(error, ValueError) else "a missing or malformed entry"
+    except (ValueError, ValidationError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, ValueError | ValidationError) else "a missing or malformed entry"
         raise InputError(f"the model file was altered or damaged ({cause}); {again}") from None

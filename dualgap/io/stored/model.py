@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from dualgap.io.data.reader import frame_features
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.table import label_array
 from dualgap.verifier import joint_verdict
+
+SigmoidTargets = Literal["plain", "smoothed", "out-of-fold"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Machine:
     w: Array | None  # for the linear kernel, where the point has only multipliers
     support: Array | None  # with a kernel: for each coefficient that is not 0, its place among the vectors
     sigmoid: tuple[float, float] | None  # Platt's A and B; the point and the certificate are then its SVM's
-    targets: str | None  # what the sigmoid was fitted to: "plain", "smoothed" or "out-of-fold"
+    targets: SigmoidTargets | None  # what the sigmoid was fitted to
 
     def column(self) -> tuple[Array, Array]:
         """The places and the values of what is not 0: in w, or among the vectors' coefficients."""

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
+from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
 from dualgap.io.data.cells import label_key
@@ -25,7 +25,7 @@ def holds_model(report: Report) -> bool:
 def record(data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Report]]) -> SavedModel:
     """`data` is not scaled. `parts` holds each report with the samples that it is on."""
     problem = parts[0][1].problem
-    if isinstance(problem.kernel, Precomputed):
+    if not is_built_in(problem.kernel):
         raise InputError(
             "a model with a precomputed or callable kernel cannot be saved: a file holds no code"
         )
@@ -37,11 +37,10 @@ def record(data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Re
     if not problem.is_linear:
         vectors, supports = support_vectors(data, scaler, [samples for samples, _ in parts], points)
     machines = tuple(_machine(report, support) for (_, report), support in zip(parts, supports, strict=True))
-    parameters = {name: getattr(problem.exact, name) for name in problem.model.parameters}
     training = Training(
         problem.model,
         problem.kernel,
-        parameters,
+        problem.parameters,
         data.layout,
         data.classes,
         scaler,

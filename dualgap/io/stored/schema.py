@@ -1,186 +1,201 @@
-"""Version 1 of what a model file holds, to and from plain JSON values."""
+"""Version 1 of what a model file holds. msgspec checks the types; that the parts fit is checked here."""
 
-from dataclasses import asdict, fields
-from typing import Any
+import math
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
+from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS, Kernel, Linear
 from dualgap.core.limits import check_shape
-from dualgap.core.models import MODELS
-from dualgap.core.numbers import parameter
-from dualgap.core.report import Verdict
+from dualgap.core.models import MODELS, PARAMETERS
 from dualgap.fitted.pairs import MAX_CLASSES, pairs
-from dualgap.io.data.dataset import Column, Layout, ReadOptions
+from dualgap.io.data.dataset import Layout
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.stored import values as v
-from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
-from dualgap.io.stored.values import require, texts, typed
+from dualgap.io.stored.model import (
+    Certificate,
+    Machine,
+    SavedModel,
+    SigmoidTargets,
+    Training,
+    coefficients_of,
+)
+from dualgap.io.stored.values import (
+    Finite,
+    StoredMatrix,
+    StoredNumber,
+    StoredVector,
+    number_of,
+    places_of,
+    require,
+    stored_number,
+    stored_places,
+)
 
-_KERNELS: dict[str, Any] = {kind.name: kind for kind in (Linear, Polynomial, Gaussian)}
-_POINT = ("beta", "w", "coefficients", "overlap")
-# The flags that are needed again: the roles of the columns are in the columns themselves.
-_READING: dict[str, tuple[type | None, ...]] = {
-    "format": (str, None),
-    "encoding": (str, None),
-    "separator": (str, None),
-    "decimal": (str, None),
-    "header": (bool, None),
-    "skip_rows": (int,),
-    "sheet": (str, None),
-    "drop_missing": (bool,),
-    "keep_case": (bool,),
-}
+_ARRAYS = ("beta", "w", "coefficients", "overlap")
 
 
-def _maybe(convert: Any, value: Any, *rest: Any, **keywords: Any) -> Any:
-    return None if value is None else convert(value, *rest, **keywords)
+class _Reading(Struct):
+    """The flags that are needed again. The roles of the columns are in the columns themselves."""
+
+    format: str | None
+    encoding: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | None
+    separator: Annotated[str, Meta(pattern=r'\A[^"\r\n]\Z')] | None
+    decimal: Literal[".", ","] | None
+    header: bool | None
+    skip_rows: Annotated[int, Meta(ge=0, lt=2**60)]
+    sheet: str | None
+    drop_missing: bool
+    keep_case: bool
+
+
+class _StoredPoint(Struct):
+    beta: StoredVector | None
+    w: StoredVector | None
+    coefficients: StoredVector | None
+    overlap: StoredVector | None
+    b: StoredNumber
+
+
+class _StoredMachine(Struct):
+    certificate: Certificate
+    point: _StoredPoint
+    w: StoredVector | None
+    support: bytes | None
+    sigmoid: tuple[Finite, Finite] | None
+    targets: SigmoidTargets | None
+
+
+class _StoredScaler(Struct):
+    centre: StoredVector
+    radius: StoredVector
+
+
+class _Content(Struct):
+    model: str
+    parameters: dict[str, StoredNumber]
+    kernel: dict[str, int | StoredNumber]  # its name, and its parameters
+    classes: tuple[str | int | Finite | bool, ...]
+    n_samples: int
+    fingerprint: dict[str, str]
+    layout: Layout
+    scaler: _StoredScaler | None
+    machines: list[_StoredMachine]
+    vectors: StoredMatrix | None
 
 
 def to_json(saved: SavedModel) -> dict[str, Any]:
     training = saved._training
-    layout, scaler = training.layout, training.scaler
-    kernel = {part.name: getattr(training.kernel, part.name) for part in fields(training.kernel)}  # type: ignore[arg-type]
-    return {
-        "model": training.model.name,
-        "parameters": {name: v.number_to_json(value) for name, value in training.parameters.items()},
-        "kernel": {"name": training.kernel.name}
-        | {
-            name: int(value) if name == "degree" else v.number_to_json(value)
-            for name, value in kernel.items()
-        },
-        "classes": list(training.classes),
-        "n_samples": training.n_samples,
-        "fingerprint": dict(training.fingerprint),
-        "layout": asdict(layout) | {"options": {name: getattr(layout.options, name) for name in _READING}},
-        "scaler": scaler
-        and {"centre": v.vector_to_json(scaler.centre), "radius": v.vector_to_json(scaler.radius)},
-        "machines": [_machine_to_json(machine) for machine in saved._machines],
-        "vectors": _maybe(v.matrix_to_json, saved._vectors),
+    kernel, scaler = training.kernel, training.scaler
+    settings = {
+        name: int(value) if KERNEL_PARAMETERS[name].whole else stored_number(value)
+        for name, value in kernel.settings.items()
     }
+    stored = _Content(
+        training.model.name,
+        {name: stored_number(value) for name, value in training.parameters.items()},
+        {"name": kernel.name, **settings},
+        training.classes,
+        training.n_samples,
+        dict(training.fingerprint),
+        training.layout,
+        scaler and _StoredScaler(StoredVector.of(scaler.centre), StoredVector.of(scaler.radius)),
+        list(map(_stored_machine, saved._machines)),
+        _maybe(StoredMatrix.of, saved._vectors),
+    )
+    return _with_only_reading_flags(msgspec.to_builtins(stored, enc_hook=np.generic.item))
 
 
-def _machine_to_json(machine: Machine) -> dict[str, Any]:
-    point = {name: _maybe(v.vector_to_json, getattr(machine.point, name)) for name in _POINT}
-    return {
-        "certificate": asdict(machine.certificate),
-        "point": point | {"b": v.number_to_json(machine.point.b)},
-        "w": _maybe(v.vector_to_json, machine.w),
-        "support": _maybe(v.places_to_json, machine.support),
-        "sigmoid": machine.sigmoid,
-        "targets": machine.targets,
-    }
+def _stored_machine(machine: Machine) -> _StoredMachine:
+    arrays = {name: _maybe(StoredVector.of, getattr(machine.point, name)) for name in _ARRAYS}
+    return _StoredMachine(
+        machine.certificate,
+        _StoredPoint(**arrays, b=stored_number(machine.point.b)),
+        _maybe(StoredVector.of, machine.w),
+        _maybe(stored_places, machine.support),
+        machine.sigmoid,
+        machine.targets,
+    )
+
+
+def _with_only_reading_flags(content: Any) -> Any:
+    reading = msgspec.convert(content["layout"]["options"], _Reading)
+    return content | {"layout": content["layout"] | {"options": msgspec.structs.asdict(reading)}}
 
 
 def from_json(content: Any) -> SavedModel:
     """Whatever this returns can predict and be audited: every type and size is checked."""
-    model, layout = MODELS[content["model"]], _layout(content["layout"])
-    N, d = typed(content["n_samples"], int), layout.n_features
+    stored = msgspec.convert(_with_only_reading_flags(content), _Content)
+    training = _training(stored)
+    vectors = stored.vectors and stored.vectors.matrix(training.n_samples, training.layout.n_features)
+    require((vectors is None) == (training.kernel == Linear()), "vectors that do not match the kernel")
+    require(len(stored.machines) == max(1, len(pairs(len(stored.classes)))), "a missing machine")
+    count = None if vectors is None else vectors.shape[0]
+    return SavedModel(training, tuple(_machine(part, training, count) for part in stored.machines), vectors)
+
+
+def _training(stored: _Content) -> Training:
+    model, layout, classes = MODELS[stored.model], stored.layout, stored.classes
+    N, d = stored.n_samples, layout.n_features
     require(N > 0 and d > 0, "no rows or no features")
     check_shape(N, d)
-    classes = tuple(typed(label, str, int, float, bool) for label in typed(content["classes"], list))
+    _check_layout(layout)
     require(len(set(classes)) == len(classes) == len(layout.labels), "labels that do not match the classes")
-    require(
-        2 <= len(classes) <= MAX_CLASSES if model.task == "classification" else not classes, "wrong classes"
-    )
-    require(set(typed(content["parameters"], dict)) == set(model.parameters), "the wrong parameters")
-    parameters = {
-        name: parameter(name, v.number_from_json(value), sign="positive" if name == "C" else "non-negative")
-        for name, value in content["parameters"].items()
+    is_classifier = model.task == "classification"
+    require(2 <= len(classes) <= MAX_CLASSES if is_classifier else not classes, "wrong classes")
+    require(set(stored.parameters) == set(model.parameters), "the wrong parameters")
+    require(set(stored.fingerprint) == {"features", "targets", "weights"}, "a wrong fingerprint")
+    parameters = {name: PARAMETERS[name].exact(number_of(value)) for name, value in stored.parameters.items()}
+    scaler = stored.scaler and Scaler(stored.scaler.centre.array(d), stored.scaler.radius.array(d))
+    if scaler is not None:
+        require(len(scaler.centre) == len(scaler.radius) == d and (scaler.radius > 0).all(), "a wrong scaler")
+    return Training(model, _kernel(stored.kernel), parameters, layout, classes, scaler, N, stored.fingerprint)
+
+
+def _kernel(stored: dict[str, Any]) -> Kernel:
+    kind = KERNELS[stored["name"]]
+    settings = {
+        name: stored[name] if KERNEL_PARAMETERS[name].whole else number_of(stored[name])
+        for name in kind.parameters
     }
-    marks = {name: typed(content["fingerprint"][name], str) for name in ("features", "targets", "weights")}
-    kernel, scaler = _kernel(content["kernel"]), _maybe(_scaler, content["scaler"], d)
-    training = Training(model, kernel, parameters, layout, classes, scaler, N, marks)
-    vectors = _maybe(v.matrix_from_json, content["vectors"], N, d)
-    require((vectors is None) == isinstance(kernel, Linear), "vectors that do not match the kernel")
-    require(len(typed(content["machines"], list)) == max(1, len(pairs(len(classes)))), "a missing machine")
-    count = None if vectors is None else vectors.shape[0]
-    return SavedModel(
-        training, tuple(_machine(part, training, count) for part in content["machines"]), vectors
-    )
+    return kind(**settings)
 
 
-def _kernel(content: Any) -> Kernel:
-    kind = _KERNELS[content["name"]]
-    given = {part.name: content[part.name] for part in fields(kind)}
-    return kind(
-        **{name: typed(x, int) if name == "degree" else v.number_from_json(x) for name, x in given.items()}
-    )
-
-
-def _scaler(content: Any, d: int) -> Scaler:
-    centre, radius = (v.vector_from_json(content[name], d) for name in ("centre", "radius"))
-    require(len(centre) == len(radius) == d and (radius > 0).all(), "a scaler that does not fit")
-    return Scaler(centre, radius)
-
-
-def _layout(content: Any) -> Layout:
-    columns = tuple(
-        Column(typed(part["name"], str), typed(part["role"], str), _maybe(texts, part["categories"]))
-        for part in typed(content["columns"], list)
-    )
-    options = ReadOptions(
-        **{name: typed(content["options"][name], *kinds) for name, kinds in _READING.items()}
-    )
-    layout = Layout(
-        typed(content["n_features"], int),
-        columns,
-        typed(content["named"], bool),
-        typed(content["index_base"], int, None),
-        texts(content["labels"]),
-        options,
-        typed(content["file_hash"], str, None),
-    )
-    for column in columns:
-        require(column.role in ("feature", "target", "weight", "ignored", "index"), "an unknown role")
-        require(
-            column.categories is None or (column.categories and column.role == "feature"), "bad categories"
-        )
-    require(
-        len(layout.feature_names or ()) == layout.n_features if columns else not layout.named, "wrong columns"
-    )
+def _check_layout(layout: Layout) -> None:
+    for column in layout.columns:
+        can_have_them = column.categories and column.role == "feature"
+        require(column.categories is None or can_have_them, "bad categories")
+    features = len(layout.feature_names or ())
+    require(features == layout.n_features if layout.columns else not layout.named, "wrong columns")
     require(len(layout.names("target")) <= 1 and len(layout.names("weight")) <= 1, "wrong columns")
-    require(layout.index_base in (None, 0, 1) and options.decimal in (None, ".", ","), "unknown settings")
-    require(len(options.separator or ",") == 1 and 0 <= options.skip_rows < 2**60, "unknown settings")
-    require(
-        options.separator not in ('"', "\n", "\r") and "\0" not in (options.encoding or ""),
-        "unknown settings",
-    )
-    return layout
+    require(layout.index_base in (None, 0, 1), "a wrong index base")
 
 
-def _machine(content: Any, training: Training, vectors: int | None) -> Machine:
+def _machine(stored: _StoredMachine, training: Training, vectors: int | None) -> Machine:
     N, d = training.n_samples, training.layout.n_features
-    given = content["point"]
     arrays = {
-        name: _maybe(v.vector_from_json, given[name], d if name == "w" else N, exact=True) for name in _POINT
+        name: part.array(d if name == "w" else N, exact=True)
+        for name in _ARRAYS
+        if (part := getattr(stored.point, name)) is not None
     }
-    point = Candidate(**arrays, b=v.number_from_json(given["b"]))
-    w, support = _maybe(v.vector_from_json, content["w"], d), None
-    require(
-        len({len(x) for name, x in arrays.items() if x is not None and name != "w"}) <= 1, "uneven arrays"
-    )
-    if vectors is None:
-        require((w is None) != (point.w is None) and len(arrays["w"] if w is None else w) == d, "a wrong w")
-    else:
-        require(w is None and point.w is None, "a w beside a kernel")
+    require(len({len(values) for name, values in arrays.items() if name != "w"}) <= 1, "uneven arrays")
+    point = Candidate(**arrays, b=number_of(stored.point.b))
+    w, support = stored.w and stored.w.array(d), None
+    normals = [len(normal) for normal in (w, point.w) if normal is not None]
+    require(normals == ([d] if vectors is None else []), "a wrong w")
+    if vectors is not None:
         require(point.beta is not None or point.coefficients is not None, "no coefficients")
-        support = v.places_from_json(content["support"], vectors)
+        support = places_of(stored.support or b"", vectors)
         require(len(support) == np.count_nonzero(coefficients_of(point)), "coefficients without vectors")
-    sigmoid = None
-    targets, is_platt = content["targets"], training.model.name == "platt"
-    require(targets in (("plain", "smoothed", "out-of-fold") if is_platt else (None,)), "a wrong sigmoid")
-    require((content["sigmoid"] is not None) == is_platt, "a wrong sigmoid")
-    if is_platt:
-        A, B = (float(typed(value, float, int)) for value in content["sigmoid"])
-        sigmoid = A, B
-    return Machine(point, _certificate(content["certificate"], training), w, support, sigmoid, targets)
+    is_platt = training.model.plan == "platt"
+    require((stored.sigmoid is not None) == (stored.targets is not None) == is_platt, "a wrong sigmoid")
+    claim, has_gap = stored.certificate, training.model.loss is not None or is_platt
+    finite = all(math.isfinite(number or 0) for number in (claim.tol, claim.primal, claim.dual))
+    require(finite and claim.tol >= 0 and (claim.verdict is not None) == has_gap, "an impossible certificate")
+    return Machine(point, claim, w, support, stored.sigmoid, stored.targets)
 
 
-def _certificate(content: Any, training: Training) -> Certificate:
-    verdict, tol = _maybe(Verdict, content["verdict"]), float(typed(content["tol"], float, int))
-    has_gap = training.model.loss is not None or training.model.name == "platt"
-    require(tol >= 0 and (verdict is not None) == has_gap, "an impossible certificate")
-    primal, dual = (_maybe(float, typed(content[name], float, int, None)) for name in ("primal", "dual"))
-    return Certificate(verdict, tol, primal, dual)
+def _maybe(convert: Any, value: Any) -> Any:
+    return None if value is None else convert(value)

@@ -19,7 +19,7 @@ import dualgap as dg
 from dualgap.cli import main
 from dualgap.io.data.dataset import ReadOptions
 from dualgap.io.data.reader import read
-from dualgap.io.stored.file import checksum, parse_model
+from dualgap.io.stored.file import checksum, write_model
 from dualgap.io.stored.recheck import recheck
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -32,6 +32,11 @@ y = np.array([-1, -1, 1, 1, 1, -1])
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savetxt("data.csv", np.column_stack([X, y]), fmt="%d", delimiter=",")
+
+
+def loaded(content):
+    Path("given").write_bytes(content)
+    return dg.load("given")
 
 
 def sealed(whole):
@@ -50,6 +55,19 @@ def test_a_file_of_version_1_still_predicts_and_audits():
     np.testing.assert_allclose(model.decision_function(frame), -peer.decision_function(scaled), atol=1e-6)
     assert model.predict(frame[["colour", "length"]]).tolist() == peer.predict(scaled).tolist()
     assert main(["audit", str(OLD), str(PARTS)]) == 0
+
+
+def test_version_1_is_still_written_to_the_byte():
+    write_model(dg.load(OLD), "again")
+    assert Path("again").read_bytes() == OLD.read_bytes()
+
+
+@pytest.mark.parametrize("labels", [(False, True), (-(2**70), 2**70 + 1), (0.5, 2.0), ("007", "猫")])
+def test_labels_keep_their_type_and_value(labels):
+    given = np.array(labels, dtype=object)[(y > 0).astype(int)]
+    dg.save(report := dg.solve(dg.lssvm(X, given)), "model")
+    assert list(map(repr, dg.load("model").classes)) == list(map(repr, labels))
+    assert dg.load("model").predict(X).tolist() == [labels[int(f > 0)] for f in report.decision_function(X)]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -162,7 +180,7 @@ def test_an_altered_file_is_noticed_even_with_a_new_checksum(capsys, words, plac
         part = part[step]
     part[last] = change(part[last])
     with pytest.raises(dg.InputError, match="altered"):
-        parse_model(json.dumps(whole).encode(), "model")
+        loaded(json.dumps(whole).encode())
     Path("model").write_bytes(sealed(whole))
     capsys.readouterr()
     assert main(["audit", "model", "data.csv"]) == 2
@@ -185,14 +203,14 @@ def test_a_truncated_newer_or_foreign_file_gets_a_clear_message():
     content = OLD.read_bytes()
     for size in [*range(40), *range(40, len(content) - 2, 97)]:
         with pytest.raises(dg.InputError, match="truncated"):
-            parse_model(content[:size], "model")
+            loaded(content[:size])
     with pytest.raises(dg.InputError, match=r"version 2.*upgrade"):
-        parse_model(content.replace(b'"version": 1', b'"version": 2'), "model")
+        loaded(content.replace(b'"version": 1', b'"version": 2'))
     with pytest.raises(dg.InputError, match="pickle"):
-        parse_model(pickle.dumps({}), "model")
+        loaded(pickle.dumps({}))
     for foreign in (b"[" * 100_000, b"{}", b"\xff\xfe\x00"):
         with pytest.raises(dg.InputError, match="not a dualgap model"):
-            parse_model(foreign, "model")
+            loaded(foreign)
 
 
 ODD = [None, True, -1, 0, 2, 10**9, 10**400, 1e308, -1e-320, float("nan"), "", "1/0", "1/3", "AAAA", "\ud800"]
@@ -209,7 +227,7 @@ def places(value):
 def test_a_fuzzed_file_is_refused_or_works(rounds=1500):
     main(["fit", "data.csv", "--exact", "-C", "1/7", "--save", "model"])
     originals = [(json.loads(Path(a).read_text()), b) for a, b in ((OLD, PARTS), ("model", "data.csv"))]
-    chance, loaded = random.Random(0), 0
+    chance, opened = random.Random(0), 0
     for _ in range(rounds):
         whole, data = copy.deepcopy(chance.choice(originals))
         spots = list(places(whole["content"]))
@@ -218,8 +236,8 @@ def test_a_fuzzed_file_is_refused_or_works(rounds=1500):
         if chance.random() < 0.1:
             del part[step]
         try:
-            model = parse_model(sealed(whole), "model")
-            loaded += 1
+            model = loaded(sealed(whole))
+            opened += 1
             training = model._training
             rows = read(data, ReadOptions(drop_missing=True), task=training.model.task, like=training.layout)
             assert np.isfinite(model.decision_function(rows.X)).all()
@@ -227,4 +245,4 @@ def test_a_fuzzed_file_is_refused_or_works(rounds=1500):
             recheck(model, rows)
         except dg.InputError:
             pass
-    assert rounds / 20 < loaded < rounds / 2
+    assert rounds / 20 < opened < rounds / 2

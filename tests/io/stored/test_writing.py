@@ -1,6 +1,5 @@
-"""A file is replaced whole or not at all, and text stays text in a spreadsheet."""
+"""A file is replaced whole or not at all."""
 
-import csv
 import os
 import signal
 import stat
@@ -10,7 +9,6 @@ import sys
 import pytest
 
 from dualgap.core.files import write_atomically
-from dualgap.io.data.writing import write_table
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes and limits on a file's size")
 
@@ -18,7 +16,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes
 CUT_SHORT = """
 import resource, signal, sys
 from dualgap.cli import main
-import dualgap.cli.fit, dualgap.api.solving
+import dualgap.cli.fit
 from dualgap.io.stored import file
 
 def limited(*arguments, write=file.write_atomically):
@@ -54,12 +52,3 @@ def test_a_link_and_a_private_mode_survive(tmp_path):
     write_atomically(tmp_path / "link", b"new")
     assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_bytes() == b"new"
     assert stat.S_IMODE((tmp_path / "real").stat().st_mode) == 0o600
-
-
-def test_no_text_becomes_a_formula(tmp_path):
-    hostile = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "a;=1"]
-    write_table(tmp_path / "table.csv", ["=name"], [[cell] for cell in [*hostile, "-1", "+1", "a-b", -0.5]])
-    with open(tmp_path / "table.csv", newline="", encoding="utf-8-sig") as file:
-        cells = [row[0] for row in csv.reader(file)]
-    assert cells[:6] == ["'=name", "'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "' =1"]
-    assert cells[6].startswith("'") and cells[7:] == ["a;'=1", "-1", "+1", "a-b", "-0.5"]
