@@ -1,19 +1,22 @@
-"""Runs one cvxpy solver on one cvxpy problem, and notes what it claimed."""
+"""Runs one cvxpy solver on one cvxpy problem, and notes what it claimed. cvxpy is loaded on first use."""
 
 import time
 import warnings
 from dataclasses import dataclass
-from typing import Any
-
-import cvxpy as cp
+from typing import TYPE_CHECKING, Any
 
 from dualgap.core.errors import InputError
+from dualgap.solvers.silence import silence
+
+if TYPE_CHECKING:
+    import cvxpy
 
 # OSQP only has to find the active set, for the polish; Clarabel is the accurate one.
-LADDER_SETTINGS: dict[str, dict[str, Any]] = {
+TUNED_SETTINGS: dict[str, dict[str, Any]] = {
     "OSQP": {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 2000, "polishing": False},
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 300},
 }
+LADDER_SETTINGS = TUNED_SETTINGS  # SHIM
 SECONDS = 300.0  # for a solver that would otherwise run without end
 _TIME_LIMITS: dict[str, dict[str, Any]] = {
     "HIGHS": {"time_limit": SECONDS},
@@ -32,16 +35,20 @@ class Claim:
 
 
 def installed_solver(name: str) -> str:
+    import cvxpy as cp
+
     installed = cp.installed_solvers()
     if str(name).upper() not in installed:
         raise InputError(f"the solver {name!r} is not installed; choose one of {', '.join(installed)}")
     return name.upper()
 
 
-def run(problem: cp.Problem, solver: str, **settings: Any) -> Claim:
+def run(problem: "cvxpy.Problem", solver: str, **settings: Any) -> Claim:
+    import cvxpy as cp
+
     started = time.perf_counter()
     try:
-        with warnings.catch_warnings():
+        with silence(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # "may be inaccurate" is the verifier's to say
             problem.solve(solver=solver, **{**_TIME_LIMITS.get(solver, {}), **settings})
         solved = problem.status in cp.settings.SOLUTION_PRESENT

@@ -15,11 +15,16 @@ class Budget:
     on_progress: Callable[[str, float], None] | None = None  # the phase, and the estimated relative gap
     interrupted: bool = False  # set by Ctrl-C
     started: float = field(default_factory=time.perf_counter)
+    max_iter: float = math.inf  # a limit on the stretches of work
+    iterations: int = 0
 
     def remaining(self) -> float:
-        return 0.0 if self.interrupted else max(0.0, self.seconds - (time.perf_counter() - self.started))
+        if self.interrupted or self.iterations >= self.max_iter:
+            return 0.0
+        return max(0.0, self.seconds - (time.perf_counter() - self.started))
 
     def spent(self) -> bool:
+        self.iterations += 1
         return self.remaining() <= 0
 
     def progress(self, phase: str, relative_gap: float) -> None:

@@ -5,7 +5,8 @@ ray proves infeasibility. kkt and intercept explain. batch proves many fits at o
 second_level and hulls serve the models without a dual.
 """
 
-from dualgap.verifier.digits import lower_text, proved_value, upper_text
+from dualgap.verifier.blame import objective_range
+from dualgap.verifier.digits import lower_text, proved_range, proved_value, upper_text
 from dualgap.verifier.outcomes import joint_bounds, joint_verdict, undecided, withdrawn
 from dualgap.verifier.ray import certify_ray
 from dualgap.verifier.verdict import certify
@@ -16,6 +17,8 @@ __all__ = [
     "joint_bounds",
     "joint_verdict",
     "lower_text",
+    "objective_range",
+    "proved_range",
     "proved_value",
     "undecided",
     "upper_text",

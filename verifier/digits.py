@@ -24,15 +24,19 @@ def proved_value(low: Bound, high: Bound, digits: int = 9) -> str:
 
     Rounding is monotone, so where both bounds round to one number, so does everything between them.
     """
-    if _is_open(low) and _is_open(high):
-        return "unknown"
+    for count in range(digits, min(digits, FEWEST_DIGITS) - 1, -1):
+        shared = _text(low, count, ROUND_HALF_EVEN)
+        if shared == _text(high, count, ROUND_HALF_EVEN) and not _is_open(low):
+            return shared
+    return proved_range(low, high, digits)
+
+
+def proved_range(low: Bound, high: Bound, digits: int = 9) -> str:
+    """The bounds themselves, rounded outward."""
     if _is_open(high):
-        return f"at least {lower_text(low, digits)}"
+        return "unknown" if _is_open(low) else f"at least {lower_text(low, digits)}"
     if _is_open(low):
         return f"at most {upper_text(high, digits)}"
-    for count in range(digits, min(digits, FEWEST_DIGITS) - 1, -1):
-        if (shared := _text(low, count, ROUND_HALF_EVEN)) == _text(high, count, ROUND_HALF_EVEN):
-            return shared
     return f"between {lower_text(low, digits)} and {upper_text(high, digits)}"
 
 

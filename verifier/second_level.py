@@ -29,6 +29,11 @@ def separated(scores: Array, targets: Array) -> bool:
     return bool(np.ptp(scores) > 0 and overlap <= _TIE * np.ptp(scores))
 
 
+def is_minimum(loss: float, excess: float | None, tol: float) -> bool:
+    """Whether the loss is proved to be within a relative `tol` of its minimum."""
+    return excess is not None and excess <= tol * (loss - excess)
+
+
 def decrement(
     scores: Array, targets: Array, weights: Array, A: float, B: float
 ) -> tuple[float, float | None]:

@@ -13,9 +13,11 @@ from dualgap.core.numbers import fraction, fractions, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
 from dualgap.verifier.bounds import primal_value
+from dualgap.verifier.digits import proved_range, proved_value, upper_text
 from dualgap.verifier.evidence import Evidence, blur, gather
 from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
+from dualgap.verifier.outcomes import undecided
 from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, round_down, round_up
 from dualgap.verifier.scores import kernel_scores, linear_scores
 
@@ -43,7 +45,7 @@ def certify(
         except OverflowError:
             pass
     reason = "this point is not finite, or its objective overflows float64; rescale the data or C"
-    return Report(problem=problem, verdict=Verdict.UNDECIDED, reason=reason, tol=tol)
+    return undecided(problem, reason, tol)
 
 
 def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Report:
@@ -76,10 +78,10 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
     faults = broken_constraints(problem, evidence, kkt, tol)
     if not faults and evidence.proves(Fraction(tol)):
         report = replace(report, exact=_exact_optimum(problem, evidence))
-        reason = f"the optimum is {report.primal:.9g}, to a relative gap of {report.relative_gap:.0e}"
-        return replace(
-            report, verdict=Verdict.OPTIMAL, reason=reason.replace("0e+00", "0"), notes=_notes(point)
-        )
+        low, high = (report.dual, report.primal) if report.exact is None else report.exact.enclosure
+        gap = upper_text(report.relative_gap, 1)
+        reason = f"the optimum is {proved_value(low, high)}, to a relative gap of {gap}"
+        return replace(report, verdict=Verdict.OPTIMAL, reason=reason, notes=_notes(point))
     verdict, reason = _shortfall(report, evidence, faults, own)
     if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
         faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
@@ -89,10 +91,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
 def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:
     tol, point = Fraction(report.tol), evidence.point
     gap = "" if report.relative_gap is None else f" of {report.relative_gap:.2g}"
-    if report.primal is None:
-        bounds = f"the optimum is at least {report.dual:.9g}"
-    else:
-        bounds = f"the optimum is between {report.dual:.9g} and {report.primal:.9g}"
+    bounds = f"the optimum is {proved_range(report.dual, report.primal)}"
     if own and report.primal is None:
         return Verdict.UNDECIDED, "no point that separates the classes was found"
     if own and (faults or evidence.exceeds(tol)):
@@ -143,8 +142,10 @@ def _wrong_intercept(evidence: Evidence, tol: float) -> list[Fault]:
     better = None if terms.loss.hard else primal_value(terms, evidence.scores, best)
     if better is None or evidence.primal is None or evidence.primal.low <= better.high * (1 + Fraction(tol)):
         return []
-    message = f"intercept: b = {float(best):.9g} would lower the primal objective to {float(better.high):.9g}"
-    return [Fault("intercept", message)]
+    value = proved_value(better.low, better.high)
+    return [
+        Fault("intercept", f"intercept: b = {float(best):.9g} would lower the primal objective to {value}")
+    ]
 
 
 def _notes(point: Candidate) -> tuple[str, ...]:

@@ -1,8 +1,26 @@
-"""Checks of what `solve`, `verify` and `check` are given."""
+"""What `solve`, `verify` and `check` are given, and the checks of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Integral
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import parameter
 from dualgap.core.problem import Problem
+from dualgap.core.report import Report
+from dualgap.solvers.budget import Budget
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `verify` or `solve` was asked for, on a model without a dual."""
+
+    tol: float = 1e-9
+    budget: Budget = field(default_factory=Budget)
+    exact: bool = False
+    solver: str | None = None
+    form: str | None = None
+    verify: Callable[..., Report] | None = None  # given by `verify`, to solve an SVM through cvxpy
 
 
 def check_problem(problem: object) -> None:
@@ -15,3 +33,23 @@ def tolerance(tol: float) -> float:
     if not parameter("tol", tol) < 1:
         raise InputError(f"tol is a relative gap, so it must be below 1, not {tol}")
     return float(tol)
+
+
+def check_warm_start(problem: Problem, earlier: object) -> None:
+    if earlier is None:
+        return
+    if not isinstance(earlier, Report):
+        raise InputError(f"warm_start must be the report of an earlier solve, not {type(earlier).__name__}")
+    if earlier.problem.n_samples != problem.n_samples:
+        raise InputError(
+            f"warm_start is for {earlier.problem.n_samples} rows, but the problem has {problem.n_samples}; "
+            "leave it out"
+        )
+
+
+def whole_option(problem: Problem, name: str, default: int = 0) -> int:
+    if (value := problem.options.get(name)) is None:
+        return default
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
+        raise InputError(f"{name} must be a whole number of 0 or more, not {value!r}")
+    return int(value)

@@ -12,16 +12,17 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.externals.loky import TimeoutError as TooLate
 from tqdm import tqdm
 
-from dualgap.api import forms
-from dualgap.api.reference import reference
-from dualgap.api.verifying import solve_side, verify
+from dualgap.api.cvxpy_stages import Side, solve_side
+from dualgap.api.forms import dual, primal_side
+from dualgap.api.plans import reference
+from dualgap.api.verifying import verify
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.solvers.backends import Claim, installed_solver
 from dualgap.solvers.conditioning import Conditioned
-from dualgap.verifier import certify
+from dualgap.verifier.blame import judge_side
 
 
 @dataclass(frozen=True)
@@ -52,19 +53,18 @@ def compare(
         raise InputError(
             f"{problem.model.name} has no dual to compare solvers on; choose a model such as soft-svm"
         )
-    form = forms.form_named(problem.model, form)
-    forms.check_size(problem, form)
+    sides = primal_side(problem, form), Side(dual)
     names = list(dict.fromkeys(map(installed_solver, solvers or cp.installed_solvers())))
     best = reference(problem, min(tol, 1e-9))
     if best.verdict == Verdict.UNDECIDED:
         best = verify(problem, tol=min(tol, 1e-9), check_lambda=False)
-    runs, worker, sides = [], Worker(), list(product(names, (form, None)))
+    runs, worker = [], Worker()
     try:
-        for solver, side in tqdm(sides, unit="run", leave=False, disable=not progress):
+        for solver, side in tqdm(list(product(names, sides)), unit="run", leave=False, disable=not progress):
             claim, found = worker.call(
                 seconds, solve_side, Conditioned(problem.weighted_rows()), side, solver
             )
-            run = Run(solver, "primal" if side else "dual", claim.status, claim.value, claim.seconds)
+            run = Run(solver, side.name, claim.status, claim.value, claim.seconds)
             runs.append(judged(run, found and found.padded(problem.weights > 0), best, tol))
     finally:
         worker.stop()
@@ -72,25 +72,9 @@ def compare(
 
 
 def judged(run: Run, found: Candidate | None, best: Report, tol: float) -> Run:
-    """The other side is the optimum's, so whatever gap is left is this side's."""
-    if best.verdict == Verdict.INFEASIBLE:
-        said_something = found is not None or run.claimed.startswith(("infeasible", "unbounded"))
-        truth = "infeasible" if run.side == "primal" else "unbounded"
-        return replace(run, found=truth if said_something else None)
-    if found is None:
-        return replace(run, found="an optimum exists" if run.claimed in cp.settings.INF_OR_UNB else None)
-    if best.verdict != Verdict.OPTIMAL or best.point is None:
-        return replace(run, found=Verdict.UNDECIDED)
-    point = best.point
-    if run.side == "primal":
-        pair = replace(found, beta=point.beta, overlap=None)
-    else:
-        is_implied = point.w is None and point.coefficients is None
-        expansion = point.beta if is_implied else point.coefficients
-        pair = replace(point, beta=found.beta, overlap=found.overlap, coefficients=expansion)
-    report = certify(best.problem, pair, tol)
-    broken = (fault.message for fault in report.faults if fault.condition.endswith("feasibility"))
-    return replace(run, found=report.verdict, relative_gap=report.relative_gap, fault=next(broken, None))
+    claims_no_optimum = run.claimed in cp.settings.INF_OR_UNB
+    finding, gap, fault = judge_side(best, run.side, found, claims_no_optimum, tol)
+    return replace(run, found=finding, relative_gap=gap, fault=fault)
 
 
 class Worker:

@@ -1,59 +1,23 @@
 """A problem's primal and dual, as cvxpy problems."""
 
-from importlib import import_module
-from types import ModuleType
+from functools import partial
 
-from dualgap.api.finishing import check_problem
-from dualgap.core.errors import InputError, LimitError
-from dualgap.core.models import Model
+from dualgap.api.arguments import check_problem
+from dualgap.api.cvxpy_stages import Side
+from dualgap.api.plans import reference
+from dualgap.api.platt import second_level
+from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number, parameter
 from dualgap.core.problem import Problem
 from dualgap.formulations.formulation import Formulation
-
-MAX_KERNEL_ROWS = 3_000
-MAX_LINEAR_ROWS = 50_000
-MAX_LINEAR_VALUES = 5_000_000
-
-
-def _module(model: Model) -> ModuleType:
-    try:
-        return import_module(f"dualgap.formulations.{model.module}")
-    except ModuleNotFoundError:
-        raise InputError(f"{model.name} is an algorithm, not an optimisation problem") from None
-
-
-def form_names(model: Model) -> tuple[str, ...]:
-    """The model's primal forms; the first is the default."""
-    return tuple(_module(model).FORMS)
-
-
-def form_named(model: Model, form: str | None) -> str:
-    names = form_names(model)
-    name = names[0] if form is None else str(form).lower().replace("_", "-").replace("λ", "lambda")
-    if name not in names:
-        raise InputError(f"{model.name} has no form {form!r}; choose one of {', '.join(names)}")
-    return name
-
-
-def size_refusal(problem: Problem, form: str | None = None) -> str | None:
-    """Why the problem is too big for cvxpy, or None."""
-    N, d = problem.X.shape
-    if not problem.is_linear or form == "representer":
-        fits, limit = N <= MAX_KERNEL_ROWS, f"{MAX_KERNEL_ROWS:,} rows with a kernel matrix"
-    else:
-        fits = N <= MAX_LINEAR_ROWS and N * d <= MAX_LINEAR_VALUES
-        limit = f"{MAX_LINEAR_ROWS:,} rows and {MAX_LINEAR_VALUES:,} values"
-    if fits:
-        return None
-    return (
-        f"{N:,} × {d:,} is too big for a dense cvxpy solve: the limit is {limit}. "
-        "`dualgap fit` and dualgap.solve reach the same proof"
-    )
-
-
-def check_size(problem: Problem, form: str | None = None) -> None:
-    if (refusal := size_refusal(problem, form)) is not None:
-        raise LimitError(refusal)
+from dualgap.formulations.lookup import (  # noqa: F401  # SHIM
+    check_size,
+    dual_builder,
+    form_named,
+    form_names,
+    primal_builder,
+    size_refusal,
+)
 
 
 def primal(problem: Problem, form: str | None = None, *, R: Number | None = None) -> Formulation:
@@ -65,18 +29,14 @@ def primal(problem: Problem, form: str | None = None, *, R: Number | None = None
     check_problem(problem)
     form = form_named(problem.model, form)
     check_size(problem, form)
-    build = _module(problem.model).FORMS[form]
+    build = primal_builder(problem.model, form)
     if R is not None and form != "norm-bound":
         raise InputError('R belongs to the form "norm-bound"')
     if form == "sigmoid":  # Platt's second level is stated on the scores of its first
-        from dualgap.api.two_level import second_level
-
         return build(*second_level(problem))
     if form != "norm-bound":
         return build(problem.weighted_rows())
     if R is None:
-        from dualgap.api.reference import reference
-
         return build(problem.weighted_rows(), (reference(problem).w_norm or 0.0) ** 2)
     return build(problem.weighted_rows(), float(parameter("R", R, sign="non-negative")))
 
@@ -84,7 +44,13 @@ def primal(problem: Problem, form: str | None = None, *, R: Number | None = None
 def dual(problem: Problem) -> Formulation:
     """The dual problem, as a maximum whose value is the primal's; `.cvxpy` is the plain cvxpy problem."""
     check_problem(problem)
-    if problem.model.loss is None:
-        raise InputError(f"{problem.model.name} has no dual")
+    build = dual_builder(problem.model)
     check_size(problem)
-    return _module(problem.model).dual(problem.weighted_rows())
+    return build(problem.weighted_rows())
+
+
+def primal_side(problem: Problem, form: str | None) -> Side:
+    """The form of that name, to be stated for the problem or for a rescaling of it."""
+    form = form_named(problem.model, form)
+    check_size(problem, form)
+    return Side(partial(primal, form=form), form)

@@ -1,24 +1,66 @@
 """PLA and pocket: algorithms with no objective to bound."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dualgap.api.other_models import Request, whole_option
+from dualgap.api.arguments import Request, whole_option
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
-from dualgap.core.numbers import frozen
-from dualgap.core.prediction import decision_function
-from dualgap.core.problem import Problem
+from dualgap.core.numbers import Array, frozen
+from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Step
-from dualgap.core.summary import Section, listing, number
-from dualgap.solvers.perceptron import Perceptron, pla, pocket
+from dualgap.solvers import perceptron
+from dualgap.solvers.plan import with_stop
 
 _WORK = 10**9  # an update scores every row, so by default larger data gets fewer updates
-_ALGORITHMS = {"pla": (pla, 100_000), "pocket": (pocket, 10_000)}
+_BLOCK = 2**21  # kernel values at a time
+
+
+def pla(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    max_updates: int | None = None,
+) -> Problem:
+    """The perceptron learning algorithm, going round the rows in an order drawn with `seed`.
+
+    It stops when no mistake is left, or after `max_updates` (by default 1,000 to 100,000: fewer for more
+    data). A weight matters only where it is 0. The report has no verdict. It adds `updates`, `mistakes`
+    and `halted`, and its `alpha` counts each row's corrections.
+    """
+    options = {"seed": seed, "max_updates": max_updates}
+    return _checked(make_problem("pla", X, y, kernel=kernel, sample_weight=sample_weight, options=options))
+
+
+def pocket(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    max_updates: int | None = None,
+) -> Problem:
+    """The pocket algorithm: correct mistakes drawn with `seed`, and keep the w whose mistakes weigh least.
+
+    `max_updates` is by default 1,000 to 10,000: fewer for more data. The report is like that of `pla`.
+    """
+    options = {"seed": seed, "max_updates": max_updates}
+    return _checked(make_problem("pocket", X, y, kernel=kernel, sample_weight=sample_weight, options=options))
+
+
+def _checked(problem: Problem) -> Problem:
+    for name in problem.model.options:
+        whole_option(problem, name)
+    return problem
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,54 +79,62 @@ class PerceptronReport(Report):
         own = {name: getattr(self, name) for name in ("updates", "mistakes", "halted")}
         return super().to_dict() | own | {"seed": whole_option(self.problem, "seed")}
 
-    def _sections(self) -> list[Section]:
-        answer, *rest = super()._sections()
-        lines = (
-            [] if self.w is None else [f"w = ({listing(self.w.tolist(), lambda value: number(value, 6))})"]
-        )
-        return [answer, Section(lines), *rest]
 
-
-def solve_perceptron(problem: Problem, request: Request) -> PerceptronReport:
+def _solve(
+    problem: Problem, request: Request, algorithm: Callable[..., Any], max_updates: int, unfinished: str
+) -> Report:
     name, working, used = problem.model.name, problem.weighted_rows(), problem.weights > 0
     for setting in ("solver", "form", "exact"):
         if getattr(request, setting):
             raise InputError(f"{name} is an algorithm, not an optimisation problem; leave out {setting}")
-    algorithm, cap = _ALGORITHMS[name]
-    most = whole_option(problem, "max_updates", min(cap, max(1_000, _WORK // max(working.X.size, 1))))
-    started, walk = time.perf_counter(), Perceptron(working, request.budget.memory)
+    most = whole_option(problem, "max_updates", min(max_updates, max(1_000, _WORK // max(working.X.size, 1))))
+    started, walk = time.perf_counter(), perceptron.Perceptron(working, request.budget.memory)
     with np.errstate(over="ignore", invalid="ignore"):
         beta, w, b = algorithm(walk, whole_option(problem, "seed"), most, request.budget)
         beta = np.asarray(Candidate(beta).padded(used).beta)
-        coefficients = frozen(beta) if w is None else None
-        if isinstance(problem.kernel, Precomputed):
-            scores = problem.gram() @ beta + b
-        else:
-            scores = decision_function(problem, w, coefficients, b, problem.X)
+        scores = b + (_expansion(problem, beta) if w is None else problem.X @ w)
     if not np.isfinite(scores).all():
         raise InputError(f"the scores of {name} overflow float64 on this data; scale it")
     mistakes = int(np.sum((problem.y * scores <= 0) & used))
     left = f"{mistakes:,} of {working.n_samples:,} rows wrong"
-    if not mistakes:
-        outcome = f"it halted after {walk.updates:,} updates, with no mistake left"
-    elif name == "pocket":
-        outcome = f"the best of its {walk.updates:,} updates gets {left}"
-    else:
-        outcome = (
-            f"it did not halt in {walk.updates:,} updates, and gets {left}. "
-            "The data may be inseparable: hard-svm tells, and pocket keeps the best w"
-        )
-    return PerceptronReport(
+    outcome = unfinished if mistakes else "it halted after {updates:,} updates, with no mistake left"
+    report = PerceptronReport(
         problem=problem,
         verdict=None,
-        reason=f"{name} has no dual; {outcome}",
+        reason=f"{name} has no dual; {outcome.format(updates=walk.updates, left=left)}",
         tol=request.tol,
         b=b,
         beta=frozen(beta),
         w=None if w is None else frozen(w),
-        coefficients=coefficients,
+        coefficients=frozen(beta) if w is None else None,
         scores=frozen(scores),
         route=(Step(problem.model.summary, None, left, None, time.perf_counter() - started),),
         updates=walk.updates,
         mistakes=mistakes,
     )
+    return with_stop(report, request.budget) if mistakes and walk.updates < most else report
+
+
+def _expansion(problem: Problem, beta: Array) -> Array:
+    """Kβ, from the rows that were corrected."""
+    rows, scores = np.flatnonzero(beta), np.zeros(problem.n_samples)
+    step = max(1, _BLOCK // problem.n_samples)
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        scores += problem.gram(slice(None), block) @ beta[block]
+    return scores
+
+
+solve_pla = partial(
+    _solve,
+    algorithm=perceptron.pla,
+    max_updates=100_000,
+    unfinished="it did not halt in {updates:,} updates, and gets {left}. "
+    "The data may be inseparable: hard-svm tells, and pocket keeps the best w",
+)
+solve_pocket = partial(
+    _solve,
+    algorithm=perceptron.pocket,
+    max_updates=10_000,
+    unfinished="the best of its {updates:,} updates gets {left}",
+)

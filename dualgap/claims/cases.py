@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualgap.api.finishing import Route, check_problem, try_exact, try_ray, try_trivial
-from dualgap.api.verifying import climb
+from dualgap.api.arguments import check_problem
+from dualgap.api.plans import REFERENCE
 from dualgap.claims.outcomes import Inapplicable, Undecided
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Polynomial
@@ -17,9 +17,8 @@ from dualgap.core.models import MODELS
 from dualgap.core.numbers import Array, Number, dense
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
-from dualgap.solvers import smooth
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.polish import polish
+from dualgap.solvers.plan import Route, run
 
 TRIALS = 12
 SOLVE_SECONDS = 4.0  # most solves take milliseconds; exact pivoting on badly scaled data can take minutes
@@ -42,26 +41,10 @@ class Optimum:
     w_norm: float
 
 
-def _directly(route: Route) -> None:
-    """Small problems rarely need more than this, which loads no compiled solver."""
-    problem = route.working
-    if not problem.loss.quadratic_dual:
-        for step, candidate in smooth.candidates(problem, route.tol, route.budget):
-            if route.judge(step, candidate).verdict == Verdict.OPTIMAL:
-                return
-    elif found := polish(problem, np.zeros(problem.n_samples), route.budget):
-        route.judge("active-set method", found)
-
-
 def certified(problem: Problem) -> Report:
     """`optimal` or `infeasible`; anything less ends the trial as undecided."""
-    route = Route(problem, 1e-9, Budget(SOLVE_SECONDS))
-    try_trivial(route)
-    for rung in (_directly, try_ray, climb, try_exact):
-        if not route.settled:
-            rung(route)
-    report = route.report()
-    if not route.settled:
+    report = run(REFERENCE, Route(problem, 1e-9, Budget(SOLVE_SECONDS)))
+    if report.verdict == Verdict.UNDECIDED:
         raise Undecided(f"{problem.model.name} was not solved: {report.reason}")
     return report
 

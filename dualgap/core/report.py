@@ -97,6 +97,10 @@ class Step:
     primal: float | None = None
     dual: float | None = None
 
+    @classmethod
+    def of(cls, step: str, report: "Report") -> "Step":
+        return cls(step, None, report.verdict, report.relative_gap, None, report.primal, report.dual)
+
 
 @dataclass(frozen=True)
 class LambdaCheck:
@@ -194,7 +198,7 @@ class Report:
         """α = yβ. For SVR the two rows α^∨ and α^∧; for ridge regression β itself."""
         if self.beta is None or self.problem.model.task != "regression":
             return None if self.beta is None else self.problem.y * self.beta + 0.0
-        if "epsilon" in self.problem.model.parameters:
+        if self.problem.model.has_tube:
             return np.maximum([-self.beta, self.beta], 0) + 0.0
         return self.beta
 
@@ -238,12 +242,12 @@ class Report:
         return jsonable(
             {name: getattr(self, name) for name in names.split()}
             | {"model": problem.model.name, "kernel": problem.kernel.to_dict()}
-            | {name: getattr(problem, name) for name in problem.model.parameters}
+            | {name: float(value) for name, value in problem.parameters.items()}
             | {"n_samples": problem.n_samples, "n_features": problem.n_features, "classes": problem.classes}
         )
 
     def _sections(self) -> list[Any]:
-        return _renderer().report_sections(self)
+        return _renderer().sections(self)
 
     def __repr__(self) -> str:
         return _renderer().as_text(self._sections())

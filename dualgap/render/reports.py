@@ -1,15 +1,21 @@
 """A report in words and small tables."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
+from functools import singledispatch
 
 import numpy as np
 
+from dualgap.api.perceptrons import PerceptronReport
+from dualgap.api.platt import PlattReport
 from dualgap.core.numbers import fraction_text
 from dualgap.core.report import Report
 from dualgap.render.text import Section, as_html, as_text, listing, number
+from dualgap.verifier import lower_text, upper_text
+from dualgap.verifier.mistakes import MistakeReport
 
-__all__ = ["as_html", "as_text", "report_sections"]  # what `Report` shows itself with
+__all__ = ["as_html", "as_text", "report_sections", "sections"]  # `Report` shows itself with these
+
+TIGHT_GAP = 1e-8  # up to here the best b for the reported w is shown as the optimum's
 
 
 def short_fraction(value: Fraction) -> str:
@@ -18,28 +24,82 @@ def short_fraction(value: Fraction) -> str:
     return text if len(text) <= 40 else f"≈{float(value):.12g}"
 
 
+@singledispatch
+def sections(report: Report) -> list[Section]:
+    """What a report shows: the usual sections, and those that its model adds."""
+    return report_sections(report)
+
+
+@sections.register
+def _perceptron(report: PerceptronReport) -> list[Section]:
+    answer, *rest = report_sections(report)
+    return [answer, Section(_w_lines(report)), *rest]
+
+
+@sections.register
+def _mistake_count(report: MistakeReport) -> list[Section]:
+    answer, *rest = report_sections(report)
+    lines = [
+        f"given up (from 0): {listing(report.given_up, most=40) or 'none'}; misclassified: {report.mistakes}",
+        f"the kept rows as a hard margin: {report.hard_margin.verdict}, ‖w‖ = {number(report.w_norm, 6)}",
+    ]
+    return [answer, Section([*lines, *_w_lines(report)]), *rest]
+
+
+@sections.register
+def _platt(report: PlattReport) -> list[Section]:
+    answer, *_, notes = report_sections(report)
+    fit, losses = report.sigmoid, report.cross_entropies
+    line = f"P(+1) = θ(A·score + B), with A = {number(fit.A, 6)} and B = {number(round(fit.B, 12), 6)}"
+    second = (
+        f"second level ({'smoothed' if fit.separated else report.variant}): loss {number(fit.loss)}, "
+        f"Newton decrement {number(fit.decrement, 2)}"
+    )
+    if fit.excess is not None:
+        second += f", so at most {upper_text(fit.excess, 2)} above the minimum"
+    names = (
+        "Platt: θ(A·score + B)",
+        "naive: θ(score)",
+        "naive: logistic regression started from the SVM",
+    )
+    shown = ("needs the linear kernel" if loss is None else number(loss, 6) for loss in losses.values())
+    table = [("", "cross-entropy on the training rows"), *zip(names, shown, strict=True)]
+    first, *evidence = report_sections(report.svm)
+    return [
+        Section([answer.lines[0], line, *answer.lines[1:]]),
+        Section([second], table),
+        notes,
+        Section([f"first level, {first.lines[0]}", *first.lines[3:]]),
+        *evidence,
+    ]
+
+
+def _w_lines(report: Report, indent: str = "") -> list[str]:
+    return [] if report.w is None else [f"{indent}w = ({listing(report.w, lambda value: number(value, 6))})"]
+
+
 def report_sections(report: Report) -> list[Section]:
     """The answer first, then primal beside dual, the residuals, the faults and the route."""
-    sections = [Section(_answer(report)), *_evidence(report)]
+    usual = [Section(_answer(report)), *_evidence(report)]
     if report.faults:
         lines = [
             f"  {fault.message}" + (f"; samples {listing(fault.rows)}" if fault.rows else "")
             for fault in report.faults
         ]
-        sections.append(Section(["What fails (samples count from 0):", *lines]))
+        usual.append(Section(["What fails (samples count from 0):", *lines]))
     if report.route:
         rows = [
             [
                 step.step,
                 step.claimed or "",
                 step.found or "",
-                "" if step.relative_gap is None else number(step.relative_gap, 2),
+                "" if step.relative_gap is None else upper_text(step.relative_gap, 2),
                 "" if step.seconds is None else f"{step.seconds:.3f}",
             ]
             for step in report.route
         ]
-        sections.append(Section(table=[["route", "claimed", "found", "relative gap", "seconds"], *rows]))
-    return [*sections, Section([f"note: {note}" for note in report.notes])]
+        usual.append(Section(table=[["route", "claimed", "found", "relative gap", "seconds"], *rows]))
+    return [*usual, Section([f"note: {note}" for note in report.notes])]
 
 
 def _answer(report: Report) -> list[str]:
@@ -66,7 +126,7 @@ def _intercept_remark(report: Report) -> str:
     low, high = report.b_range
     scale = max(abs(low), abs(high), float(np.abs(report.problem.y).max()))
     unique = high - low <= 1e-9 * scale
-    if report.verdict == "optimal":
+    if report.verdict == "optimal" and (report.relative_gap or 0) <= TIGHT_GAP:
         return " (unique)" if unique else f" (any b from {number(low)} to {number(high)} is optimal)"
     return f" (the best for this w is {number(low)}{'' if unique else ' to ' + number(high)})"
 
@@ -79,11 +139,8 @@ def _exact_lines(report: Report) -> list[str]:
     if exact is None:
         return []
     if exact.objective is None:
-        low, high = (
-            Context(prec=40, rounding=way).divide(end.numerator, end.denominator)
-            for end, way in zip(exact.enclosure, (ROUND_FLOOR, ROUND_CEILING), strict=True)
-        )
-        return [f"rigorous enclosure: {low} ≤ optimum ≤ {high}"]
+        low, high = exact.enclosure
+        return [f"rigorous enclosure: {lower_text(low, 40)} ≤ optimum ≤ {upper_text(high, 40)}"]
     lines = [f"exact optimum: {short_fraction(exact.objective)}, with a gap of exactly 0"]
     multipliers = ("β", exact.beta) if exact.alpha is None else ("α", exact.alpha)
     for name, values in (multipliers, ("w", exact.w)):
@@ -101,18 +158,16 @@ def _evidence(report: Report) -> list[Section]:
     problem, kkt = report.problem, report.kkt
     sides = [
         ["", "primal (minimum)", "dual (maximum)"],
-        ["bound", f"≤ {number(report.primal, 15)}", f"≥ {number(report.dual, 15)}"],
+        ["bound", f"≤ {upper_text(report.primal, 15)}", f"≥ {lower_text(report.dual, 15)}"],
         ["point", f"‖w‖ = {number(report.w_norm, 6)}", f"Σ|β| = {number(np.abs(report.beta).sum(), 6)}"],
         ["", f"Σξ = {number(report.slack.sum(), 6)}", f"Σβ = {number(report.beta.sum(), 2)}"],
     ]
-    gap = f"  gap {number(report.gap, 2)}, of which {number(report.rounding, 2)} allows for rounding"
-    lines = [f"{gap} ({report.arithmetic})"]
-    if report.w is not None:
-        lines.append(f"  w = ({listing(report.w, lambda value: number(value, 6))})")
+    gap = f"  gap {upper_text(report.gap, 2)}, of which {number(report.rounding, 2)} allows for rounding"
+    lines = [f"{gap} ({report.arithmetic})", *_w_lines(report, "  ")]
     if (check := report.lambda_check) is not None:
         outcome = {True: "holds", False: "FAILS", None: "undecided"}[check.holds]
         lines.append(
-            f"  C = 1/(2λ) {outcome}: at λ = {problem.lam:g}, N/(2λ) × the λ form's optimum is "
+            f"  C = 1/(2λ) {outcome}: at λ = {problem.lam:g}, N/(2λ) × the λ form's value is "
             f"{number(check.scaled_objective)}; the minimisers differ by {number(check.distance, 2)}"
         )
     residuals = [["KKT condition", "worst residual", "at sample"]]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.api import giving_up
+from dualgap.api import mistake_count
 from dualgap.core.report import Step
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.exact import Unbounded, pivot
@@ -59,11 +59,11 @@ def test_a_far_outlier_can_be_given_up():
 
 
 def test_a_wrong_proposal_is_bettered(monkeypatch):
-    def propose(problem, search, budget):
+    def propose(problem, search):
         search.offer(np.array([True, False, False, False, False, True]))
         return Step("a poor solver", "optimal")
 
-    monkeypatch.setattr(giving_up, "_propose", propose)
+    monkeypatch.setattr(mistake_count, "_propose", propose)
     assert dg.solve(dg.mistake_count(X6, Y6, C=10)).objective == pytest.approx(12)
 
 
@@ -82,7 +82,7 @@ def test_with_a_small_cost_one_class_is_given_up():
 
 def test_a_search_that_is_cut_short_says_so():
     report = dg.solve(dg.mistake_count(X6, Y6, C=10), max_time=0)
-    assert not report.proved and "time limit" in report.reason
+    assert not report.proved and "time limit" in report.reason and report.stopped_by == "max_time"
     assert report.lower_bound <= 12 <= report.objective
 
 

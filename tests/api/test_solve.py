@@ -17,7 +17,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.preprocessing import minmax_scale
 
 import dualgap as dg
-from dualgap.api import solving
+from dualgap.api import plans, progress
 from dualgap.core.models import CONVEX
 from dualgap.core.problem import make_problem
 from dualgap.solvers.budget import Budget
@@ -129,7 +129,7 @@ def test_no_time_at_all_still_gives_true_bounds(model, kernel):
     problem = random_problem(model, 0, kernel, N=500)
     stopped = dg.solve(problem, max_time=0)
     assert stopped.verdict == "undecided"
-    assert stopped.reason.startswith("stopped at the time limit")
+    assert stopped.reason.startswith("stopped at the time limit") and stopped.stopped_by == "max_time"
     assert overlap(stopped, dg.solve(problem))
 
 
@@ -137,29 +137,32 @@ def stop_after(monkeypatch, looks, stop):
     """Call `stop(budget)` when a solver has reported its progress so many times."""
     seen = []
 
-    def progress(budget, phase, gap):
+    def note(budget, phase, gap):
         seen.append(phase)
         if len(seen) == looks:
             stop(budget)
 
-    monkeypatch.setattr(Budget, "progress", progress)
-    monkeypatch.setattr(solving, "QUICK", 0)
+    monkeypatch.setattr(Budget, "progress", note)
+    monkeypatch.setattr(progress, "QUICK", 0)
 
 
 @pytest.mark.parametrize(
-    ("stop", "cause"),
+    ("stop", "field", "cause"),
     [
-        (lambda budget: signal.raise_signal(signal.SIGINT), "interrupted"),
-        (lambda budget: setattr(budget, "seconds", 0), "stopped at the time limit"),
+        (lambda budget: signal.raise_signal(signal.SIGINT), "interrupt", "interrupted"),
+        (lambda budget: setattr(budget, "seconds", 0), "max_time", "stopped at the time limit"),
+        (lambda budget: setattr(budget, "max_iter", 3), "max_iter", "stopped at max_iter=3"),
     ],
 )
 def test_stopping_midway_returns_the_best_point_which_a_warm_start_finishes(
-    optimum, monkeypatch, stop, cause
+    optimum, monkeypatch, stop, field, cause
 ):
     stop_after(monkeypatch, 8, stop)
     stopped = dg.solve(optimum.problem, progress=True)
     assert stopped.verdict == "undecided"
     assert stopped.reason.startswith(cause)
+    assert stopped.stopped_by == stopped.to_dict()["stopped_by"] == field
+    assert optimum.stopped_by is None
     assert 0 < stopped.dual < optimum.dual < optimum.primal < stopped.primal
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert dg.solve(optimum.problem, warm_start=stopped).verdict == "optimal"
@@ -180,22 +183,22 @@ def test_a_tolerance_past_float64_is_undecided_with_the_cause():
 
 
 def test_progress_shows_the_gap_on_standard_error_only_when_wanted(optimum, capsys, monkeypatch):
-    monkeypatch.setattr(solving, "PROGRESS_DELAY", 0)
-    for terminal, progress, shown in (
+    monkeypatch.setattr(progress, "PROGRESS_DELAY", 0)
+    for terminal, wanted, shown in (
         (False, True, True),
         (False, None, False),
         (True, None, True),
         (True, False, False),
     ):
         monkeypatch.setattr(sys.stderr, "isatty", partial(bool, terminal))
-        dg.solve(optimum.problem, progress=progress)
+        dg.solve(optimum.problem, progress=wanted)
         out, err = capsys.readouterr()
         assert (out, "gap" in err, bool(err)) == ("", shown, shown)
 
 
 def test_the_estimated_gap_ends_near_the_true_one(optimum):
     gaps = []
-    solving.solve_within(optimum.problem, 1e-9, Budget(on_progress=lambda phase, gap: gaps.append(gap)))
+    plans.solve_within(optimum.problem, 1e-9, Budget(on_progress=lambda phase, gap: gaps.append(gap)))
     assert gaps[0] == 1
     assert np.nanmin(gaps) < 1e-3
 

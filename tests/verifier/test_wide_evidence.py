@@ -65,7 +65,7 @@ def test_overlapping_intervals_show_nothing(primal):
 def test_b_is_blamed_only_if_another_is_certainly_better():
     blurred = {"radius": np.full(6, 0.1)}  # four rows may each pay 0.1 more than 3.125
     assert not _wrong_intercept(measured(scores=blurred, primal=span(3.5, 9)), 1e-9)
-    assert _wrong_intercept(measured(scores=blurred, primal=span(3.6, 9)), 1e-9)[0].message.endswith("3.525")
+    assert "3.525" in _wrong_intercept(measured(scores=blurred, primal=span(3.6, 9)), 1e-9)[0].message
 
 
 def test_an_exact_figure_needs_a_gap_of_zero_at_the_given_point():
