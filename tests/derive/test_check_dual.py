@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 import dualgap as dg
+from dualgap.core.kernels import KERNELS
+from dualgap.core.models import CONVEX, MODELS, PARAMETERS
+from dualgap.core.problem import make_problem
 from tests.derive.correct_duals import STYLES, hard, soft_maximum, svr_two_multipliers
 from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped
 
@@ -48,6 +51,28 @@ def test_no_false_alarm_on_a_correct_dual(style):
     report = dg.check_dual(dual, model, recover=recover, seed=style, examples=10)
     assert report.verdict == "no-counterexample", report
     assert report.examples >= 30
+
+
+@pytest.mark.parametrize("model", CONVEX)
+def test_every_model_passes_its_own_parameters(model):
+    names = MODELS[model].parameters
+
+    def dual(X, y, **given):
+        return dg.dual(make_problem(model, X, y, **{name: given[name] for name in names}))
+
+    assert dg.check_dual(dual, model, data=THREE)
+    for name in names:
+        first, other = PARAMETERS[name].examples[:2]
+        fixed = functools.partial(lambda wrong, X, y, **given: dual(X, y, **given | wrong), {name: first})
+        assert dg.check_dual(fixed, model, parameters={name: [other]}).verdict == "refuted"
+        assert dg.check_equivalent(model, model, data=THREE, parameters={name: [first, other]}).examples == 2
+
+
+@pytest.mark.parametrize("kind", KERNELS.values())
+def test_every_kernel_can_be_given(kind):
+    data = THREE | {"kernel": kind(), "C": 1 / 64}
+    assert reproduced(dg.check_dual(hard, data=data)).verdict == "refuted"
+    assert dg.check_dual(hard, "hard-svm", data=data)
 
 
 def test_the_sign_follows_the_sense_so_a_primal_is_no_dual():

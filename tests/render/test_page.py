@@ -4,20 +4,21 @@ import base64
 import re
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
+from itertools import chain
 from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from sklearn.svm import SVC, LinearSVC
 
 import dualgap as dg
 from dualgap.cli import main
+from dualgap.core.kernels import KERNELS
 from dualgap.core.models import MODELS
 from dualgap.core.problem import make_problem
-from dualgap.render.page.mathematics import statement
-from dualgap.render.page.samples import telling_rows
 
 SIX, LABELS = np.array([[0.0], [3], [4], [6], [7], [10]]), np.array([-1, -1, 1, -1, 1, 1])
 
@@ -39,24 +40,41 @@ def page_of(result, folder, name="page.html", **names):
     return (folder / name).read_text(encoding="utf-8")
 
 
-def formulas(rows):
-    return ["".join(ElementTree.fromstring(formula).itertext()) for _, formula in rows]
+def sides(page):
+    """The text of each formula of the primal, and of the dual if there is one."""
+    blocks = re.findall(r'<div class="formulas">(.*?)\n</div></div>', page, re.DOTALL)
+    return [[words(formula) for formula in re.findall("<math.*?</math>", block)] for block in blocks]
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """They are most of a page's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda *arguments, **options: None)
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_every_model_is_typeset(model):
-    stated = statement(make_problem(model, SIX, LABELS))
-    assert stated.primal and bool(stated.dual) == (MODELS[model].loss is not None)
-    assert not re.search(r"[\\$_^]", "".join(formulas(stated.primal + stated.dual)))
-    if stated.dual:
-        has_balance = any(re.fullmatch("∑n.*=0", formula) for formula in formulas(stated.dual))
+def test_every_model_is_typeset(model, tmp_path, no_pictures):
+    primal, *dual = sides(page_of(dg.solve(make_problem(model, SIX, LABELS)), tmp_path))
+    assert primal and bool(dual) == (MODELS[model].loss is not None)
+    assert not re.search(r"[\\$_^]", "".join(chain(primal, *dual)))
+    if dual:
+        has_balance = any(re.fullmatch("∑n.*=0", formula) for formula in dual[0])
         assert has_balance == (MODELS[model].intercept is None)
 
 
-def test_the_soft_svm_reads_as_on_its_slide():
-    stated = statement(dg.soft_svm(SIX, LABELS, sample_weight=[1, 2, 1, 1, 1, 1]))
-    assert formulas(stated.primal) == ["minw,b,ξ12w⊤w+∑nCnξn", "yn(w⊤zn+b)≥1−ξn", "ξn≥0"]
-    assert formulas(stated.dual)[:3] == ["maxα∑nαn−12α⊤Qα", "∑nynαn=0", "0≤αn≤Cn"]
+@pytest.mark.parametrize("kind", KERNELS.values())
+def test_every_kernel_is_typeset(kind, tmp_path, no_pictures):
+    page = page_of(dg.solve(dg.soft_svm(SIX, LABELS, kernel=kind())), tmp_path)
+    text = words(re.search('<div class="settings">.*', page)[0])
+    assert re.match(r"Knm=zn⊤zm=[^\\$_^]*xn[^\\$_^]*xm[^\\$_^]*C = 1", text)
+    assert text.count(" = ") == 3 + len(kind.parameters)  # C, λ = 1/(2C) = …, and the kernel's
+
+
+def test_the_soft_svm_reads_as_on_its_slide(tmp_path, no_pictures):
+    report = dg.solve(dg.soft_svm(SIX, LABELS, sample_weight=[1, 2, 1, 1, 1, 1]))
+    primal, dual = sides(page_of(report, tmp_path))
+    assert primal == ["minw,b,ξ12w⊤w+∑nCnξn", "yn(w⊤zn+b)≥1−ξn", "ξn≥0"]
+    assert dual[:3] == ["maxα∑nαn−12α⊤Qα", "∑nynαn=0", "0≤αn≤Cn"]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +103,7 @@ def test_the_samples_in_conflict_head_the_table(tmp_path):
     assert len(rows) == 6 and not any(flag for flag, _ in rows[3:])
 
 
+@pytest.mark.slow
 def test_a_large_table_keeps_the_telling_rows(tmp_path):
     random = np.random.default_rng(0)
     y = random.choice([-1, 1], 20_000)
@@ -99,7 +118,8 @@ def test_a_large_table_keeps_the_telling_rows(tmp_path):
     quiet = int(np.argmax(y * report.scores))
     alpha = report.alpha + (np.arange(20_000) == quiet)
     assert quiet not in shown
-    assert quiet in telling_rows(dg.check(report.problem, alpha=alpha, w=report.w, b=report.b), 10)
+    spoiled = dg.check(report.problem, alpha=alpha, w=report.w, b=report.b)
+    assert f'<tr class="flagged"><td>{quiet}</td>' in page_of(spoiled, tmp_path)
 
 
 def test_threads_and_a_users_settings_change_nothing(tmp_path):
@@ -131,7 +151,7 @@ def test_a_refusal_leaves_the_old_page(tmp_path):
 
 
 def run(folder, *arguments):
-    assert main([*map(str, arguments), "--html", str(folder / "page.html")]) in (0, 1)
+    assert main([*map(str, arguments), "--html", str(folder / "page.html")]) == 0
     return (folder / "page.html").read_text(encoding="utf-8")
 
 
@@ -181,4 +201,4 @@ def test_an_audit_of_a_penalised_intercept_names_the_constant_column(tmp_path):
     audit = dg.audit(LinearSVC().fit(SIX, LABELS), SIX, LABELS)
     page = page_of(audit, tmp_path, feature_names=["size"])
     assert re.findall(r'"button">([^<]*)', page)[-2:] == ["size", "constant"]
-    assert formulas(statement(audit.problem).primal)[1] == "ynw⊤zn≥1−ξn"
+    assert sides(page)[0][1] == "ynw⊤zn≥1−ξn"

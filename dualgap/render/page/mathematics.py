@@ -11,6 +11,8 @@ from latex2mathml.converter import convert
 from markupsafe import Markup
 
 from dualgap.core import losses
+from dualgap.core.kernels import KERNEL_PARAMETERS, is_built_in
+from dualgap.core.models import PARAMETERS
 from dualgap.core.problem import Problem
 
 Rows = list[tuple[str, str]]  # a few words, then LaTeX
@@ -22,6 +24,7 @@ _IN_BETA = r"\frac{1}{2} \beta^\top K \beta"
 _FROM_ALPHA = r"Q_{nm} = y_n y_m K_{nm}, \quad w = \sum_n \alpha_n y_n z_n"
 _FROM_BETA = r"w = \sum_n \beta_n z_n"
 _BOX = r"0 \le \alpha_n \le $C"
+_TUBE_TERM = r" - \varepsilon \sum_n |\beta_n|"
 _UP, _DOWN = r"_n^{\wedge}", r"_n^{\vee}"
 
 
@@ -35,7 +38,8 @@ class _Pair:
     variables: tuple[str, str] = ("", r"\alpha")  # the primal's beside w and b, and the dual's
 
 
-_PAIRS: dict[type[losses.Loss], _Pair] = {
+# The losses that the lectures write with slack variables or in α.
+_SLIDES: dict[type[losses.Loss], _Pair] = {
     losses.HardMargin: _Pair(
         _NORM, (r"y_n $F \ge 1",), rf"\sum_n \alpha_n - {_QUADRATIC}", (r"\alpha_n \ge 0",)
     ),
@@ -84,7 +88,7 @@ _PAIRS: dict[type[losses.Loss], _Pair] = {
 _SQUARED_TUBE = _Pair(
     rf"{_NORM} + $CSUM \xi_n^2",
     (r"|y_n - $F| \le \varepsilon + \xi_n",),
-    _PAIRS[losses.Squared].dual + r" - \varepsilon \sum_n |\beta_n|",
+    _SLIDES[losses.Squared].dual + _TUBE_TERM,
     (),
     (_FROM_BETA,),
     (r",\xi", r"\beta"),
@@ -97,17 +101,9 @@ _ONE_CLASS = _Pair(
     (r"w = \sum_n \alpha_n z_n",),
     (r",\xi", r"\alpha"),
 )
-_ANY_LOSS = _Pair(
-    rf"{_NORM} + $CSUM \ell(y_n, $F)",
-    (),
-    rf"-{_IN_BETA} - $CSUM \ell^*(y_n, {{-\beta_n}} / $C)",
-    (),
-    (_FROM_BETA,),
-    ("", r"\beta"),
-)
 _MISTAKE = r"y_n (w^\top z_n + b) \le 0"
 _UPDATE = [("while", _MISTAKE), ("set", r"w \leftarrow w + y_n z_n, \quad b \leftarrow b + y_n")]
-_WITHOUT_DUAL: dict[str, Rows] = {
+_WITHOUT_DUAL: dict[str, Rows] = {  # by plan
     "platt": [
         ("first", rf"\underset{{w,b}}{{\min}} \; {_NORM} + $CSUM \max (0, 1 - y_n $F)"),
         ("then", r"\underset{A,B}{\min} \; \sum_n \ln (1 + e^{-y_n (A f_n + B)})"),
@@ -120,11 +116,6 @@ _WITHOUT_DUAL: dict[str, Rows] = {
     ],
     "pla": _UPDATE,
     "pocket": [*_UPDATE, ("keep the least", rf"\sum_n [{_MISTAKE}]")],
-}
-_KERNELS = {
-    "linear": r"z_n = x_n, \quad K_{nm} = x_n^\top x_m",
-    "polynomial": r"K_{nm} = z_n^\top z_m = (\zeta + \gamma x_n^\top x_m)^{q}",
-    "gaussian": r"K_{nm} = z_n^\top z_m = \exp ({-\gamma} \| x_n - x_m \|^2)",
 }
 
 
@@ -150,21 +141,30 @@ def statement(problem: Problem) -> Statement:
         [(words, typeset(Template(latex).substitute(symbols))) for words, latex in rows]
         for rows in _sides(problem)
     )
-    kernel = problem.kernel.to_dict()
-    names = {"C": "C", "epsilon": "ε", "gamma": "γ", "degree": "q", "coef0": "ζ"}
-    values = {name: getattr(problem, name) for name in problem.model.parameters} | kernel
-    settings = [f"{symbol} = {values[name]:g}" for name, symbol in names.items() if name in values]
+    values, known = problem.parameters | problem.kernel.settings, PARAMETERS | KERNEL_PARAMETERS
+    settings = [f"{known[name].symbol} = {float(value):g}" for name, value in values.items()]
     if "C" in values:
         settings += [f"λ = 1/(2C) = {problem.lam:g}", *["Cₙ is C times the sample's weight"] * is_weighted]
-    formula = typeset(_KERNELS.get(kernel["name"], r"K_{nm} = z_n^\top z_m \quad \text{as given}"))
+    left = r"K_{nm} = z_n^\top z_m" if is_built_in(problem.kernel) else "K_{nm}"
+    formula = typeset(f"{left} = {problem.kernel.latex}")
     return Statement(problem.model.summary, primal, dual, formula, ", ".join(settings))
+
+
+def _from_loss(loss: losses.Loss) -> _Pair:
+    """For a loss that has no slide. The conjugate of a piecewise linear one is spelled out as a box."""
+    dual, box = rf"-{_IN_BETA} - $CSUM \ell^*(y_n, {{-\beta_n}} / $C)", []
+    if loss.quadratic_dual and loss.degree == 1 and loss.two_sided:
+        dual = rf"y^\top \beta - {_IN_BETA}" + (_TUBE_TERM if loss.epsilon else "")
+        box = [rf"{{-{loss.rise:g}}} \, $C \le \beta_n \le {loss.fall:g} \, $C"]
+    where = (rf"\ell(y, f) = {loss.latex}", _FROM_BETA)
+    return _Pair(rf"{_NORM} + $CSUM \ell(y_n, $F)", (), dual, tuple(box), where, ("", r"\beta"))
 
 
 def _sides(problem: Problem) -> tuple[Rows, Rows]:
     model = problem.model
     if model.loss is None:
-        return _WITHOUT_DUAL.get(model.name, []), []
-    pair = _ONE_CLASS if model.task == "one-class" else _PAIRS.get(model.loss, _ANY_LOSS)
+        return _WITHOUT_DUAL.get(model.plan, []), []
+    pair = _ONE_CLASS if model.task == "one-class" else _SLIDES.get(model.loss) or _from_loss(problem.loss)
     if model.loss is losses.Squared and problem.epsilon:
         pair = _SQUARED_TUBE
     balance = r"\sum_n y_n \alpha_n = 0" if _FROM_ALPHA in pair.where else r"\sum_n \beta_n = 0"
@@ -186,5 +186,5 @@ def _listed(words: str, formulas: tuple[str, ...]) -> Rows:
 
 
 def typeset(latex: str) -> Markup:
-    """Only this module's own LaTeX comes here, never a user's text."""
+    """Only dualgap's own LaTeX comes here, never a user's text."""
     return Markup(convert(latex, display="block"))

@@ -15,13 +15,15 @@ from markupsafe import Markup
 
 from dualgap import __version__
 from dualgap.core.errors import InputError
+from dualgap.core.files import check_writable, write_atomically
 from dualgap.core.numbers import Array
 from dualgap.core.report import Report
-from dualgap.core.summary import Section, number, report_sections
-from dualgap.io.data.writing import check_writable, write_atomically
 from dualgap.render.page.figures import Picture, grid_picture, report_pictures
 from dualgap.render.page.mathematics import Statement, statement
 from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable
+from dualgap.render.reports import report_sections
+from dualgap.render.text import Section
+from dualgap.verifier import lower_text, upper_text
 
 MAX_PARTS = 10  # problems shown in detail, where a result has several
 TERMINAL_WIDTH = 100
@@ -177,7 +179,7 @@ def _render(**content: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["number"] = number
+    environment.filters |= {"lower_text": lower_text, "upper_text": upper_text}
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assets = {"style": Markup(style), "script": Markup(script), "digest": digest, "version": __version__}
     return environment.from_string(template).render(content | assets)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dualgap.core.numbers import Array, dense
 from dualgap.core.report import Report
-from dualgap.core.summary import number
+from dualgap.core.wording import number
 
 MAX_ROWS = 2_000  # on the whole page
 MAX_FEATURES = 8  # with more, no feature is shown
@@ -107,7 +107,7 @@ def sample_table(
         ("ray α", None if report.ray is None else np.array(report.ray, dtype=float)),
     ]
     columns = [(name, values[rows]) for name, values in columns if values is not None]
-    if problem.n_features <= MAX_FEATURES and problem.kernel.name != "precomputed":
+    if problem.n_features <= MAX_FEATURES and not problem.takes_gram:
         names = feature_names or [f"x{place + 1}" for place in range(problem.n_features)]
         columns += zip(names, dense(problem.X[rows]).T, strict=True)
     flagged = is_named[rows]

@@ -153,5 +153,5 @@ def segments(ax: Axes, starts: Any, ends: Any, name: str, line: Any = "-", colou
 
 def padded(values: Array, share: float = 0.08) -> tuple[float, float]:
     low, high = float(np.min(values)), float(np.max(values))
-    room = share * (high - low) or 0.5 * max(1.0, abs(low))
-    return low - room, high + room
+    padding = share * (high - low) or 0.5 * max(1.0, abs(low))
+    return low - padding, high + padding

@@ -9,7 +9,6 @@ from matplotlib.patches import Patch
 from scipy.spatial import KDTree
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
@@ -17,7 +16,6 @@ from dualgap.render.plots import canvas
 from dualgap.render.plots.canvas import BLUE, GREY, INK, ORANGE, PALE
 
 KERNEL_VALUES = 6e7  # spent on the grid of one picture
-MARGIN_MODELS = ("hard-svm", "soft-svm", "squared-hinge", "one-class", "platt", "mistake-count")
 
 
 def boundary(
@@ -40,28 +38,30 @@ def boundary(
     else:
         canvas.needs(report, "boundary", "scores")
         ax = canvas.one_axes(ax)
-        view = _plane if problem.n_features == 2 and _predicts(problem) else _side_view
+        view = _plane if problem.n_features == 2 and not problem.takes_gram else _side_view
         keys = view(ax, report, feature_names)
     if legend:
         canvas.add_legend(ax, keys)
     return ax
 
 
-def _predicts(problem: Problem) -> bool:
-    """Whether X holds real features, so that there are scores between the samples."""
-    return not isinstance(problem.kernel, Precomputed) or problem.kernel.function is not None
+def _has_margin(problem: Problem) -> bool:
+    """Whether a sample costs nothing from yf = 1 on."""
+    if problem.model.loss is None:
+        return problem.model.has_objective
+    return not problem.loss.value(np.ones(2), np.array([1.0, 2.0])).any()
 
 
 def _violations(report: Report) -> Array:
     """The samples whose ξ is large enough to be more than rounding."""
     problem = report.problem
     assert report.scores is not None
-    has_margin = problem.model.name in MARGIN_MODELS and problem.model.name != "mistake-count"
-    return np.flatnonzero(has_margin & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
+    pays_slack = _has_margin(problem) and problem.model.plan != "mistake-count"
+    return np.flatnonzero(pays_slack & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
 
 
 def _levels(problem: Problem) -> list[int]:
-    if problem.model.name not in MARGIN_MODELS:
+    if not _has_margin(problem):
         return []
     return [1] if problem.model.task == "one-class" else [-1, 1]
 
@@ -121,7 +121,7 @@ def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) 
 def _spread(problem: Problem, names: Sequence[str] | None) -> tuple[Array, str]:
     """One number a sample, to lay the samples out along: the feature, or the data's longest direction."""
     X = problem.X
-    if not _predicts(problem):
+    if problem.takes_gram:
         return np.arange(problem.n_samples, dtype=float), "sample"
     if problem.n_features == 1:
         return dense(X)[:, 0], canvas.feature_label(names, 0, 1)
@@ -149,7 +149,7 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
         ax.axhline(
             level, color=INK, linestyle="--" if level else "-", linewidth=1 if level else 1.8, zorder=4
         )
-    if problem.n_features == 1 and _predicts(problem):
+    if problem.n_features == 1 and not problem.takes_gram:
         ax.plot(*_curve(report, x), color=GREY, linestyle=":", label="score")
     canvas.segments(ax, (x[rows], f[rows]), (x[rows], problem.y[rows]), "ξ")
     keys = canvas.samples(ax, report, x, f)
@@ -160,7 +160,7 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
 
 def _conflict(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     problem, rows = report.problem, list(report.conflict or ())
-    if problem.n_features == 2 and _predicts(problem):
+    if problem.n_features == 2 and not problem.takes_gram:
         x, y = dense(problem.X).T
         across, up = (canvas.feature_label(names, place, 2) for place in (0, 1))
     else:
@@ -182,7 +182,7 @@ def tube(
 ) -> Axes:
     """A regression with its tube: ξ^∧ is a solid line from a target above it, ξ^∨ a dotted one from below.
 
-    Ridge regression has no tube, and shows its residuals. One feature is drawn as it is; with more, the
+    A model without a tube shows its residuals. One feature is drawn as it is; with more, the
     residual y − f is drawn against the score f. The shapes are those of `boundary`.
     """
     canvas.needs(report, "tube", "scores")
@@ -191,13 +191,13 @@ def tube(
     if problem.model.task != "regression":
         raise InputError(f"tube is for regression; for {problem.model.name}, use boundary")
     ax, epsilon, target = canvas.one_axes(ax), problem.epsilon, canvas.plain(target_name or "y")
-    if problem.n_features == 1 and _predicts(problem):
+    if problem.n_features == 1 and not problem.takes_gram:
         x, across = _spread(problem, feature_names)
         y, centre, (grid, middle) = problem.y, f, _curve(report, x)
     else:
         x, y, centre, grid, middle = f, problem.y - f, 0 * f, np.array(canvas.padded(f, 0.04)), np.zeros(2)
         across, target = "score f", f"{target} − f"
-    has_tube = "epsilon" in problem.model.parameters
+    has_tube = problem.model.has_tube
     lines: list[Any] = [canvas.key("fit", line="-", linewidth=1.8)]
     ax.plot(grid, middle, color=INK, linewidth=1.8, zorder=2.5 if len(x) < 300 else 6)
     if has_tube:

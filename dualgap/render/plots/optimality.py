@@ -15,6 +15,7 @@ from dualgap.core.report import Report
 from dualgap.render.plots import canvas
 from dualgap.render.plots.canvas import BLUE, GREY, INK, ORANGE, PALE
 from dualgap.render.plots.iterates import trace
+from dualgap.verifier import proved_value, upper_text
 
 
 def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) -> Axes:
@@ -30,19 +31,15 @@ def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) ->
     loss, ax = problem.loss, canvas.one_axes(ax)
     weights = np.where((problem.weights > 0) & (not loss.hard), problem.weights, 1)
     if regression:
-        x, y, steps = problem.y - report.scores, report.beta / weights, [-problem.epsilon, problem.epsilon]
+        x, y = problem.y - report.scores, report.beta / weights
     else:
-        x, y, steps = problem.y * report.scores, problem.y * report.beta / weights, [0, 1]
-    (left, right), C = canvas.padded(np.append(x, steps)), problem.C
-    if loss.smooth:
-        across = np.linspace(left, right, 400)
-        up = -C * (loss.slope(across, 0 * across) if regression else loss.slope(np.ones(400), across))
-    elif regression:
-        across, up = np.array([left, *np.repeat(steps, 2), right]), C * np.array([-1, -1, 0, 0, 1, 1])
-    elif loss.hard:
-        across, up = np.array([1, 1, right]), np.array([1.15 * y.max() or 1, 0, 0])
+        x, y = problem.y * report.scores, problem.y * report.beta / weights
+    left, right = canvas.padded(np.append(x, [-problem.epsilon, problem.epsilon] if regression else [0, 1]))
+    if regression:  # the residual of a target of 0 is −f
+        scores, up = _allowed(problem, 0, -right, -left, y.max())
+        across, up = -scores[::-1], up[::-1]
     else:
-        across, up = np.array([left, 1, 1, right]), np.array([C, C, 0, 0])
+        across, up = _allowed(problem, 1, left, right, y.max())
     ax.plot(across, up, color=GREY, linewidth=1.4, zorder=1, label="allowed at an optimum")
     keys = canvas.samples(ax, report, x, y)
     blamed = _off_curve(x, y, across, up) & (problem.weights > 0) & (report.verdict != "optimal")
@@ -50,14 +47,27 @@ def staircase(report: Report, ax: Axes | None = None, *, legend: bool = True) ->
     canvas.ringed(ax, x[blamed], y[blamed], "off the curve")
     ax.set_xlim(left, right)
     title = ""
-    if not loss.smooth and not loss.hard and 0 < np.abs(y).max() < C / 5:
+    if not (loss.smooth or loss.hard) and 0 < np.abs(y).max() < np.abs(up[up != 0]).min() / 5:
         ax.set_ylim(canvas.padded(np.append(y, 0), 0.15))
-        title = f"the step at C = {C:g} is out of view"
+        title = f"the step at C = {problem.C:g} is out of view"
     name = ("β" if regression else "α") + (" / weight" if np.any(weights != 1) else "")
     canvas.label(ax, "residual y − f" if regression else "margin y·f", name, title)
     if legend:
         canvas.add_legend(ax, keys)
     return ax
+
+
+def _allowed(problem: Problem, target: int, left: float, right: float, largest: float) -> tuple[Array, Array]:
+    """The graph of β ∈ −C ∂ℓ(target, f), for f from `left` to `right`. An endless step clears `largest`."""
+    loss, y = problem.loss, np.array(float(target))
+    if loss.smooth:
+        scores = np.linspace(left, right, 400)
+        return scores, -problem.C * loss.derivative(np.full(400, y), scores)
+    (below, above), (low, high) = loss.kinks(y), loss.domain(y, np.array(problem.C))
+    corners = [(left, high), (below, high)] if np.isfinite(high) else [(below, 1.15 * largest or 1)]
+    corners += [(below, 0), (above, 0), (above, low)] if np.isfinite(above) else [(below, 0)]
+    scores, beta = np.array([*corners, (right, low)], dtype=float).T
+    return scores, beta
 
 
 def _off_curve(x: Array, y: Array, across: Array, up: Array) -> Array:
@@ -88,8 +98,8 @@ def objective_over_b(report: Report, ax: Axes | None = None) -> Axes:
         return norm**2 / 2 + np.array(losses)
 
     unit = 1.0 if problem.model.task != "regression" else float(np.std(problem.y - raw)) or 1.0
-    reach, unique = max(high - low, unit / 2, low - b, b - high), high - low <= 1e-9 * unit
-    left, right = min(low, b) - reach, max(high, b) + reach
+    padding, unique = max(high - low, unit / 2, low - b, b - high), high - low <= 1e-9 * unit
+    left, right = min(low, b) - padding, max(high, b) + padding
     grid = np.array([low, high]) if loss.hard else np.union1d(np.linspace(left, right, 301), [low, high])
     ax = canvas.one_axes(ax)
     ax.plot(grid, objective(grid), color=BLUE, linewidth=1.8, label="primal objective")
@@ -124,7 +134,8 @@ def closing_in(problem: Problem | Report, ax: Axes | None = None, *, log: bool =
     problem = problem.problem if isinstance(problem, Report) else problem
     method, primal, dual = trace(problem)
     ax, steps, gap = canvas.one_axes(ax), np.arange(len(primal)), primal[-1] - dual[-1]
-    optimum, title = (primal[-1] + dual[-1]) / 2, f"{primal[-1]:.9g}, to a relative gap of"
+    optimum = (primal[-1] + dual[-1]) / 2
+    title = f"{proved_value(dual[-1], primal[-1])}, to a relative gap of"
     if gap > 1e-7 * primal[-1]:  # the midpoint would be a poor stand-in
         optimum, title = reference(problem).primal or optimum, "stopped short, at a relative gap of"
     unit = optimum or 1.0
@@ -153,18 +164,17 @@ def closing_in(problem: Problem | Report, ax: Axes | None = None, *, log: bool =
     elif np.nanmax(primal) > top > 0:
         ax.set_ylim(-0.04 * top, top)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    title += f" {gap / (primal[-1] or 1):.1g}"
+    title += f" {upper_text(gap / (primal[-1] or 1), 1)}"
     canvas.label(ax, f"step of {method}", "(bound − optimum) / optimum" if log else "objective", title)
     canvas.add_legend(ax, columns=2)
     return ax
 
 
 def _signed_power(value: float, _: Any) -> str:
-    return (
-        f"{value:+.0e}".replace("e+00", "").replace("e+0", "e").replace("e-0", "e-").replace("-", "−")
-        if value
-        else "0"
-    )
+    if not value:
+        return "0"
+    power = round(np.log10(abs(value)))
+    return (f"{np.sign(value):+.0f}" + (f"e{power}" if power else "")).replace("-", "−")
 
 
 def sparsity(reports: Report | Sequence[Report], ax: Axes | None = None) -> Axes:

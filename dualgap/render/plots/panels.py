@@ -108,8 +108,8 @@ def classification_losses(ax: Axes | None = None) -> Axes:
 def regression_losses(ax: Axes | None = None, *, epsilon: float = 0.5) -> Axes:
     """The tube loss and the squared loss against the residual y − f."""
     epsilon = float(parameter("epsilon", epsilon, sign="non-negative"))
-    reach = max(2.0, 2 * epsilon)
-    ax, residual = canvas.one_axes(ax), np.union1d(np.linspace(-reach, reach, 201), [-epsilon, epsilon])
+    end = max(2.0, 2 * epsilon)
+    ax, residual = canvas.one_axes(ax), np.union1d(np.linspace(-end, end, 201), [-epsilon, epsilon])
     tube_loss = losses.Tube(epsilon).value(residual, 0 * residual)
     ax.plot(residual, tube_loss, color=INK, label=f"tube, ε = {epsilon:g}")
     ax.plot(residual, losses.Squared().value(residual, 0 * residual), "--", color=ORANGE, label="squared")

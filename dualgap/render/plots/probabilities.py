@@ -18,7 +18,7 @@ from dualgap.render.plots.canvas import BLUE, GREY, INK, ORANGE
 def platt_sigmoid(report: Report, ax: Axes | None = None) -> Axes:
     """Platt's θ(A·score + B) beside the unfitted θ(score), with the samples of +1 on top and of −1 below."""
     canvas.needs(report, "platt_sigmoid", "scores")
-    if report.problem.model.name != "platt":
+    if report.problem.model.plan != "platt":
         raise InputError(f"platt_sigmoid needs a report on a platt problem, not {report.problem.model.name}")
     fitted: Any = report
     ax, grid = canvas.one_axes(ax), np.linspace(*canvas.padded(np.append(fitted.scores, [-1, 1])), 400)
@@ -44,7 +44,7 @@ def calibration(
     """
     canvas.needs(report, "calibration", "scores")
     problem = report.problem
-    is_platt = problem.model.name == "platt"
+    is_platt = problem.model.plan == "platt"
     if not is_platt and problem.model.loss is not Logistic:
         raise InputError(
             f"{problem.model.name} gives no probabilities; calibration is for platt and logistic"

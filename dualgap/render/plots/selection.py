@@ -36,11 +36,11 @@ def selection_grid(selection: "Selection", axes: Any = None) -> Array:
     pair = canvas.many_axes(axes, 1, 2, (4.8, float(np.clip(1.4 + 0.5 * len(rows), 2, 7))))[0]
     titles = {"error": f"{selection.metric}, {selection.method}", "support_fraction": "#SV / N"}
     for ax, (field, title) in zip(pair, titles.items(), strict=True):
-        grid, doubtful = np.full((len(rows), len(columns)), np.nan), set()
+        grid, uncertified = np.full((len(rows), len(columns)), np.nan), set()
         for place, cell in zip(places, cells, strict=True):
             grid[place] = np.nan if getattr(cell, field) is None else getattr(cell, field)
-            doubtful |= {place} if cell.uncertified else set()
-        _shade(ax, grid, doubtful)
+            uncertified |= {place} if cell.uncertified else set()
+        _shade(ax, grid, uncertified)
         if selection.best is not None:
             row, column = places[cells.index(selection.best)]
             for colour, width in (("white", 5), (INK, 2.2)):
@@ -55,7 +55,7 @@ def selection_grid(selection: "Selection", axes: Any = None) -> Array:
     return pair
 
 
-def _shade(ax: Axes, grid: Array, doubtful: set[tuple[int, int]]) -> None:
+def _shade(ax: Axes, grid: Array, uncertified: set[tuple[int, int]]) -> None:
     known = grid[np.isfinite(grid)]
     scale = Normalize(*((known.min(), known.max()) if len(known) else (0, 1)))
     edges = (np.arange(count + 1) - 0.5 for count in grid.shape[::-1])
@@ -65,7 +65,7 @@ def _shade(ax: Axes, grid: Array, doubtful: set[tuple[int, int]]) -> None:
         ax.figure.colorbar(mesh, ax=ax)
     for (row, column), value in np.ndenumerate(grid):
         text = "–" if np.isnan(value) else f"{value:.3g}" * is_written
-        if text := text + "?" * ((row, column) in doubtful):
+        if text := text + "?" * ((row, column) in uncertified):
             colour = "white" if np.isfinite(value) and scale(value) > 0.6 else INK
             size = "small" if grid.shape[1] <= 7 else "xx-small"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size, zorder=5)
