@@ -5,14 +5,16 @@ Several classes are trained one against one, and each pair is certified. Ctrl-C 
 import argparse
 import sys
 import time
+from typing import Any
 
 import dualgap as dg
 from dualgap.cli import options
-from dualgap.cli.model_files import check_libsvm_options, save_libsvm
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.pairs import result_of
 from dualgap.cli.problems import (
     add_problem_options,
+    chosen_kernel,
+    chosen_model,
     refuse_without_gap,
     scaled,
     settings,
@@ -21,6 +23,7 @@ from dualgap.cli.problems import (
 )
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
+from dualgap.core.files import write_atomically
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
@@ -28,7 +31,7 @@ from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.training import problems_of
-from dualgap.io.stored.file import write_model
+from dualgap.io.peers.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.record import holds_model, record
 
 
@@ -50,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
     refuse_without_gap(args, "solver", "exact", "tol")
     if args.solver is not None and (args.max_time is not None or args.memory is not None):
         raise InputError("--max-time and --memory are for dualgap's own solvers; leave them or --solver out")
-    check_libsvm_options(args)
+    if args.save_libsvm is not None:
+        check_exportable(chosen_model(args), chosen_kernel(args), args.scale)
     check_outputs(args)
     raw = with_seed_note(args, training_data(args))
     data, scaler = scaled(args, raw)
@@ -58,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     result, saved, export = result_of(data, parts), None, {}
     try:
         saved = save_model(args.save, raw, scaler, parts)
-        export = save_libsvm(args, raw, scaler, parts)
+        export = _save_libsvm(args, raw, scaler, parts)
     finally:  # the report is worth having even if the disk is full
         status = show(args, result, data, {"saved": saved} | export)
     tell_saved(args.save, saved and f"saved the model as {saved}")
@@ -71,6 +75,8 @@ def save_model(
     """Write the file if it was asked for and there is a model, and then return its name."""
     if path is None or not all(holds_model(report) for _, report in parts):
         return None
+    from dualgap.io.stored.file import write_model  # loads msgspec
+
     write_model(record(data, scaler, parts), path)
     return path
 
@@ -112,3 +118,20 @@ def _solved(args: argparse.Namespace, problem: Problem, seconds: float | None) -
         return dg.verify(problem, solver=args.solver, tol=tol, exact=args.exact, check_lambda=False)
     memory = {} if args.memory is None else {"memory": max(1, int(args.memory * 2**20))}
     return dg.solve(problem, tol=tol, max_time=seconds, exact=args.exact, **memory)  # type: ignore[arg-type]
+
+
+def _save_libsvm(
+    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
+) -> dict[str, Any]:
+    """Write the file if it was asked for, and return what the JSON says of it."""
+    if (path := args.save_libsvm) is None:
+        return {}
+    if not all(holds_model(report) and report.primal is not None for _, report in parts):
+        warn(f"there is no model, so {path} was not written")
+        return {"saved_libsvm": None}
+    model, notes = exported(data, scaler, parts)
+    write_atomically(path, model.text().encode())
+    for line in (f"saved the model for svm-predict as {path}", *(f"  {note}" for note in notes)):
+        warn(line)
+    labels = dict(zip(data.layout.labels, class_numbers(data.classes), strict=True))
+    return {"saved_libsvm": path, "libsvm_labels": labels or None}
