@@ -6,14 +6,15 @@ gone, and it holds the classes that they held. It may import anything, and nothi
 
 import sys
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 
-class _MovedModules(MetaPathFinder, Loader):
+class _MovedModules:
+    """A finder and loader. It has no base class, since importlib.abc would slow every `import dualgap`."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         root, _, rest = name.partition(".")
         package, _, module = rest.partition(".")
@@ -22,7 +23,11 @@ class _MovedModules(MetaPathFinder, Loader):
             return None
         if module and module not in import_module(stand_in).MODULES:
             return None
-        return ModuleSpec(name, self, loader_state=stand_in, is_package=not module)
+        loader: Any = self
+        return ModuleSpec(name, loader, loader_state=stand_in, is_package=not module)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None  # the default module
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
