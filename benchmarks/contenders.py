@@ -120,8 +120,9 @@ def measure(name: str, contender: str, folders: Folders, judged: bool) -> Run:
 
 def matrix_rates() -> dict[str, tuple[float, float]]:
     """GFLOPS in each precision: numpy's matrix product, and the solver's Gaussian kernel sums at d = 784."""
-    from dualgap.solvers.compiled.tiled_kernel import normal_form
-    from dualgap.solvers.gram import ComputedGram
+    from dualgap.solvers.compiled.kernel_forms import kernel_form
+    from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+    from dualgap.solvers.gram import Gram
     from dualgap.solvers.threads import Team
 
     X = np.random.default_rng(0).random((6000, 784))
@@ -130,7 +131,7 @@ def matrix_rates() -> dict[str, tuple[float, float]]:
 
     def rates(dtype: str, team: Team) -> tuple[float, float]:
         A, B, product = X.astype(dtype), X.T.astype(dtype), np.zeros((len(X), len(X)), dtype)
-        sums = ComputedGram(normal_form(problem), dtype, team).sums(rows)
+        sums = Gram(problem, team=team, tiled=TiledKernel(kernel_form(problem), dtype)).sums(rows)
         ours = timed(lambda: sums(rows, np.ones(len(X))), 5)[0]
         return operations / timed(lambda: np.matmul(A, B, out=product), 5)[0], operations / ours
 

@@ -9,31 +9,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.steps import Iterate, Response, newton_steps
 from dualgap.solvers.newton.task import Best, Task
 
 NAME = "augmented Lagrangian"
 
 
-def rounded_response(task: Task[Features], centre: Array, sigma: Array) -> Response:
-    (low, high), (below, above) = task.box, task.loss.kinks(task.y)
-    one_kink = np.isinf(below + above).all()
-    kink = np.where(task.y > 0, below, above)
+def rounded_response(task: Task[LinearSpace], centre: Array, sigma: Array) -> Response:
+    qp, (below, above) = task.qp, task.loss.kinks(task.y)
 
     def response(f: Array) -> tuple[Array, Array]:
-        if one_kink:
-            wish = centre + sigma * (kink - f)
+        if qp.epsilon:
+            moved = np.maximum(centre + sigma * (below - f), 0) + np.minimum(centre + sigma * (above - f), 0)
         else:
-            wish = np.maximum(centre + sigma * (below - f), 0) + np.minimum(centre + sigma * (above - f), 0)
-        beta = np.minimum(np.maximum(wish, low), high)
-        return beta, sigma * ((beta == wish) & (beta != 0))
+            moved = centre + sigma * (qp.target - f)
+        beta = np.minimum(np.maximum(moved, qp.lower), qp.upper)
+        return beta, sigma * ((beta == moved) & (beta != 0))
 
     return response
 
 
 def proximal_step(
-    task: Task[Features], point: Iterate, sigma: Array, steps: int, share: float
+    task: Task[LinearSpace], point: Iterate, sigma: Array, steps: int, share: float
 ) -> tuple[Iterate, int]:
     """Solve one smooth problem, until Newton's step is worth less than a share of the move in β."""
     centre = point.beta
@@ -41,12 +39,12 @@ def proximal_step(
     for point in newton_steps(task.space, response, point):  # noqa: B020
         taken += 1
         beta = response(point.f)[0]
-        if taken == steps or point.worth <= share * ((beta - centre) ** 2 / sigma).sum():
+        if taken == steps or point.decrement <= share * ((beta - centre) ** 2 / sigma).sum():
             break
     return point._replace(beta=beta), taken
 
 
-def solve_proximally(task: Task[Features], best: Best, tol: float, point: Iterate) -> Iterator[None]:
+def solve_proximally(task: Task[LinearSpace], best: Best, tol: float, point: Iterate) -> Iterator[None]:
     """Improve `best` from a point, and pause whenever it is worth verifying."""
     space = task.space
     sigma = 10 / np.maximum(space.diagonal, 1e-3 * space.diagonal.mean())
@@ -56,7 +54,7 @@ def solve_proximally(task: Task[Features], best: Best, tol: float, point: Iterat
         point, taken = proximal_step(task, point, sigma, 30, 0.1)
         point = point._replace(f=space.scores(point.w) + point.b)
         best.offer_primal(point.w, point.b, point.f)
-        best.offer_dual(task.feasible(point.beta))
+        best.offer_dual(task.qp.feasible(point.beta))
         space.budget.progress(NAME, best.gap)
         if best.gap <= goal:
             yield

@@ -6,6 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
+class Halt(Exception):
+    """The budget is spent, or the numbers have left float64's range."""
+
+
 @dataclass
 class Budget:
     """Solvers call `spent()` between short stretches of work, and return their best point once it is true."""
@@ -26,6 +30,11 @@ class Budget:
     def spent(self) -> bool:
         self.iterations += 1
         return self.remaining() <= 0
+
+    def check(self) -> None:
+        """`spent()`, for a loop too deep to return from."""
+        if self.spent():
+            raise Halt
 
     def progress(self, phase: str, relative_gap: float) -> None:
         if self.on_progress is not None:

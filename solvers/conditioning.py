@@ -53,14 +53,15 @@ def conditioned(problem: Problem) -> Conditioned:
     else:
         length = _power_of_two(np.sqrt(np.abs(problem.diagonal()).max()))
         kernel = kernel if length == 1 else Precomputed(problem.gram() / length**2)
-    if problem.model.task == "regression":
+    if problem.loss.two_sided:
         offset = float(np.median(y)) if problem.free_b else 0.0
         unit = _power_of_two(np.abs(y - offset).max())
         y = (y - offset) / unit
-    C = problem.exact.C * Fraction(length) ** 2 / (1 if problem.loss.squared else Fraction(unit))
+    C = problem.exact.C * Fraction(length) ** 2 / Fraction(unit) ** (2 - problem.loss.degree)
     if not 1e-200 < C < 1e200:
         return Conditioned(problem)
-    exact = Exact(C, problem.exact.epsilon / Fraction(unit))
+    settings = {**problem.exact.settings, "epsilon": problem.exact.epsilon / Fraction(unit)}
+    exact = Exact(C, settings)
     return Conditioned(replace(problem, X=X, y=y, kernel=kernel, exact=exact), centre, length, offset, unit)
 
 

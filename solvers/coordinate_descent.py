@@ -7,10 +7,9 @@ it has gained from one sweep to the next: the method of multipliers.
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.compiled import compiled
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.compiled import compiled, refuse_if_interpreted
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.steps import Iterate
-from dualgap.solvers.newton.systems import check
 from dualgap.solvers.newton.task import Best, Task
 
 NAME = "coordinate descent"
@@ -41,10 +40,9 @@ def _sweep(
         else:
             for k in range(len(values)):
                 f += values[k] * w[k]
-        below, above, low, high, reach = table[n]
-        new = min(max(beta[n] + (below - f) * reach, 0.0), high) + max(
-            min(beta[n] + (above - f) * reach, 0.0), low
-        )
+        below, above, low, high, step_size = table[n]
+        positive = min(max(beta[n] + (below - f) * step_size, 0.0), high)
+        new = positive + max(min(beta[n] + (above - f) * step_size, 0.0), low)
         change = new - beta[n]
         if change != 0:
             beta[n] = new
@@ -58,9 +56,10 @@ def _sweep(
     return b + rho * excess
 
 
-def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float) -> Iterate:
+def ascend(task: Task[LinearSpace], best: Best, goal: float, beta: Array, b: float) -> Iterate:
     """Sweep until the gap meets the goal, or falls so slowly that Newton's method will be faster."""
-    space, (low, high), (below, above) = task.space, task.box, task.loss.kinks(task.y)
+    refuse_if_interpreted(len(beta))
+    space, low, high, (below, above) = task.space, task.qp.lower, task.qp.upper, task.loss.kinks(task.y)
     X, N = space.X, len(beta)
     if space.is_sparse:  # unsigned indices spare the compiled loop its test for negative ones
         arrays = X.data, X.indices.view(f"u{X.indices.itemsize}"), X.indptr.astype(np.int64)
@@ -68,25 +67,23 @@ def ascend(task: Task[Features], best: Best, goal: float, beta: Array, b: float)
         arrays = X.ravel(), np.zeros(0, dtype=np.uint32), np.arange(N + 1) * space.size
     typical = space.diagonal.mean()
     rho = 0.02 * typical if space.free_b else 0.0
-    reach = 1 / np.maximum(space.diagonal + rho, 1e-12 * typical)
-    table = np.column_stack([below, above, low, high, reach])
+    step_size = 1 / np.maximum(space.diagonal + rho, 1e-12 * typical)
+    table = np.column_stack([below, above, low, high, step_size])
     rng, active, gaps = np.random.default_rng(0), np.arange(N), []
     beta, w = beta.copy(), space.combine(beta)
     for _ in range(300):
         for _ in range(SWEEPS):
-            check(space.budget)
+            space.budget.check()
             b = _sweep(*arrays, rng.permutation(active), table, beta, w, float(b), rho)
         f = space.scores(w) + b
         best.offer_primal(w.copy(), b, f)
-        best.offer_dual(task.feasible(beta))
+        best.offer_dual(task.qp.feasible(beta))
         space.budget.progress(NAME, best.gap)
-        gaps.append(
-            best.primal - best.dual
-        )  # not the relative gap, which stays near 1 for long where C is large
+        gaps.append(best.primal - best.dual)  # the relative gap stays near 1 for long where C is large
         if not best.gap > goal or (len(gaps) > 3 and not gaps[-1] < gaps[-4] / 1.4):
             break
         if len(gaps) > 1 and gaps[-1] > gaps[-2] / 6:  # where plain steps are fast, longer ones are slower
-            table[:, -1] = OVERSHOOT * reach
+            table[:, -1] = OVERSHOOT * step_size
         # How far each score is inside the range that its βₙ allows. Rows well inside sit out a round.
         depth = np.minimum(
             np.where(beta == high, np.inf, f - np.where(beta < 0, above, below)),

@@ -11,13 +11,11 @@ from scipy.linalg.lapack import dpstrf
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.elementary import midpoint, precision
-from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.verifier.bounds import feasible
+from dualgap.solvers.qp import DualQP
 from dualgap.verifier.exact_scores import exact_features, exact_gram, rational
-from dualgap.verifier.rounding.arithmetic import RATIONAL, terms_of
 
 MAX_FREE = 300  # free multipliers: the size of each linear system
 MAX_SECONDS = 60
@@ -38,12 +36,12 @@ def pivot(problem: Problem, start: Array | None, budget: Budget) -> Candidate | 
     """
     budgets = budget, Budget(MAX_SECONDS)
     beta, free = np.zeros(problem.n_samples) if start is None else start, None
-    is_gaussian = isinstance(problem.kernel, Gaussian)
-    if is_gaussian or not (problem.is_linear or problem.n_samples <= FEW_ROWS):
+    is_irrational = not problem.kernel.rational
+    if is_irrational or not (problem.is_linear or problem.n_samples <= FEW_ROWS):
         with precision(bits := _bits(problem)):
             rough = _Pivoting(problem, beta, bits)
             outcome = rough.run(budgets)
-        if is_gaussian or outcome is None:
+        if is_irrational or outcome is None:
             return outcome
         beta, free = rough.fractions(), rough.free
     return _Pivoting(problem, beta, free=free).run(budgets)
@@ -52,8 +50,8 @@ def pivot(problem: Problem, start: Array | None, budget: Budget) -> Candidate | 
 def _bits(problem: Problem) -> int:
     """A flat kernel, or a large one with a large C, keeps its information in the late digits."""
     extra = max(0.0, math.log2(problem.costs.max()) + math.log2(max(problem.diagonal().max(), 1)))
-    if isinstance(problem.kernel, Gaussian):
-        spread = np.abs(problem.kernel.exponent(problem.X[:200], problem.X[:200])).max()
+    if problem.kernel.stationary:
+        spread = np.ptp(problem.kernel.less_constant(problem.X[:200]))
         extra -= 4 * math.log2(np.clip(spread, 1e-150, 1))
     return 640 + 2 * int(extra)
 
@@ -65,29 +63,29 @@ class _Pivoting:
     """
 
     def __init__(self, problem: Problem, start: Array, bits: int = 0, free: list[int] | None = None) -> None:
-        self.terms = terms = terms_of(problem, RATIONAL)
+        self.qp = qp = DualQP.in_fractions(problem)
         self.problem, self.balanced, self.N, self.bits = problem, problem.free_b, problem.n_samples, bits
         self.matrix = arb_mat if bits else fmpq_mat
         self.noise = self._number(fmpq(1, 2 ** (bits // 2)) if bits else 0)
         self.scale = self._number(float(problem.diagonal().max()) if bits else 0)
         self.X = exact_features(problem) if problem.is_linear else None
         self.columns: dict[int, list[Any]] = {}
-        self.epsilon = self._number(terms.loss.epsilon)
-        self.pull = [self._number(y - (problem.model.intercept or 0)) for y in terms.y]  # target less score
-        self.applied = [self._number(0)] * self.N  # the β that `pull` is for
-        self.ridge = [self._number(1 / (2 * C) if terms.loss.squared else 0) for C in terms.C]
+        self.epsilon = self._number(qp.epsilon)
+        self.residual = [self._number(target) for target in qp.target]  # target less score
+        self.applied = [self._number(0)] * self.N  # the β that `residual` is for
+        self.ridge = [self._number(ridge) for ridge in qp.ridge]
         self.low, self.high = (
             [None if abs(end) == np.inf else self._number(end) for end in ends]
-            for ends in (terms.low, terms.high)
+            for ends in (qp.lower, qp.upper)
         )
         beta = fractions(start)
         if start.dtype != object:  # float64's C is not the exact C
-            for end in (terms.low, terms.high):
+            for end in (qp.lower, qp.upper):
                 beta = np.where(np.isclose(start, end.astype(float), rtol=1e-14, atol=0), end, beta)
-        beta = feasible(terms, beta, self.balanced)
+        beta = qp.feasible(beta)
         self.beta = [self._number(value) for value in beta]
-        self.side = np.where((beta > 0) | ((beta == 0) & (terms.high > 0)), 1, -1).tolist()
-        inside = np.flatnonzero((beta != 0) & (beta > terms.low) & (beta < terms.high))
+        self.side = np.where((beta > 0) | ((beta == 0) & (qp.upper > 0)), 1, -1).tolist()
+        inside = np.flatnonzero(qp.is_free(beta))
         self.free = self._independent(inside) if free is None else free
         self.stalled = False
 
@@ -102,7 +100,7 @@ class _Pivoting:
     def fractions(self) -> Array:
         """β, exactly on its bounds where it has reached them."""
         beta = np.array([self._fraction(value) for value in self.beta], dtype=object)
-        for ends, exact_ends in ((self.low, self.terms.low), (self.high, self.terms.high)):
+        for ends, exact_ends in ((self.low, self.qp.lower), (self.high, self.qp.upper)):
             reached = [end is not None and value == end for value, end in zip(self.beta, ends, strict=True)]
             beta = np.where(reached, exact_ends, beta)
         return beta
@@ -118,7 +116,7 @@ class _Pivoting:
         return rows.tolist() if len(rows) > 4 * MAX_FREE else [0] * self.balanced
 
     def _load(self, wanted: list[int]) -> list[list[Any]]:
-        """Columns of K, plus 1/(2C) on the diagonal for a squared loss."""
+        """Columns of K + diag(ridge)."""
         if missing := [n for n in wanted if n not in self.columns]:
             if self.X is not None:
                 block = (self.X * exact_features(self.problem, missing).transpose()).transpose()
@@ -129,7 +127,7 @@ class _Pivoting:
                 self.columns[n] = [arb(entry).mid() for entry in entries] if self.bits else entries
         return [self.columns[n] for n in wanted]
 
-    def _update_pull(self) -> None:
+    def _update_residual(self) -> None:
         changes = [now - before for now, before in zip(self.beta, self.applied, strict=True)]
         if not (moved := [n for n in range(self.N) if self.beta[n] != self.applied[n]]):
             return
@@ -138,7 +136,7 @@ class _Pivoting:
             products = [g + r * change for g, r, change in zip(products, self.ridge, changes, strict=True)]
         else:
             products = (self.matrix([[changes[n] for n in moved]]) * self.matrix(self._load(moved))).entries()
-        self.pull = [self._number(pull - change) for pull, change in zip(self.pull, products, strict=True)]
+        self.residual = [self._number(old - fall) for old, fall in zip(self.residual, products, strict=True)]
         self.applied = list(self.beta)
 
     def _solve(self, right: list[Any], total: int) -> tuple[list[Any], Any]:
@@ -162,9 +160,9 @@ class _Pivoting:
             if (change > 0) != (self.side[n] > 0) and self.epsilon != 0:
                 end = self._number(0)
             if abs(change) > negligible and end is not None:
-                room = self._number((end - self.beta[n]) / change)
-                if length is None or room < length:
-                    length, blocking, stop = room, n, end
+                limit = self._number((end - self.beta[n]) / change)
+                if length is None or limit < length:
+                    length, blocking, stop = limit, n, end
         if length is not None:
             for n, change in zip(rows, step, strict=True):
                 self.beta[n] = self._number(self.beta[n] + length * change)
@@ -184,16 +182,16 @@ class _Pivoting:
 
     def _iterate(self) -> Candidate | Unbounded | None:
         """Minimise on the face; if that ends inside it, move one violating multiplier."""
-        self._update_pull()
+        self._update_residual()
         allowed = self.noise * self.scale * sum(map(abs, self.beta)) if self.bits else 0
-        residuals = [self.pull[n] - self.epsilon * self.side[n] for n in self.free]
-        b = residuals[0] if self.balanced else self._number(0)
-        if any(abs(residual - b) > allowed for residual in residuals):
-            step, b = self._solve(residuals, 0)
+        slopes = [self.residual[n] - self.epsilon * self.side[n] for n in self.free]
+        b = slopes[0] if self.balanced else self._number(0)
+        if any(abs(slope - b) > allowed for slope in slopes):
+            step, b = self._solve(slopes, 0)
             if (blocking := self._move(self.free, step, self._number(1))[1]) is not None:
                 self.free.remove(blocking)
                 return None
-            self._update_pull()
+            self._update_residual()
         if (entering := self._violator(b, allowed)) is None:
             return Candidate(self.fractions(), b=self._fraction(b))
         excess, n, direction = entering
@@ -218,11 +216,11 @@ class _Pivoting:
     def _violator(self, b: Any, allowed: Any) -> tuple[Any, int, int] | None:
         """The worst violation; after a step of length 0 the first, which is Bland's rule against cycling."""
         found, free = [], set(self.free)
-        for n, (beta, pull) in enumerate(zip(self.beta, self.pull, strict=True)):
+        for n, (beta, residual) in enumerate(zip(self.beta, self.residual, strict=True)):
             for direction, end in ((1, self.high[n]), (-1, self.low[n])):
                 if n not in free and (end is None or beta != end):
                     tube = -self.epsilon if direction * beta < 0 else self.epsilon
-                    if (excess := direction * (pull - b) - tube) > allowed:
+                    if (excess := direction * (residual - b) - tube) > allowed:
                         found.append((excess, n, direction))
         if not found:
             return None

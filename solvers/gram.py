@@ -1,116 +1,167 @@
-"""The Gram matrix as the solver sees it: square blocks, and weighted sums of rows."""
+"""The Gram matrix as every method sees it: blocks, sums of rows, products, and a low-rank factor."""
 
-import math
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array, frozen
-from dualgap.solvers.compiled import tiles
-from dualgap.solvers.compiled.lanes import LANE_BYTES
-from dualgap.solvers.compiled.tiled_kernel import SPARSE_SHARE, NormalForm
-from dualgap.solvers.threads import Team
+from dualgap.core.problem import Problem
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.threads import Team, one_blas_thread
+
+if TYPE_CHECKING:
+    from dualgap.solvers.compiled.tiled_kernel import TiledKernel
 
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 
-CACHED_FEATURES = 128  # with fewer, computing a kernel value is as quick as fetching it
-FUNCTION_WORK = 16  # the kernel's function, in multiply-adds
+SIDE = 512  # of the squares in which a kernel's own function is called
+PIVOTS = 96  # drawn at a time for the low-rank factor
 
 
-class Gram(Protocol):
-    diagonal: Array
-    precision: float  # the relative rounding of one value
+def stored(problem: Problem) -> Array | None:
+    return getattr(problem.kernel, "matrix", None)  # SHIM
+
+
+class Columns(Protocol):
+    """Some columns of K, ready to be computed."""
+
+    indices: Array  # the columns, and perhaps some padding
+
+    def compute(self, rows: Array, weights: Array, slots: Array = ..., kept: Array = ...) -> Array:
+        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
+
+
+class Gram:
+    """K of a problem: a `matrix` at hand, or else values computed on demand, of which `memory` bytes stay.
+
+    `block` and `sums` serve the methods that ask for rows. They load numba, run on the `team`, and take their
+    values from `tiled` if there is one. The others raise `Halt` when the `budget` is spent.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        matrix: Array | None = None,
+        memory: int = 0,
+        *,
+        budget: Budget | None = None,
+        team: Team | None = None,
+        tiled: "TiledKernel | None" = None,
+    ) -> None:
+        self.problem, self.budget, self.team, self.tiled = problem, budget or Budget(), team or Team(), tiled
+        self.size, self.matrix = problem.n_samples, stored(problem) if matrix is None else matrix
+        if self.matrix is not None:  # one type, whatever was given, so that the loops are compiled once
+            self.matrix = frozen(np.ascontiguousarray(self.matrix, dtype=float).view())
+            self.diagonal = self.matrix.diagonal()
+        else:
+            self.diagonal = tiled.diagonal if tiled else problem.diagonal()
+        self.dtype = tiled.dtype if tiled else np.dtype(float)
+        self.precision = tiled.precision if tiled else 2.0**-53  # the relative rounding of one value
+        self.memory = 0 if self.matrix is not None or (tiled and tiled.is_cheap) else memory
+        self.cached_rows = 0
+        self._squares: dict[tuple[int, int], Array] = {}
+
+    def entries(self, rows: Array, columns: Array) -> Array:
+        """A new copy of K[rows, columns], for rows and columns in rising order."""
+        if self.matrix is not None:
+            is_whole = len(rows) == len(columns) == self.size
+            return self.matrix.copy() if is_whole else self.matrix[np.ix_(rows, columns)]
+        entries = np.empty((len(rows), len(columns)))
+        for top in range(0, len(rows), SIDE):
+            self.budget.check()
+            entries[top : top + SIDE] = self.problem.gram(rows[top : top + SIDE], columns)
+        return entries
+
+    def product(self, v: Array) -> Array:
+        """Kv, from the squares of one triangle. Those that the memory cannot keep are computed each time."""
+        if self.matrix is not None:
+            return self.matrix @ v
+        product = np.zeros(self.size)
+        for top in range(0, self.size, SIDE):
+            for left in range(0, top + 1, SIDE):
+                rows, columns = slice(top, top + SIDE), slice(left, left + SIDE)
+                if (square := self._squares.get((top, left))) is None:
+                    self.budget.check()
+                    square = self.problem.gram(rows, columns)
+                    if square.nbytes <= self.memory:
+                        self._squares[top, left], self.memory = square, self.memory - square.nbytes
+                product[rows] += square @ v[columns]
+                if left < top:
+                    product[columns] += v[rows] @ square
+        return product
+
+    def factors(self, max_rank: int, negligible: float) -> Iterator[tuple[Array, Array]]:
+        """Ever wider L, from no column on, with the diagonal of K − LLᵀ.
+
+        It is Cholesky's method, with pivots drawn in proportion to that diagonal until they are `negligible`.
+        """
+        random, every = np.random.default_rng(0), np.arange(self.size)
+        factor, rest, rank = np.empty((max_rank, self.size)), np.maximum(self.diagonal, 0), 0
+        yield factor[:0].T, rest
+        while rank < max_rank and 0 < rest.sum() < np.inf:
+            drawn = np.unique(random.choice(self.size, min(PIVOTS, max_rank - rank), p=rest / rest.sum()))
+            block = self.entries(drawn, every) - factor[:rank, drawn].T @ factor[:rank]
+            square = block[:, drawn]
+            least = max(1e-3 * square.diagonal().max(), negligible)
+            L, order, count, _ = lapack.dpstrf(square, tol=least, lower=True)
+            if not count:
+                return
+            new = np.linalg.solve(np.tril(L[:count, :count]), block[order[:count] - 1])
+            factor[rank : rank + count], rank = new, rank + count
+            rest = np.maximum(rest - np.einsum("ij,ij->j", new, new), 0)
+            yield factor[:rank].T, rest
 
     def block(self, rows: Array) -> Array:
         """K[rows, rows] in the first columns of a new array, which may be wider."""
+        from dualgap.solvers.compiled import tiles
 
-    def sums(self, columns: Array) -> RowSums:
-        """Weighted sums of rows, on these columns."""
-
-    def keeps_rows(self, columns: int) -> bool:
-        """Whether rows of this length are kept, so that leaving columns out would save nothing."""
-
-
-class StoredGram:
-    """A matrix that is already in memory."""
-
-    precision = 2.0**-53
-
-    def __init__(self, matrix: Array, team: Team) -> None:
-        self.matrix, self.team = _read_only(matrix, np.float64), team
-        self.diagonal = np.diag(self.matrix)
-
-    def block(self, rows: Array) -> Array:
-        if len(rows) == len(self.matrix):  # rows come sorted
-            return self.matrix.copy()
-        return self.matrix[np.ix_(rows, rows)]
-
-    def sums(self, columns: Array) -> RowSums:
-        return lambda rows, weights: _stored_sums(self.matrix, rows, weights, self.team)[columns]
-
-    def keeps_rows(self, columns: int) -> bool:
-        return True
-
-
-class ComputedGram:
-    """Kernel values from the data, in float32 or float64. Up to `memory` bytes of costly rows are kept."""
-
-    def __init__(self, kernel: NormalForm, dtype: Any, team: Team, memory: int = 0) -> None:
-        self.dtype, self.team, self.diagonal = np.dtype(dtype), team, kernel.diagonal
-        self.width = LANE_BYTES // self.dtype.itemsize
-        self.precision = float(np.finfo(dtype).epsneg) * kernel.cancellation
-        real, X = self.dtype.type, kernel.X
-        halves = kernel.halves.astype(dtype)
-        self.function = (kernel.form, real(kernel.scale), real(kernel.constant), kernel.degree, halves)
-        self.is_sparse = sparse.issparse(X)
-        if self.is_sparse:
-            panel_rows = 1 + min(X.shape[1], int(np.sort(np.diff(X.indptr))[-self.width :].sum()))
-            parts = X.indptr.astype(np.uintp), X.indices.astype(np.uint32), X.data.astype(dtype)
-            self.X: Any = (*parts, X.shape[1], panel_rows)
-        else:
-            loses_digits = kernel.form == tiles.DIFFERENCES and self.dtype != X.dtype
-            self.X = _read_only(X - X.mean(axis=0) if loses_digits else X, dtype)
-        self.work = FUNCTION_WORK + (X.nnz / SPARSE_SHARE / X.shape[0] if self.is_sparse else X.shape[1])
-        self.memory = memory if self.work >= FUNCTION_WORK + CACHED_FEATURES else 0
-        self.cached_rows = 0
-
-    def block(self, rows: Array) -> Array:
-        columns = _Columns(self, rows)
-        block = aligned((len(rows), len(columns.indices)), self.dtype)
-        places = np.arange(len(rows))
+        if self.matrix is not None:
+            block = np.empty((len(rows), len(rows)))
+            tiles.fetch_rows(self.matrix, rows, rows, block)
+            return block
+        columns, places = self._columns(rows), np.arange(len(rows))
+        block = tiles.aligned((len(rows), len(columns.indices)), self.dtype)
         if self.cached_rows:
             slots, cache = self._cache
-            tiles.fetch_rows(cache, slots[rows], columns.indices, block)
+            tiles.fetch_rows(frozen(cache.view()), slots[rows], columns.indices, block)
             places = places[slots[rows] < 0]
         columns.compute(rows[places], np.zeros(len(places)), places, block)
         return block
 
     def sums(self, columns: Array) -> RowSums:
-        if len(columns) < len(self.diagonal):
-            return _Columns(self, columns).compute
-        return self._cached_sums if self.memory else self._uncached_sums
+        """Weighted sums of rows, on these columns."""
+        if (matrix := self.matrix) is not None:
+            return lambda rows, weights: self._added(matrix, rows, weights)[columns]
+        if len(columns) < self.size:
+            return self._columns(columns).compute
+        return self._cached_sums if self.memory else self._all_columns.compute
 
     def keeps_rows(self, columns: int) -> bool:
-        return columns == len(self.diagonal) and self.memory > 0 and self.cached_rows < len(self._cache[1])
+        """Whether rows of this length are kept, so that leaving columns out would save nothing."""
+        if self.matrix is not None:
+            return True
+        return columns == self.size and self.memory > 0 and self.cached_rows < len(self._cache[1])
+
+    def _columns(self, columns: Array) -> Columns:
+        if self.tiled:
+            return self.tiled.columns(columns, self.team)
+        return _KernelColumns(self.problem, columns, self.team)
 
     @cached_property
-    def _whole(self) -> "_Columns":
-        # Without a cycle of references, the cache is freed as soon as the solve ends.
-        return _Columns(weakref.proxy(self), np.arange(len(self.diagonal)))
+    def _all_columns(self) -> Columns:
+        return self._columns(np.arange(self.size))
 
     @cached_property
     def _cache(self) -> tuple[Array, Array]:
         """Each row's slot, and the slots. Pages that are never written cost nothing."""
-        N, length = len(self.diagonal), len(self._whole.indices)
-        capacity = min(N, self.memory // (length * self.dtype.itemsize))
-        return np.full(N, -1), aligned((capacity, length), self.dtype)
+        from dualgap.solvers.compiled import tiles
 
-    def _uncached_sums(self, rows: Array, weights: Array) -> Array:
-        return self._whole.compute(rows, weights)
+        length = len(self._all_columns.indices)
+        capacity = min(self.size, self.memory // (length * self.dtype.itemsize))
+        return np.full(self.size, -1), tiles.aligned((capacity, length), self.dtype)
 
     def _cached_sums(self, rows: Array, weights: Array) -> Array:
         """Rows are never evicted: they are asked for in cycles, where the oldest is the next one needed."""
@@ -120,66 +171,42 @@ class ComputedGram:
         admitted = missing[: len(cache) - self.cached_rows]
         slots[admitted] = self.cached_rows + np.arange(len(admitted))
         self.cached_rows += len(admitted)
-        sums = self._whole.compute(missing, weights[~known], slots[missing], cache)
-        return (
-            sums
-            + _stored_sums(frozen(cache.view()), slots[rows[known]], weights[known], self.team)[: len(sums)]
-        )
+        computed = self._all_columns.compute(missing, weights[~known], slots[missing], cache)
+        return computed + self._added(frozen(cache.view()), slots[rows[known]], weights[known])[: self.size]
+
+    def _added(self, matrix: Array, rows: Array, weights: Array) -> Array:
+        from dualgap.solvers.compiled import tiles
+
+        sums = np.zeros(matrix.shape[1])
+
+        def task(left: int, right: int) -> None:
+            tiles.add_rows(matrix, rows, weights, sums, left, right)
+
+        self.team.share(task, len(sums), 1024, 32 * len(rows) * len(sums))
+        return sums
 
 
-class _Columns:
-    """Some columns of a computed Gram matrix, padded to whole panels."""
+class _KernelColumns:
+    """`Columns` by the kernel's own function, which is all that a kernel needs to have."""
 
-    def __init__(self, gram: ComputedGram, columns: Array) -> None:
-        self.gram, self.count = gram, len(columns)
-        self.indices = np.concatenate([columns, np.zeros(-len(columns) % gram.width, dtype=np.intp)])
-        self.halves = gram.function[-1][self.indices][None]
-        self.panels = self.indices
-        if not gram.is_sparse:
-            d, width = gram.X.shape[1], gram.width
-            self.panels = aligned((len(self.indices) // width * d, width), gram.dtype)
-
-            def pack(left: int, right: int) -> None:
-                tiles.pack(gram.X, self.indices[left:right], self.panels[left // width * d :])
-
-            gram.team.share(pack, len(self.indices), width, 64 * self.panels.size)
+    def __init__(self, problem: Problem, columns: Array, team: Team) -> None:
+        self.problem, self.indices, self.team = problem, columns, team
 
     def compute(
         self, rows: Array, weights: Array, slots: Array | None = None, kept: Array | None = None
     ) -> Array:
-        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
-        gram, sums = self.gram, np.zeros(len(self.indices))
-        if slots is None:
-            slots, kept = np.full(len(rows), -1), self.halves
-        unit = float(np.abs(weights).max(initial=0)) or 1.0  # so that any C fits float32
-        job = (rows, (weights / unit).astype(gram.dtype), slots, kept, self.halves, sums)
-        products = tiles.sparse_products if gram.is_sparse else tiles.dense_products
+        sums = np.zeros(len(self.indices))
 
-        def task(left: int, right: int) -> None:
-            tile = aligned((tiles.TILE_ROWS, gram.width), gram.dtype)
-            products(gram.X, self.panels, gram.function, job, tile, left, right)
+        @one_blas_thread()  # the team has the cores
+        def task(first: int, last: int) -> None:
+            for left in range(first, last, SIDE):
+                for top in range(0, len(rows), SIDE):
+                    down, across = slice(top, top + SIDE), slice(left, left + SIDE)
+                    square = self.problem.gram(rows[down], self.indices[across])
+                    sums[across] += weights[down] @ square
+                    if slots is not None and kept is not None:
+                        has_slot = slots[down] >= 0
+                        kept[slots[down][has_slot], across] = square[has_slot]
 
-        if len(rows):
-            gram.team.share(task, len(sums), gram.width, gram.work * len(rows) * len(sums))
-        return unit * sums[: self.count]
-
-
-def aligned(shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
-    """An empty array that starts on a cache line; a load that straddles two costs double."""
-    raw = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % 64)
-
-
-def _stored_sums(matrix: Array, rows: Array, weights: Array, team: Team) -> Array:
-    sums = np.zeros(matrix.shape[1])
-
-    def task(left: int, right: int) -> None:
-        tiles.add_rows(matrix, rows, weights, sums, left, right)
-
-    team.share(task, len(sums), 1024, 32 * len(rows) * len(sums))
-    return sums
-
-
-def _read_only(matrix: Array, dtype: Any) -> Array:
-    """A view of one type, whatever was given, so that the loops are compiled once."""
-    return frozen(np.ascontiguousarray(matrix, dtype=dtype).view())
+        self.team.share(task, len(sums), SIDE, 100 * len(rows) * len(sums))
+        return sums

@@ -10,23 +10,19 @@ from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import augmented_lagrangian, newton
-from dualgap.solvers.budget import Budget
+from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.interior_point import direct, screening
 from dualgap.solvers.interior_point.crossover import cross_over
 from dualgap.solvers.interior_point.sharpen import fit_residuals, sharpen
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.steps import Iterate
-from dualgap.solvers.newton.systems import Halt
 from dualgap.solvers.newton.task import Best, Task, linear_task, proposals, starting_points
 
 
 def candidates(
-    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None, gram: Array | None = None
+    problem: Problem, tol: float, budget: Budget, start: Candidate | None = None
 ) -> Iterator[tuple[str, Candidate]]:
-    """Ever better candidates for a convex model with the linear kernel, each with the name of its method.
-
-    `gram` is of no use here. It is taken so that all the solvers are called alike.
-    """
+    """Ever better candidates for a convex model with the linear kernel, each with the name of its method."""
     if (part := narrowed(problem)) is not None:
         found = candidates(part.problem, tol, budget, start and part.narrow(start))
         return ((step, part.widen(candidate)) for step, candidate in found)
@@ -55,11 +51,11 @@ def _steps(
     yield "interior point on the residuals", best
 
 
-def _warm_point(task: Task[Features], best: Best, w: Array, beta: Array) -> Iterate:
+def _warm_point(task: Task[LinearSpace], best: Best, w: Array, beta: Array) -> Iterate:
     """w and β, with the b that suits the rows that were free."""
     f, b = task.space.scores(w), task.intercept
     if task.space.free_b:
-        rows = task.is_free(beta) if task.is_free(beta).any() else slice(None)
+        rows = task.qp.is_free(beta) if task.qp.is_free(beta).any() else slice(None)
         b = float(np.median((task.y - np.sign(beta) * task.loss.epsilon - f)[rows]))
     best.offer_primal(w, b, f + b)
     best.offer_dual(beta)
@@ -67,14 +63,14 @@ def _warm_point(task: Task[Features], best: Best, w: Array, beta: Array) -> Iter
 
 
 def _route(
-    task: Task[Features], best: Best, tol: float, w: Array | None, beta: Array | None
+    task: Task[LinearSpace], best: Best, tol: float, w: Array | None, beta: Array | None
 ) -> Iterator[tuple[str, bool]]:
     """The name of each method as it starts, and again, with True, when `best` is worth verifying."""
     space, N = task.space, len(task.y)
     point = Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))
     best.offer_primal(point.w, point.b, point.f)
     if w is not None:
-        point = _warm_point(task, best, w, point.beta if beta is None else task.feasible(beta))
+        point = _warm_point(task, best, w, point.beta if beta is None else task.qp.feasible(beta))
     order = min(N, space.size)
     if not space.is_sparse and space.fits(order):
         space.direct_limit = max(space.direct_limit, order)
@@ -90,7 +86,7 @@ def _route(
         if not space.fits(order):
             return
         space.direct_limit = order
-    elif point.beta.any() and np.count_nonzero(free := task.is_free(point.beta)) <= 5 * order:
+    elif point.beta.any() and np.count_nonzero(free := task.qp.is_free(point.beta)) <= 5 * order:
         exact = Best(task)
         if cross_over(task, exact, point.w, point.b, point.beta, free, tol) and exact.gap <= tol / 10:
             best.absorb(exact, tol)

@@ -1,107 +1,118 @@
-"""The QP that is solved, and the point that has been reached in it."""
+"""The normal form of the dual, which every method starts from."""
 
-import math
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
+from dualgap.verifier.rounding.arithmetic import RATIONAL, terms_of
 
 
-@dataclass
-class QP:
+@dataclass(frozen=True, eq=False)
+class DualQP:
     """max targetᵀβ − ε‖β‖₁ − ½βᵀ(K + diag(ridge))β  subject to  lower ≤ β ≤ upper, and Σβ = 0 if `balanced`.
 
-    It may be a part of a larger QP whose other variables are held: `rows` says which, in rising order.
+    The loss's kinks are at target ∓ ε, its slopes give the box, and its curvature gives the ridge. K is a
+    `Gram`. The numbers are floats or fractions. Of a dual that is no QP, only the constraints hold.
+
+    The intercept b is the multiplier of Σβ = 0, and ε is that of a second equality, on ‖β‖₁. Both enter the
+    optimality conditions through `slopes` alone.
     """
 
-    rows: Array
     target: Array
+    epsilon: Any
     ridge: Array
     lower: Array
     upper: Array
-    beta: Array
-    residual: Array  # target − (K + diag(ridge))β
-    epsilon: float
     balanced: bool
 
-    def part(self, chosen: Array) -> "QP":
-        """A copy of some variables."""
-        arrays = (self.rows, self.target, self.ridge, self.lower, self.upper, self.beta, self.residual)
-        rows, target, ridge, lower, upper, beta, residual = (values[chosen] for values in arrays)
-        return QP(rows, target, ridge, lower, upper, beta, residual, self.epsilon, self.balanced)
+    @classmethod
+    def of_loss(cls, loss: Loss, target: Array, C: Array, balanced: bool) -> Self:
+        return cls(target, loss.epsilon, loss.dual_curvature(C), *loss.domain(target, C), balanced)
 
-    def slopes(self) -> tuple[Array, Array]:
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        """In float64. Its b is the problem's less `offset(problem)`."""
+        qp = cls.of_loss(problem.loss, problem.y, problem.costs, problem.free_b)
+        return replace(qp, target=problem.y - offset(problem), epsilon=float(qp.epsilon))
+
+    @classmethod
+    def in_fractions(cls, problem: Problem) -> Self:
+        """With the numbers as they were given. Its b is the problem's, or 0 where that is fixed."""
+        terms = terms_of(problem, RATIONAL)
+        target, ridge = terms.y - (problem.model.intercept or 0), terms.loss.dual_curvature(terms.C)
+        return cls(target, terms.loss.epsilon, ridge, terms.low, terms.high, problem.free_b)
+
+    def part(self, rows: Array) -> "DualQP":
+        target, ridge, lower, upper = self.target[rows], self.ridge[rows], self.lower[rows], self.upper[rows]
+        return DualQP(target, self.epsilon, ridge, lower, upper, self.balanced)
+
+    def is_free(self, beta: Array) -> Array:
+        return (self.lower < beta) & (beta < self.upper) & (beta != 0)
+
+    def bound(self, beta: Array) -> Array:
+        """The end of the box on each βₙ's side of 0."""
+        return np.where(beta > 0, self.upper, self.lower)
+
+    def piece(self, rows: Array, positive: Array) -> tuple[Array, Array]:
+        """The ends between which the objective is smooth in these βₙ: ε‖β‖₁ has a kink at 0."""
+        lower, upper = self.lower[rows], self.upper[rows]
+        if not self.epsilon:
+            return lower, upper
+        return np.where(positive, 0, lower), np.where(positive, upper, 0)
+
+    def slopes(self, beta: Array, residual: Array) -> tuple[Array, Array]:
         """The objective's slope to the right and to the left of each βₙ; ∓∞ where a bound is in the way.
 
-        At an optimum there is an intercept b with right ≤ b ≤ left in every row.
+        `residual` is target − (K + diag(ridge))β. At an optimum some b has right ≤ b ≤ left in every row.
         """
-        beta, right, left, epsilon = self.beta, self.residual, self.residual, self.epsilon
-        if epsilon:
+        right = left = residual
+        if epsilon := self.epsilon:
             right = right - np.where(beta >= 0, epsilon, -epsilon)
             left = left - np.where(beta > 0, epsilon, -epsilon)
         return np.where(beta < self.upper, right, -np.inf), np.where(beta > self.lower, left, np.inf)
 
-    def standing(self) -> "Standing":
-        right, left = self.slopes()
-        top, bottom = float(right.max()), float(left.min())
-        if not self.balanced:
-            return Standing(right, left, 0.0, max(top, -bottom, 0.0))
-        if not math.isfinite(top - bottom):  # no pair can move
-            return Standing(right, left, next((end for end in (top, bottom) if math.isfinite(end)), 0.0), 0.0)
-        return Standing(right, left, (top + bottom) / 2, max(top - bottom, 0.0))
+    def feasible(self, beta: Array) -> Array:
+        """A feasible point near β. Where it can, it moves only the free rows, and each of them a little."""
+        beta, excess = self._clipped(beta)
+        if not excess:
+            return beta
+        clearance = np.minimum(np.abs(beta), np.minimum(beta - self.lower, self.upper - beta))
+        if (total := clearance.sum()) > abs(excess):
+            return beta - clearance * (excess / total)
+        if beta.dtype != object and abs(excess) <= 1e-14 * np.abs(beta).sum():
+            return beta
+        heavier = beta > 0 if excess > 0 else beta < 0
+        return np.where(heavier, beta * (-beta[~heavier].sum() / beta[heavier].sum()), beta)
 
-    def free(self) -> Array:
-        return (self.lower < self.beta) & (self.beta < self.upper) & (self.beta != 0)
-
-    def objective(self) -> float:
-        """The dual value; it means something for the whole QP only."""
-        return float(np.sum(self.beta * (self.target + self.residual) / 2 - self.epsilon * np.abs(self.beta)))
-
-    def snapped(self) -> Array:
-        """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
-        beta, near = self.beta, 2.0**-48 * np.abs(self.beta).max()
-        end = np.where(beta > 0, self.upper, self.lower)
-        end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
-        return np.where(np.abs(beta - end) <= near, end, beta)
-
-    def from_zero(self) -> "QP":
-        return replace(self, beta=np.zeros(len(self.rows)), residual=self.target.copy())
-
-    def make_feasible(self) -> None:
-        """Move β into its box and onto Σβ = 0, leaving bounded rows alone if possible. Residuals go stale."""
-        beta = self.beta = np.clip(self.beta, self.lower, self.upper)
-        excess = float(beta.sum()) if self.balanced else 0.0
+    def feasible_in_few_moves(self, beta: Array) -> Array:
+        """The same where each row that moves costs a row of K: the largest free ones go first, and far."""
+        beta, excess = self._clipped(beta)
         if abs(excess) > 2.0**-50 * np.abs(beta).sum():
             heavy = np.flatnonzero(np.sign(beta) == np.sign(excess))
-            heavy = heavy[np.lexsort((-np.abs(beta[heavy]), ~self.free()[heavy]))]
+            heavy = heavy[np.lexsort((-np.abs(beta[heavy]), ~self.is_free(beta)[heavy]))]
             sizes = np.abs(beta[heavy])
             beta[heavy] -= np.sign(excess) * np.clip(abs(excess) - (np.cumsum(sizes) - sizes), 0, sizes)
+        return beta
+
+    def snapped(self, beta: Array) -> Array:
+        """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
+        end = self.bound(beta)
+        end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
+        return np.where(np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(), end, beta)
+
+    def _clipped(self, beta: Array) -> tuple[Array, Any]:
+        """β inside its box, and by how much it then misses the equality."""
+        beta = np.minimum(np.maximum(beta, self.lower), self.upper)
+        return beta, beta.sum() if self.balanced else 0
 
 
-@dataclass(frozen=True)
-class Standing:
-    """How far a point is from the optimality conditions."""
-
-    right: Array
-    left: Array
-    b: float
-    violation: float  # the worst one, in the units of the scores
-
-    def pressure(self) -> Array:
-        """How much each variable wants to move. It is negative for one that rests at a bound or at 0."""
-        return np.maximum(self.right - self.b, self.b - self.left)
-
-
-def dual_qp(problem: Problem) -> QP:
-    """The dual of a problem, at β = 0."""
-    loss, y, N = problem.loss, problem.y, problem.n_samples
-    lower, upper = (np.asarray(end, dtype=float) for end in loss.domain(y, problem.costs))
-    if not problem.free_b:
-        target = y - problem.model.intercept
-    else:  # Σβ = 0 hides a shift of the targets, and a large one would cost digits
-        target = y - np.median(y) if problem.model.task == "regression" else y.copy()
-    ridge = 0.5 / problem.costs if loss.squared else np.zeros(N)
-    epsilon = float(loss.epsilon)
-    return QP(np.arange(N), target, ridge, lower, upper, np.zeros(N), target.copy(), epsilon, problem.free_b)
+def offset(problem: Problem) -> float:
+    """What is taken off the targets: a fixed b, or else their median, which Σβ = 0 hides and costs digits."""
+    if problem.model.intercept is not None:
+        return problem.model.intercept
+    middle = problem.n_samples // 2
+    return np.partition(problem.y, middle)[middle] if problem.loss.two_sided else 0

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
+from flint import fmpq_mat
 from scipy import sparse
 from scipy.linalg import eigh
 from scipy.optimize import linprog
 
-from dualgap.core.kernels import Gaussian, Precomputed
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.exact import MAX_FREE, Unbounded, pivot
+from dualgap.solvers.gram import stored
 from dualgap.verifier.exact_scores import exact_features, exact_gram, rational_matrix
 
 MAX_ROWS = 1500  # of a kernel problem that the search looks at: any inseparable part of the data will do
@@ -22,10 +23,10 @@ def ray_candidates(problem: Problem, beta: Array | None, budget: Budget) -> Iter
     """Exact vectors α for the verifier to check. A solver's `beta` says which rows to look at first."""
     if (twins := _twins(problem)) is not None:
         yield "equal rows with opposite labels", _spread(problem, twins, np.ones(2, dtype=int))
-    if isinstance(problem.kernel, Gaussian):  # it separates any distinct rows
+    if problem.kernel.strictly_definite:  # it separates any distinct rows
         return
     rows = _conflicting_rows(problem, beta, budget)
-    if rows is None or len(rows) > 4 * MAX_FREE:
+    if rows is None or len(rows) > 4 * MAX_FREE or not problem.kernel.rational:
         return
     if (alpha := _null_vector(problem, rows)) is not None:
         yield "linear program, then an exact null vector", _spread(problem, rows, alpha)
@@ -40,7 +41,7 @@ def _spread(problem: Problem, rows: Array, values: Array) -> Array:
 
 
 def _twins(problem: Problem) -> Array | None:
-    points: Matrix = problem.kernel.matrix if isinstance(problem.kernel, Precomputed) else problem.X
+    points: Matrix = problem.X if stored(problem) is None else stored(problem)
     if sparse.issparse(points):
         points = points.copy()
         points.eliminate_zeros()
@@ -89,8 +90,6 @@ def _scaled_features(problem: Problem, rows: Array) -> Matrix:
 
 
 def _null_vector(problem: Problem, rows: Array) -> Array | None:
-    from flint import fmpq_mat
-
     images = exact_features(problem, rows) if problem.is_linear else exact_gram(problem, rows, rows)
     equations = fmpq_mat(images.transpose().tolist() + rational_matrix(np.ones((1, len(rows)))).tolist())
     basis, nullity = equations.numer_denom()[0].nullspace()

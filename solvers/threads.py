@@ -1,12 +1,12 @@
-"""Keeps the BLAS on one thread while a solver makes many short calls to it.
+"""The threads of a solve: its own team, and the BLAS's, which are held to one while its calls are short.
 
-Its threads wait for each other by spinning, so with one core busy such a solve takes ten times as long.
+The BLAS's threads wait for each other by spinning, so with one core busy short calls take ten times as long.
 """
 
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, cached_property
 
 from scipy import sparse
@@ -39,12 +39,14 @@ def _has_short_steps(problem: Problem) -> bool:
     return N * d * order <= SHORT_STEP
 
 
+def threads_for(problem: Problem) -> AbstractContextManager[None]:
+    """The setting under which to solve a problem."""
+    return one_blas_thread() if _has_short_steps(problem) else nullcontext()
+
+
 @contextmanager
-def threads_for(problem: Problem) -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """The setting is the process's, so the first solve to enter makes it and the last to leave undoes it."""
-    if not _has_short_steps(problem):
-        yield
-        return
     with _lock:
         if not _users:
             _limits.enter_context(_blas().limit(limits=1))

@@ -1,10 +1,29 @@
-"""The one way in which the inner loops are compiled."""
+"""What the compiled inner loops share. Importing it loads numba.
+
+`compiled` is the one way in which a loop is compiled. `tiled_kernel` computes the values of the
+`kernel_forms` by the loops of `tiles`, which run on the SIMD values of `lanes`. Only `numba_internals` uses
+numba's private names. Of the rest of solvers/, it may import only `threads`.
+"""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numba
+
+from dualgap.core.errors import LimitError
+from dualgap.solvers.compiled.numba_internals import cache_on_disk
+
+INTERPRETED = bool(numba.config.DISABLE_JIT)  # the loops then run as plain Python, and lanes do not exist
+INTERPRETED_ROWS = 1000
+
+
+def refuse_if_interpreted(rows: int) -> None:
+    """Plain Python is hundreds of times slower, so a large solve would seem to hang."""
+    if INTERPRETED and rows > INTERPRETED_ROWS:
+        raise LimitError(
+            f"NUMBA_DISABLE_JIT is set, and without compilation the solver takes at most "
+            f"{INTERPRETED_ROWS:,} rows, not {rows:,}; unset it"
+        )
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -12,8 +31,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 
     Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
     """
-    jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-    try:
-        return jit(cache=True)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
-        return jit()(function)
+    if INTERPRETED:
+        return function
+    loop = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+    cache_on_disk(loop)
+    return loop

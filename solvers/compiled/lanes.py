@@ -2,8 +2,7 @@
 
 numba's own vectoriser keeps no tile of a matrix product in registers and has no vector exponential.
 With lanes, a kernel value is made, used and dropped without ever reaching memory. LLVM maps them to
-whatever registers the processor has. numba's cache does not watch this file: after a change here,
-touch tiles.py and cholesky.py.
+whatever registers the processor has.
 """
 
 import math
@@ -11,14 +10,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+from dualgap.solvers.compiled.numba_internals import cast, cpu_features, entry_pointer
+
 # Six running sums and one operand must fit in the registers.
-LANE_BYTES = 256 if "+avx512f" in _FEATURES else 64
+LANE_BYTES = 256 if "+avx512f" in cpu_features() else 64
 _FUSE = ("contract",)  # a product and a sum may become one instruction; nothing is reordered
 
 
@@ -27,21 +26,22 @@ class Lanes(types.Type):
         self.dtype, self.count = dtype, 8 * LANE_BYTES // dtype.bitwidth
         super().__init__(f"Lanes({dtype})")
 
+    @property
+    def vector(self) -> Any:
+        """LLVM's type for them."""
+        return ir.VectorType(ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), self.count)
+
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+        super().__init__(manager, lanes, lanes.vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Where array[row, column] is, as a pointer to lanes."""
-    kind = signature.args[0]
-    array = context.make_array(kind)(context, builder, arguments[0])
-    index = [context.cast(builder, arguments[k], signature.args[k], types.intp) for k in (1, 2)]
-    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
-    return builder.bitcast(pointer, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+    pointer = entry_pointer(context, builder, signature.args, arguments)
+    return builder.bitcast(pointer, Lanes(signature.args[0].dtype).vector.as_pointer())
 
 
 @intrinsic
@@ -67,8 +67,8 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     if kind == lanes:
         return value
-    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    scalar = context.cast(builder, value, kind, lanes.dtype)
+    empty = ir.Constant(lanes.vector, ir.Undefined)
+    scalar = cast(context, builder, value, kind, lanes.dtype)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), lanes.count), None))
 
@@ -78,7 +78,7 @@ def zeros(typing: Any, like: Any) -> Any:
     """Lanes of 0, in the precision of the array `like`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return ir.Constant(context.get_value_type(signature.return_type), None)
+        return ir.Constant(signature.return_type.vector, None)
 
     return Lanes(like.dtype)(like), generate
 

@@ -1,78 +1,77 @@
-"""A problem's kernel in one of the three forms that the tiles compute, chosen so that few digits cancel."""
+"""A kernel's values by the compiled tiles, in float32 or float64."""
 
-import math
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.core.kernels import Gaussian, Polynomial
-from dualgap.core.numbers import Array, Matrix, dense, squared_norms
-from dualgap.core.problem import Problem
-from dualgap.solvers.compiled.tiles import DIFFERENCES, EXPANDED, POWER
+from dualgap.core.numbers import Array, frozen
+from dualgap.solvers.compiled import tiles
+from dualgap.solvers.compiled.kernel_forms import SPARSE_SHARE, KernelForm
+from dualgap.solvers.compiled.lanes import LANE_BYTES
+from dualgap.solvers.threads import Team
 
-SPARSE_SHARE = 0.2  # the share of values other than 0 at which sparse and dense rows are equally quick
-NEAR, FAR = 8, 32  # γ‖x‖² past which rows are centred, and past which even then they are subtracted
-
-
-@dataclass(frozen=True)
-class NormalForm:
-    X: Matrix
-    form: int
-    scale: float
-    constant: float
-    degree: int
-    halves: Array  # what each row adds to an expanded exponent
-    diagonal: Array
-    cancellation: float  # by how much a value's rounding exceeds the unit roundoff
-    suits_float32: bool
+CHEAP_FEATURES = 128  # with fewer, computing a kernel value is as quick as fetching it
+FUNCTION_WORK = 16  # the kernel's function, in multiply-adds
 
 
-def normal_form(problem: Problem) -> NormalForm:
-    X, kernel = _quickest_layout(problem.X), problem.kernel
-    if problem.is_linear:
-        may_centre = problem.free_b and not sparse.issparse(X)  # Σβ = 0 hides a shift of the data
-        return _power(X - X.mean(axis=0) if may_centre else X, 1.0, 0.0, 1)
-    assert isinstance(kernel, Polynomial | Gaussian) and kernel.gamma is not None
-    gamma = float(kernel.gamma)
-    if not 1e-12 < gamma < 1e12:  # into float32's range; a power of two scales without rounding
-        unit = 2.0 ** round(math.log2(gamma) / 2)
-        X, gamma = X * unit, gamma / unit / unit
-    if isinstance(kernel, Polynomial):
-        return _power(X, gamma, float(kernel.coef0), int(kernel.degree))
-    return _gaussian(X, gamma, may_fill=not sparse.issparse(problem.X) or math.prod(X.shape) <= 2**24)
+class TiledKernel:
+    """The rows and the kernel's constants, laid out for the tiles."""
+
+    def __init__(self, form: KernelForm, dtype: Any) -> None:
+        self.dtype, self.diagonal = np.dtype(dtype), form.diagonal
+        self.width = LANE_BYTES // self.dtype.itemsize
+        self.precision = float(np.finfo(dtype).epsneg) * form.cancellation
+        real, X = self.dtype.type, form.X
+        self.halves = form.halves.astype(dtype)
+        self.function = (form.kind, real(form.scale), real(form.constant), form.degree, self.halves)
+        self.is_sparse = sparse.issparse(X)
+        if self.is_sparse:
+            panel_rows = 1 + min(X.shape[1], int(np.sort(np.diff(X.indptr))[-self.width :].sum()))
+            parts = X.indptr.astype(np.uintp), X.indices.astype(np.uint32), X.data.astype(dtype)
+            self.X: Any = (*parts, X.shape[1], panel_rows)
+        else:
+            loses_digits = form.kind == tiles.DIFFERENCES and self.dtype != X.dtype
+            self.X = frozen(np.ascontiguousarray(X - X.mean(axis=0) if loses_digits else X, dtype).view())
+        features = X.nnz / SPARSE_SHARE / X.shape[0] if self.is_sparse else X.shape[1]
+        self.work, self.is_cheap = FUNCTION_WORK + features, features < CHEAP_FEATURES
+
+    def columns(self, columns: Array, team: Team) -> "_Panels":
+        return _Panels(self, columns, team)
 
 
-def _quickest_layout(X: Matrix) -> Matrix:
-    stored = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
-    if stored >= SPARSE_SHARE * math.prod(X.shape):
-        return dense(X)
-    X = sparse.csr_array(X)
-    if X.shape[1] > 2**14 and X.nnz:  # each call of the tiles makes a table of the features
-        used, features = np.unique(X.indices, return_inverse=True)
-        return sparse.csr_array((X.data, features, X.indptr), shape=(X.shape[0], len(used)))
-    return X
+class _Panels:
+    """Some columns of K, padded to whole panels."""
 
+    def __init__(self, kernel: TiledKernel, columns: Array, team: Team) -> None:
+        self.kernel, self.team, self.count = kernel, team, len(columns)
+        self.indices = np.concatenate([columns, np.zeros(-len(columns) % kernel.width, dtype=np.intp)])
+        self.halves = kernel.halves[self.indices][None]
+        self.panels = self.indices
+        if not kernel.is_sparse:
+            d, width = kernel.X.shape[1], kernel.width
+            self.panels = tiles.aligned((len(self.indices) // width * d, width), kernel.dtype)
 
-def _power(X: Matrix, scale: float, constant: float, degree: int) -> NormalForm:
-    diagonal = (scale * squared_norms(X) + constant) ** degree
-    fits = bool(1e-15 < diagonal.max() < 1e15)
-    return NormalForm(X, POWER, scale, constant, degree, np.zeros(len(diagonal)), diagonal, 1.0, fits)
+            def pack(left: int, right: int) -> None:
+                tiles.pack(kernel.X, self.indices[left:right], self.panels[left // width * d :])
 
+            team.share(pack, len(self.indices), width, 64 * self.panels.size)
 
-def _gaussian(X: Matrix, gamma: float, may_fill: bool) -> NormalForm:
-    ones, rate = np.ones(X.shape[0]), gamma * math.log2(math.e)
-    norms = squared_norms(X)
-    if not gamma * norms.max() <= NEAR and (may_fill or not sparse.issparse(X)):
-        given = dense(X)
-        centred = given - given.mean(axis=0)
-        around_centre = squared_norms(centred)
-        if not (farthest := gamma * around_centre.max()) <= FAR:
-            # Float32 must still tell apart rows that are a kernel's width from each other.
-            return NormalForm(given, DIFFERENCES, -rate, 0.0, 1, 0 * ones, ones, 1.0, bool(farthest < 1e8))
-        if not (sparse.issparse(X) and gamma * norms.max() <= FAR):
-            X, norms = centred, around_centre
-    farthest = gamma * float(norms.max())
-    return NormalForm(
-        X, EXPANDED, 2 * rate, 0.0, 1, -rate * norms, ones, max(1, farthest / 4), farthest < 1e3
-    )
+    def compute(
+        self, rows: Array, weights: Array, slots: Array | None = None, kept: Array | None = None
+    ) -> Array:
+        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
+        kernel, sums = self.kernel, np.zeros(len(self.indices))
+        if slots is None:
+            slots, kept = np.full(len(rows), -1), self.halves
+        unit = float(np.abs(weights).max(initial=0)) or 1.0  # so that any C fits float32
+        job = (rows, (weights / unit).astype(kernel.dtype), slots, kept, self.halves, sums)
+        products = tiles.sparse_products if kernel.is_sparse else tiles.dense_products
+
+        def task(left: int, right: int) -> None:
+            tile = tiles.aligned((tiles.TILE_ROWS, kernel.width), kernel.dtype)
+            products(kernel.X, self.panels, kernel.function, job, tile, left, right)
+
+        if len(rows):
+            self.team.share(task, len(sums), kernel.width, kernel.work * len(rows) * len(sums))
+        return unit * sums[: self.count]

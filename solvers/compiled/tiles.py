@@ -4,6 +4,7 @@ The columns of K are packed into panels, each as wide as one set of lanes. A til
 TILE_ROWS rows, and stays in the first-level cache. No index is checked here.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ from dualgap.solvers.compiled.lanes import exp2, load, store, zeros
 
 TILE_ROWS = 48  # a multiple of the six rows that are taken at once
 POWER, EXPANDED, DIFFERENCES = range(3)  # (s·xᵀx′ + c)^degree;  2^(s·xᵀx′ + h + h′);  2^(s·‖x − x′‖²)
+
+
+def aligned(shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
+    """An empty array that starts on a cache line; a load that straddles two costs double."""
+    raw = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % 64)
 
 
 @compiled
@@ -27,14 +34,14 @@ def pack(X: Array, columns: Array, panels: Array) -> None:
 
 
 @compiled
-def _dense_tile(X: Array, rows: Array, start: int, panels: Array, top: int, form: int, tile: Array) -> None:
+def _dense_tile(X: Array, rows: Array, start: int, panels: Array, top: int, kind: int, tile: Array) -> None:
     last = len(rows) - 1
     for t in range(0, min(TILE_ROWS, len(rows) - start), 6):
         at = start + t
         i0, i1, i2 = rows[at], rows[min(at + 1, last)], rows[min(at + 2, last)]
         i3, i4, i5 = rows[min(at + 3, last)], rows[min(at + 4, last)], rows[min(at + 5, last)]
         s0 = s1 = s2 = s3 = s4 = s5 = zeros(tile)
-        if form == DIFFERENCES:
+        if kind == DIFFERENCES:
             for k in range(X.shape[1]):
                 z = load(panels, top + k, 0)
                 e0, e1, e2 = z - X[i0, k], z - X[i1, k], z - X[i2, k]
@@ -59,12 +66,12 @@ def _dense_tile(X: Array, rows: Array, start: int, panels: Array, top: int, form
 @compiled
 def _use_tile(tile: Array, start: int, left: int, function: Any, job: Any) -> None:
     """Turn products into kernel values; add them to the sums, and keep the rows that have a slot."""
-    form, scale, constant, degree, halves = function
+    kind, scale, constant, degree, halves = function
     rows, weights, slots, kept, column_halves, sums = job
     total, half = zeros(tile), load(column_halves, 0, left)
     for t in range(min(TILE_ROWS, len(rows) - start)):
         value = load(tile, t, 0) * scale
-        if form == POWER:
+        if kind == POWER:
             base = value = value + constant
             for _ in range(degree - 1):
                 value = value * base
@@ -124,11 +131,20 @@ def sparse_products(
 
 @compiled
 def add_rows(matrix: Array, rows: Array, weights: Array, sums: Array, left: int, right: int) -> None:
-    """sums += weights @ matrix[rows], on the columns from `left` to `right`."""
-    for k in range(len(rows)):
-        row, weight = rows[k], weights[k]
+    """sums += weights @ matrix[rows], on the columns from `left` to `right`.
+
+    Four rows are taken at a time, since writing `sums` costs as much as reading one.
+    """
+    in_fours = len(rows) - len(rows) % 4
+    for k in range(0, in_fours, 4):
+        i0, i1, i2, i3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for n in range(np.uintp(left), np.uintp(right)):
-            sums[n] += weight * matrix[row, n]
+            sums[n] += w0 * matrix[i0, n] + w1 * matrix[i1, n] + w2 * matrix[i2, n] + w3 * matrix[i3, n]
+    for k in range(in_fours, len(rows)):
+        i0, w0 = rows[k], weights[k]
+        for n in range(np.uintp(left), np.uintp(right)):
+            sums[n] += w0 * matrix[i0, n]
 
 
 @compiled

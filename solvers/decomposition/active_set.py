@@ -8,6 +8,7 @@ Where Σβ = 0, a constant is added to K. That changes no step, and makes K defi
 """
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,16 @@ from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.compiled import compiled
-from dualgap.solvers.decomposition.cholesky import factorise
+from dualgap.solvers.compiled.tiles import add_rows
 from dualgap.solvers.decomposition.smo import offsets
-from dualgap.solvers.qp import QP
+from dualgap.solvers.decomposition.subproblem import Subproblem
+from dualgap.solvers.threads import one_blas_thread
 
 RUNNING, SOLVED, STUCK, FULL = range(4)
 DEPENDENT = 1e-11  # a squared pivot below this share of the diagonal keeps a row out of the first basis
 JITTER = 1e-15  # the least squared pivot, as a share of the diagonal
 SPARE = 128  # rows that may enter before the factor is made anew
+ONE_THREAD = range(128, 3000)  # LAPACK's threads spin as they wait, so they serve only larger blocks
 
 
 class ActiveSet:
@@ -33,38 +36,44 @@ class ActiveSet:
     size: int
     sides: Array  # the sign of β along the piece that a basic variable is on; 0 for the others
 
-    def __init__(self, K: Array, qp: QP) -> None:
-        self.K, self.qp = K, qp
+    def __init__(self, K: Array, part: Subproblem) -> None:
+        self.K, self.part = K, part
         diagonal = np.sort(K.diagonal())
-        self.shift = float(diagonal[len(K) // 2] or diagonal[-1] or 1.0) if qp.balanced else 0.0
+        self.shift = float(diagonal[len(K) // 2] or diagonal[-1] or 1.0) if part.qp.balanced else 0.0
         self._factor()
 
-    def run(self, goal: float, reach: float, steps: int) -> int:
-        """Take up to `steps` steps, but stop if one moves a score's terms by more than `reach`."""
-        qp = self.qp
-        point = (qp.beta, qp.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced)
+    def run(self, goal: float, largest_term: float, steps: int) -> int:
+        """Take up to `steps` steps, but stop if one adds more than `largest_term` to a score's terms."""
+        part, qp = self.part, self.part.qp
+        point = (part.beta, part.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced)
         factor = (self.R, self.basis, self.sides, self.shift)
-        self.size, status = _steps(self.K, point, factor, self.size, goal, reach, steps)
+        self.size, status = _steps(self.K, point, factor, self.size, goal, largest_term, steps)
         if status == FULL:
             self._factor()
         return RUNNING if status == FULL else status
 
     def _factor(self) -> None:
-        free = np.flatnonzero(self.qp.free() & (np.diag(self.K) + self.shift > 0))
-        self.size, room = len(free), min(len(self.K), len(free) + SPARE)
-        self.R, self.basis = np.empty((room, room)), np.zeros(room, dtype=np.intp)
+        free = np.flatnonzero(self.part.free() & (np.diag(self.K) + self.shift > 0))
+        self.size, capacity = len(free), min(len(self.K), len(free) + SPARE)
+        self.R, self.basis = np.empty((capacity, capacity)), np.zeros(capacity, dtype=np.intp)
         # The factor is made in the start of R's memory, so that a large one is not held twice.
         packed = self.R.reshape(-1)[: len(free) ** 2].reshape(len(free), len(free))
         sizes = np.sqrt(self.K[free, free] + self.shift)
         _gather(self.K, free, self.shift, sizes, packed)
-        if len(free) and not (factorise(packed) and packed.diagonal().min() ** 2 > DEPENDENT):
+        if len(free) and not (_factorise(packed) and packed.diagonal().min() ** 2 > DEPENDENT):
             _gather(self.K, free, self.shift, sizes, packed)
             _, order, self.size, _ = lapack.dpstrf(packed.T, tol=DEPENDENT, lower=True, overwrite_a=True)
             free, sizes = free[order[: self.size] - 1], sizes[order[: self.size] - 1]
         _unpack(packed, sizes, self.R)
         self.basis[: self.size] = free
         self.sides = np.zeros(len(self.K))
-        self.sides[free] = np.sign(self.qp.beta[free])
+        self.sides[free] = np.sign(self.part.beta[free])
+
+
+def _factorise(R: Array) -> bool:
+    """Replace a matrix's upper triangle by its Cholesky factor. False if it is not positive definite."""
+    with one_blas_thread() if len(R) in ONE_THREAD else nullcontext():
+        return lapack.dpotrf(R.T, lower=True, overwrite_a=True, clean=False)[1] == 0
 
 
 @compiled
@@ -86,22 +95,6 @@ def _unpack(packed: Array, sizes: Array, R: Array) -> None:
             row[b] = packed[a, b] * sizes[b]
         for b in range(np.uintp(a), np.uintp(len(sizes))):
             R[a, b] = row[b]
-
-
-@compiled
-def _combine(K: Array, rows: Array, weights: Array, out: Array) -> None:
-    """out = weights @ K[rows]. Four rows at a time, since writing `out` costs as much as reading one."""
-    out[:] = 0.0
-    whole = len(rows) - len(rows) % 4
-    for a in range(0, whole, 4):
-        i0, i1, i2, i3 = rows[a], rows[a + 1], rows[a + 2], rows[a + 3]
-        w0, w1, w2, w3 = weights[a], weights[a + 1], weights[a + 2], weights[a + 3]
-        for k in range(len(out)):
-            out[k] += w0 * K[i0, k] + w1 * K[i1, k] + w2 * K[i2, k] + w3 * K[i3, k]
-    for a in range(whole, len(rows)):
-        i0, w0 = rows[a], weights[a]
-        for k in range(len(out)):
-            out[k] += w0 * K[i0, k]
 
 
 @compiled
@@ -169,22 +162,22 @@ def _leave(R: Array, basis: Array, size: int, place: int) -> None:
 
 
 @compiled
-def _most_pressed(point: Any, sides: Array, b: float) -> tuple[int, float, float]:
-    """The variable outside the basis that most wants to move, by how much, and the side that it moves on."""
+def _most_violating(point: Any, sides: Array, b: float) -> tuple[int, float, float]:
+    """The worst violator outside the basis, its violation, and the side that it moves on."""
     beta, residual, lower, upper, epsilon, _ = point
-    best, pressure, side = 0, -np.inf, 0.0
+    best, violation, side = 0, -np.inf, 0.0
     for n in range(len(beta)):
         if sides[n] == 0:
             right, left = offsets(beta[n], lower[n], upper[n], epsilon)
-            if residual[n] + right - b > pressure:
-                best, pressure, side = n, residual[n] + right - b, 1.0 if beta[n] >= 0 else -1.0
-            if b - residual[n] - left > pressure:
-                best, pressure, side = n, b - residual[n] - left, 1.0 if beta[n] > 0 else -1.0
-    return best, pressure, side
+            if residual[n] + right - b > violation:
+                best, violation, side = n, residual[n] + right - b, 1.0 if beta[n] >= 0 else -1.0
+            if b - residual[n] - left > violation:
+                best, violation, side = n, b - residual[n] - left, 1.0 if beta[n] > 0 else -1.0
+    return best, violation, side
 
 
 @compiled
-def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: float, steps: int) -> Any:
+def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, largest_term: float, steps: int) -> Any:
     beta, residual, lower, upper, epsilon, balanced = point
     R, basis, sides, _ = factor
     m = len(beta)
@@ -198,10 +191,10 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: flo
         if balanced and size:
             b = (lowest + highest) / 2
         unsettled = max(highest - b, b - lowest, 0.0)
-        n, pressure, side = _most_pressed(point, sides, b)
-        if not max(unsettled, pressure) > max(goal / 2, 1e-15 * (abs(b) + epsilon)):
+        n, violation, side = _most_violating(point, sides, b)
+        if not max(unsettled, violation) > max(goal / 2, 1e-15 * (abs(b) + epsilon)):
             return size, SOLVED
-        if pressure > unsettled and (not blocked or unsettled <= goal / 2):
+        if violation > unsettled and (not blocked or unsettled <= goal / 2):
             if size == len(R):
                 return size, FULL
             _enter(K, factor, size, n, step, scratch)
@@ -212,19 +205,20 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: flo
             step[a] = residual[basis[a]] - epsilon * sides[basis[a]] - b
         _newton(R, size, balanced, step, scratch)
 
-        _combine(K, basis[:size], step, change)
-        slope = curvature = flat = bulk = 0.0
-        room, place, stop = np.inf, -1, 0.0
+        change[:] = 0.0
+        add_rows(K, basis[:size], step, change, 0, m)
+        slope = curvature = flat = term_size = 0.0
+        longest, place, stop = np.inf, -1, 0.0
         for a in range(size):
             n = basis[a]
             slope += step[a] * (residual[n] - epsilon * sides[n] - b)
             curvature += step[a] * change[n]
             flat += 2e-16 * K[n, n] * step[a] * step[a]
-            bulk += K[n, n] * abs(step[a])
+            term_size += K[n, n] * abs(step[a])
             end = 0.0 if step[a] * sides[n] < 0 else upper[n] if step[a] > 0 else lower[n]
-            if step[a] != 0 and (end - beta[n]) / step[a] < room:
-                room, place, stop = (end - beta[n]) / step[a], a, end
-        length = min(room, slope / max(curvature, flat))
+            if step[a] != 0 and (end - beta[n]) / step[a] < longest:
+                longest, place, stop = (end - beta[n]) / step[a], a, end
+        length = min(longest, slope / max(curvature, flat))
         idle = 0 if length > 0 else idle + 1
         if not (slope > 0 and length < np.inf) or idle > 20:
             return size, STUCK
@@ -235,11 +229,11 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, reach: flo
             n = basis[a]
             moved = min(max(beta[n] + length * step[a], lower[n]), upper[n])
             beta[n] = moved if moved * sides[n] > 0 else 0.0
-        blocked = length == room
+        blocked = length == longest
         if blocked:
             beta[basis[place]], sides[basis[place]] = stop, 0.0
             _leave(R, basis, size, place)
             size -= 1
-        elif length * bulk > reach:
+        elif length * term_size > largest_term:
             return size, STUCK
     return size, RUNNING

@@ -8,47 +8,49 @@ from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.decomposition.active_set import RUNNING, ActiveSet
 from dualgap.solvers.decomposition.smo import smo
+from dualgap.solvers.decomposition.subproblem import Subproblem
 from dualgap.solvers.gram import Gram
-from dualgap.solvers.qp import QP
 
 STRETCH = 10**8  # entries of K that are read between two looks at the budget
 PIVOTS_A_ROW = 20
 
 
-def block_of(qp: QP, gram: Gram) -> Array:
-    """K + diag(ridge) on the rows of `qp`."""
-    K, index = gram.block(qp.rows), np.arange(len(qp.rows))
-    K[index, index] += qp.ridge
+def block_of(part: Subproblem, gram: Gram) -> Array:
+    """K + diag(ridge) on the rows of `part`."""
+    K, index = gram.block(part.rows), np.arange(len(part.rows))
+    K[index, index] += part.qp.ridge
     return K
 
 
-def run_smo(K: Array, qp: QP, goal: float, steps: int) -> bool:
-    precision = float(np.finfo(K.dtype).eps)
-    return smo(K, qp.beta, qp.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced, goal, precision, steps)
+def run_smo(K: Array, part: Subproblem, goal: float, steps: int) -> bool:
+    qp, precision = part.qp, float(np.finfo(K.dtype).eps)
+    return smo(
+        K, part.beta, part.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced, goal, precision, steps
+    )
 
 
-def solve_block(qp: QP, gram: Gram, goal: float, reach: float, budget: Budget) -> None:
+def solve_block(part: Subproblem, gram: Gram, goal: float, largest_term: float, budget: Budget) -> None:
     """Bring the violation down to `goal`: by SMO while that is the cheaper way, and then by pivoting."""
-    K, m = block_of(qp, gram), len(qp.rows)
-    if _smo_suffices(K, qp, goal, budget):
+    K, m = block_of(part, gram), len(part.rows)
+    if _smo_suffices(K, part, goal, budget):
         return
-    method, left = ActiveSet(K, qp), PIVOTS_A_ROW * m + 200
+    method, left = ActiveSet(K, part), PIVOTS_A_ROW * m + 200
     while left > 0 and not budget.spent():
         stretch = min(left, 1 + STRETCH // (m * len(method.R)))
-        if method.run(goal, reach, stretch) != RUNNING:
+        if method.run(goal, largest_term, stretch) != RUNNING:
             return
         left -= min(stretch, len(method.R))
 
 
-def _smo_suffices(K: Array, qp: QP, goal: float, budget: Budget) -> bool:
+def _smo_suffices(K: Array, part: Subproblem, goal: float, budget: Budget) -> bool:
     """Costs are counted in SMO steps. With F free rows, a pivot costs about F of them."""
     m, taken, violation = len(K), 0, math.inf
     stretch = max(m, min(8 * m, 10**6 // m))
     while True:
-        was_free = qp.free()
-        if run_smo(K, qp, goal, stretch) or budget.spent():
+        was_free = part.free()
+        if run_smo(K, part, goal, stretch) or budget.spent():
             return True
-        free, before, violation = qp.free(), violation, qp.standing().violation
+        free, before, violation = part.free(), violation, part.optimality().violation
         F, changes = int(np.count_nonzero(free)), int(np.count_nonzero(free != was_free))
         taken += stretch
         factoring = F**3 / (500 * m) + F

@@ -4,19 +4,19 @@ There K ≈ GGᵀ for a narrow G, and the interior-point method for the linear k
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
-from dualgap.core.kernels import Gaussian, Linear
+from dualgap.core.kernels import Linear
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import linear
-from dualgap.solvers.budget import Budget
+from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.gram import Gram
 
 MAX_RANK = 1500
-PIVOTS = 96  # drawn at a time
 
 
 def low_rank_start(problem: Problem, scale: float, budget: Budget) -> Array | None:
@@ -31,27 +31,19 @@ def low_rank_start(problem: Problem, scale: float, budget: Budget) -> Array | No
 
 
 def factor(problem: Problem, accuracy: float, max_rank: int, budget: Budget) -> Array | None:
-    """G with the mean of diag(K − GGᵀ) within `accuracy`, by Cholesky's method with randomly drawn pivots."""
-    N, random = problem.n_samples, np.random.default_rng(0)
-    left = np.array(problem.diagonal())
-    whole = float(left.mean())
+    """G with the mean of diag(K − GGᵀ) within `accuracy`; None if that takes `max_rank` columns."""
+    gram = Gram(problem, budget=budget)
+    whole = float(gram.diagonal.mean())
     if not 0 < whole < math.inf:
         return None
     accuracy = min(max(accuracy, 1e-14 * whole), 1e-4 * whole)
-    rows, rank = np.empty((max_rank + PIVOTS, N)), 0
-    while left.mean() > accuracy:
-        # A Gaussian's eigenvalues fall ever more slowly, so a slow start shows that the rank is too high.
-        is_behind = left.mean() > whole * (accuracy / whole) ** (rank / MAX_RANK)
-        if rank >= max_rank or budget.spent() or (is_behind and isinstance(problem.kernel, Gaussian)):
-            return None
-        drawn = np.unique(random.choice(N, PIVOTS, p=left / left.sum()))
-        block = problem.gram(drawn) - rows[:rank, drawn].T @ rows[:rank]
-        square = block[:, drawn]
-        least = max(1e-3 * np.diag(square).max(), accuracy / 10)
-        L, order, count, _ = lapack.dpstrf(square, tol=least, lower=True)
-        if count == 0:
-            break
-        new = solve_triangular(L[:count, :count], block[order[:count] - 1], lower=True, check_finite=False)
-        rows[rank : rank + count], rank = new, rank + count
-        left = np.maximum(left - np.einsum("ij,ij->j", new, new), 0)
-    return np.ascontiguousarray(rows[:rank].T) if rank else None
+    with suppress(Halt):
+        for G, rest in gram.factors(max_rank, accuracy / 10):
+            if rest.mean() <= accuracy:
+                break
+            # The eigenvalues of a kernel of infinite rank fall ever more slowly, so a slow start is final.
+            is_behind = rest.mean() > whole * (accuracy / whole) ** (G.shape[1] / MAX_RANK)
+            if G.shape[1] == max_rank or (is_behind and problem.kernel.strictly_definite):
+                return None
+        return np.ascontiguousarray(G) if G.size else None
+    return None

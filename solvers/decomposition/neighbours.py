@@ -9,23 +9,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.compiled import compiled
-from dualgap.solvers.compiled.tiled_kernel import normal_form
+from dualgap.solvers.compiled import refuse_if_interpreted
+from dualgap.solvers.compiled.kernel_forms import kernel_form
+from dualgap.solvers.compiled.tiled_kernel import TiledKernel
 from dualgap.solvers.decomposition.active_set import RUNNING, ActiveSet
 from dualgap.solvers.decomposition.block import block_of, run_smo
-from dualgap.solvers.decomposition.solver import REACH, WHOLE_ROWS, candidates
-from dualgap.solvers.gram import ComputedGram, Gram, StoredGram
-from dualgap.solvers.qp import QP, dual_qp
+from dualgap.solvers.decomposition.solver import LARGEST_TERM, WHOLE_ROWS, candidates
+from dualgap.solvers.decomposition.subproblem import Subproblem
+from dualgap.solvers.gram import Gram
+from dualgap.solvers.qp import DualQP, offset
 from dualgap.solvers.threads import Team
 
 STORED_ROWS, STORED_FEATURES = 6_000, 24  # with fewer features, computing a value is as quick as fetching it
 MOST_FREE, ROUNDS = 1_500, 12  # past these the general solver takes over
 NEAR_ROWS = 300  # in a round, beside the free ones
-FEW = 40  # rows that want to move, up to which pivoting alone takes them in
+FEW = 40  # violating rows, up to which pivoting alone takes them in
 FREE_A_SWEEP = 250  # pivots grow costly with the free rows, so SMO gets one more sweep for so many
 
 
@@ -42,19 +43,16 @@ class Point:
         return Point(factor * self.beta, factor * self.products, self.b)
 
 
-class _Gathering(StoredGram):
-    def block(self, rows: Array) -> Array:
-        return _gathered(self.matrix, rows)
-
-
-@compiled
-def _gathered(K: Array, rows: Array) -> Array:
-    block = np.empty((len(rows), len(rows)))
-    for a in range(len(rows)):
-        source = K[rows[a]]
-        for b in range(len(rows)):
-            block[a, b] = source[np.uintp(rows[b])]
-    return block
+def _shared_gram(problem: Problem, team: Team) -> Gram:
+    N = problem.n_samples
+    if N <= WHOLE_ROWS:
+        return Gram(problem, problem.gram(), team=team)
+    if (form := kernel_form(problem)) is None:
+        return Gram(problem, memory=8 * STORED_ROWS**2, team=team)
+    gram = Gram(problem, team=team, tiled=TiledKernel(form, np.float64))
+    if problem.n_features > STORED_FEATURES and N <= STORED_ROWS:
+        return Gram(problem, gram.block(np.arange(N))[:, :N], team=team)
+    return gram
 
 
 class Neighbours:
@@ -64,16 +62,11 @@ class Neighbours:
         self.kept, self.tol = np.flatnonzero(problem.weights), tol
         self.size, self.problem = problem.n_samples, problem.weighted_rows()
         problem, N = self.problem, len(self.kept)
-        self.gram: Gram
-        if N <= WHOLE_ROWS or isinstance(problem.kernel, Precomputed):
-            self.gram = _Gathering(problem.gram(), team)
-        else:
-            self.gram = ComputedGram(normal_form(problem), np.float64, team)
-            if problem.n_features > STORED_FEATURES and N <= STORED_ROWS:
-                self.gram = _Gathering(self.gram.block(np.arange(N))[:, :N], team)
-        self.sums, self.unit = self.gram.sums(np.arange(N)), dual_qp(problem.with_parameters(C=1))
-        self.scale = float(np.abs(self.unit.target).mean()) or 1.0
-        self.whole = block_of(self.unit, self.gram) if N <= WHOLE_ROWS and not problem.loss.squared else None
+        refuse_if_interpreted(N)
+        self.gram, self.unit = _shared_gram(problem, team), DualQP.of(problem.with_parameters(C=1))
+        self.sums, self.scale = self.gram.sums(np.arange(N)), float(np.abs(self.unit.target).mean()) or 1.0
+        is_one_block = N <= WHOLE_ROWS and not self.unit.ridge.any()  # which no C changes
+        self.block = self.gram.block(np.arange(N)) if is_one_block else None
 
     def beta(self, point: Point) -> Array:
         """β on all the rows of the problem as it was given."""
@@ -85,9 +78,7 @@ class Neighbours:
         """An optimum that was found elsewhere, given with its scores on all rows."""
         beta, used = beta[self.kept], np.flatnonzero(beta[self.kept])
         products = self.sums(used, beta[used])
-        return Point(
-            beta, products, float(np.mean(self.unit.target - self.problem.y + scores[self.kept] - products))
-        )
+        return Point(beta, products, float(np.mean(scores[self.kept] - products) - offset(self.problem)))
 
     @np.errstate(all="ignore")  # what overflows is not proved
     def solve(self, C: float, counts: Array, near: Point | None, start: Point | None = None) -> Point:
@@ -101,67 +92,67 @@ class Neighbours:
             for part in (unit.lower * factors, unit.upper * factors, unit.ridge / factors)
         )
         qp = replace(unit, lower=lower, upper=upper, ridge=ridge)
+        whole = Subproblem.at_zero(qp)
         start = start or near
         if near is None or start is None:
-            self._solve_anew(qp, factors, None)
+            self._solve_anew(whole, factors, None)
         else:
-            qp.beta = start.beta
-            qp.make_feasible()
-            moved = np.flatnonzero(qp.beta != start.beta)
-            products = start.products + self.sums(moved, (qp.beta - start.beta)[moved])
-            qp.residual = qp.target - ridge * qp.beta - products
-            if not self._finish(qp, near):
-                self._solve_anew(qp, factors, Candidate(beta=qp.beta[factors > 0]))
-        return Point(qp.snapped(), qp.target - ridge * qp.beta - qp.residual, qp.standing().b)
+            whole.beta = qp.feasible_in_few_moves(start.beta)
+            moved = np.flatnonzero(whole.beta != start.beta)
+            whole.set_residual(start.products + self.sums(moved, (whole.beta - start.beta)[moved]))
+            if not self._finish(whole, near):
+                self._solve_anew(whole, factors, Candidate(beta=whole.beta[factors > 0]))
+        products = qp.target - ridge * whole.beta - whole.residual
+        return Point(qp.snapped(whole.beta), products, whole.optimality().b)
 
-    def _solve_anew(self, qp: QP, factors: Array, start: Candidate | None) -> None:
+    def _solve_anew(self, whole: Subproblem, factors: Array, start: Candidate | None) -> None:
         own = replace(self.problem.with_parameters(C=1), weights=self.problem.weights * factors)
-        qp.beta = np.zeros(len(factors))
-        qp.beta[factors > 0] = next(candidates(own.weighted_rows(), self.tol, Budget(), start))[1].beta
-        used = np.flatnonzero(qp.beta)
-        qp.residual = qp.target - qp.ridge * qp.beta - self.sums(used, qp.beta[used])
+        whole.beta = np.zeros(len(factors))
+        whole.beta[factors > 0] = next(candidates(own.weighted_rows(), self.tol, Budget(), start))[1].beta
+        used = np.flatnonzero(whole.beta)
+        whole.set_residual(self.sums(used, whole.beta[used]))
 
-    def _finish(self, qp: QP, near: Point) -> bool:
-        noise = self.gram.precision * self.gram.diagonal.max() * np.sqrt(qp.beta @ qp.beta)
+    def _finish(self, whole: Subproblem, near: Point) -> bool:
+        noise = self.gram.precision * self.gram.diagonal.max() * np.sqrt(whole.beta @ whole.beta)
         goal = max(self.tol * self.scale / 50, float(noise))
-        if self.whole is not None:
-            return self._pivot(ActiveSet(self.whole, qp), goal)
-        pressure = -np.abs(np.abs(qp.target - near.products - near.b) - qp.epsilon)
-        method, chosen, b, wanting = None, np.arange(0), near.b, np.inf
+        if self.block is not None:
+            return self._pivot(ActiveSet(self.block, whole), goal)
+        violations = -np.abs(np.abs(whole.qp.target - near.products - near.b) - whole.qp.epsilon)
+        method, chosen, b, violating = None, np.arange(0), near.b, np.inf
         for _ in range(ROUNDS):
-            is_free, standing = qp.free(), qp.standing()
-            if (free := int(np.count_nonzero(is_free))) > MOST_FREE or not np.isfinite(standing.violation):
+            is_free, optimality = whole.free(), whole.optimality()
+            if (free := int(np.count_nonzero(is_free))) > MOST_FREE or not np.isfinite(optimality.violation):
                 return False
-            if standing.violation <= 2 * goal:
+            if optimality.violation <= 2 * goal:
                 return True
             if method is not None:
-                pressure = np.maximum(standing.right - b, b - standing.left)
-                wanting = int(np.count_nonzero(pressure > goal))
-            pressure[[standing.right.argmax(), standing.left.argmin()]] = np.inf
-            pressure[qp.lower == qp.upper] = -np.inf
-            if method is None or wanting > FEW:
-                pressure[is_free] = np.inf
-                chosen = _highest(pressure, free + free // 4 + int(min(2 * wanting, NEAR_ROWS)))
-                part = qp.part(chosen)
+                violations = np.maximum(optimality.right - b, b - optimality.left)
+                violating = int(np.count_nonzero(violations > goal))
+            violations[[optimality.right.argmax(), optimality.left.argmin()]] = np.inf
+            violations[whole.qp.lower == whole.qp.upper] = -np.inf
+            if method is None or violating > FEW:
+                violations[is_free] = np.inf
+                chosen = _highest(violations, free + free // 4 + int(min(2 * violating, NEAR_ROWS)))
+                part = whole.part(chosen)
                 K = block_of(part, self.gram)
                 run_smo(K, part, goal, int(len(K) * (0.5 + free / FREE_A_SWEEP)))
                 method = ActiveSet(K, part)
             else:  # a few more rows join, and the Cholesky factor is kept
-                pressure[chosen] = -np.inf
-                chosen = np.append(chosen, _highest(pressure, min(2 * FEW, len(pressure) - len(chosen))))
-                method.qp = part = qp.part(chosen)
+                violations[chosen] = -np.inf
+                chosen = np.append(chosen, _highest(violations, min(2 * FEW, len(violations) - len(chosen))))
+                method.part = part = whole.part(chosen)
                 method.K = block_of(part, self.gram)
                 method.sides = np.pad(method.sides, (0, len(chosen) - len(method.sides)))
             if not self._pivot(method, goal):
                 return False
-            moved = np.flatnonzero(part.beta != qp.beta[chosen])
-            qp.residual -= self.sums(chosen[moved], (part.beta - qp.beta[chosen])[moved])
-            qp.beta[chosen], qp.residual[chosen], b = part.beta, part.residual, part.standing().b
+            moved = np.flatnonzero(part.beta != whole.beta[chosen])
+            whole.residual -= self.sums(chosen[moved], (part.beta - whole.beta[chosen])[moved])
+            whole.beta[chosen], whole.residual[chosen], b = part.beta, part.residual, part.optimality().b
         return False
 
     def _pivot(self, method: ActiveSet, goal: float) -> bool:
         steps = 4 * len(method.K) + 100
-        return any(method.run(goal, REACH * self.scale, steps) != RUNNING for _ in range(20))
+        return any(method.run(goal, LARGEST_TERM * self.scale, steps) != RUNNING for _ in range(20))
 
 
 def _highest(values: Array, count: int) -> Array:

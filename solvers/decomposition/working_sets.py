@@ -8,8 +8,8 @@ import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.decomposition.block import block_of, run_smo
+from dualgap.solvers.decomposition.subproblem import Optimality, Subproblem
 from dualgap.solvers.gram import Gram, RowSums
-from dualgap.solvers.qp import QP, Standing
 
 WORKING_SET = 512
 INNER_FALL = 0.15  # a working set is left when its violation has fallen to this share
@@ -39,72 +39,74 @@ class Patience:
         self.rounds, self.left, self.total = 2, min(self.left, 2), min(self.total, 20)
 
 
-def absorb(qp: QP, chosen: Array, part: QP, sums: RowSums, *, keep_residuals: bool = False) -> float:
-    """Take the β of a solved part into `qp`, bring its residuals up to date, and return the gain.
+def absorb(
+    outer: Subproblem, chosen: Array, part: Subproblem, sums: RowSums, *, keep_residuals: bool = False
+) -> float:
+    """Take the β of a solved part into `outer`, bring its residuals up to date, and return the gain.
 
     With `keep_residuals`, those of the part itself are taken as they are.
     """
-    moved = np.flatnonzero(part.beta != qp.beta[chosen])
+    moved = np.flatnonzero(part.beta != outer.beta[chosen])
     rows, beta = chosen[moved], part.beta[moved]
-    step, before = beta - qp.beta[rows], qp.residual[rows]
-    kink = qp.epsilon * (np.abs(beta) - np.abs(qp.beta[rows]))
-    qp.beta[rows] = beta
-    if not (keep_residuals and len(chosen) == len(qp.rows)):
-        qp.residual -= sums(qp.rows[rows], step)
-    qp.residual[rows] -= qp.ridge[rows] * step
+    step, before = beta - outer.beta[rows], outer.residual[rows]
+    kink = outer.qp.epsilon * (np.abs(beta) - np.abs(outer.beta[rows]))
+    outer.beta[rows] = beta
+    if not (keep_residuals and len(chosen) == len(outer.rows)):
+        outer.residual -= sums(outer.rows[rows], step)
+    outer.residual[rows] -= outer.qp.ridge[rows] * step
     if keep_residuals:
-        qp.residual[chosen] = part.residual
-    return float(np.sum(step * (before + qp.residual[rows]) / 2 - kink))
+        outer.residual[chosen] = part.residual
+    return float(np.sum(step * (before + outer.residual[rows]) / 2 - kink))
 
 
-def most_violating(qp: QP, standing: Standing, count: int, taken: Array) -> Array:
+def most_violating(outer: Subproblem, optimality: Optimality, count: int, taken: Array) -> Array:
     """The rows `taken`, and about `count` more. With Σβ = 0, half are to rise and half are to fall."""
-    keys = [-standing.right, standing.left.copy()] if qp.balanced else [-standing.pressure()]
+    keys = [-optimality.right, optimality.left.copy()] if outer.qp.balanced else [-optimality.violations()]
     each = count // len(keys)
-    if len(taken) + count >= len(qp.rows):
-        return np.arange(len(qp.rows))
+    if len(taken) + count >= len(outer.rows):
+        return np.arange(len(outer.rows))
     for key in keys:
         key[taken] = np.inf
         taken = np.union1d(taken, np.argpartition(key, each)[:each])
     return taken
 
 
-def descend(qp: QP, gram: Gram, goal: float, halts: Callable[[QP], bool]) -> bool:
+def descend(outer: Subproblem, gram: Gram, goal: float, halts: Callable[[Subproblem], bool]) -> bool:
     """Bring the violation down to `goal`. False if progress dies away first, or `halts` says to stop."""
-    sums, N = gram.sums(qp.rows), len(qp.rows)
+    sums, N = gram.sums(outer.rows), len(outer.rows)
     patience, gain = Patience(20 + 8 * N // WORKING_SET), 0.0
     chosen, entered = np.arange(0), np.zeros(N, dtype=int)  # the round in which a row joined the working set
     for number in itertools.count(1):
-        standing = qp.standing()
-        if not standing.violation > goal or halts(qp) or not patience.lasts(standing.violation, gain):
+        optimality = outer.optimality()
+        if not optimality.violation > goal or halts(outer) or not patience.lasts(optimality.violation, gain):
             break
         if number % 4 == 0 and N > 2 * WORKING_SET and not gram.keeps_rows(N):
-            in_play = standing.pressure() >= -SHRINK_MARGIN * standing.violation
+            in_play = optimality.violations() >= -SHRINK_MARGIN * optimality.violation
             if in_play.mean() < SHRINK_BELOW:
-                part = qp.part(np.flatnonzero(in_play))
-                reached = descend(part, gram, max(goal, SHRUNK_FALL * standing.violation), halts)
-                gain = _rejoin(qp, in_play, part, gram)
+                part = outer.part(np.flatnonzero(in_play))
+                reached = descend(part, gram, max(goal, SHRUNK_FALL * optimality.violation), halts)
+                gain = _rejoin(outer, in_play, part, gram)
                 if not reached:
                     return False
                 continue
         # The free rows that came last stay, or pairs that are split between two rounds would zigzag.
-        free = chosen[qp.free()[chosen]]
+        free = chosen[outer.free()[chosen]]
         staying = free[np.argsort(-entered[free], kind="stable")[: WORKING_SET // 2]]
-        chosen = most_violating(qp, standing, WORKING_SET - len(staying), staying)
+        chosen = most_violating(outer, optimality, WORKING_SET - len(staying), staying)
         entered[np.setdiff1d(chosen, staying, assume_unique=True)] = number
-        part = qp.part(chosen)
-        inner_goal = max(goal / 2, INNER_FALL * standing.violation)
+        part = outer.part(chosen)
+        inner_goal = max(goal / 2, INNER_FALL * optimality.violation)
         run_smo(block_of(part, gram), part, inner_goal, INNER_STEPS * len(chosen))
-        gain = absorb(qp, chosen, part, sums)
-    return standing.violation <= goal
+        gain = absorb(outer, chosen, part, sums)
+    return optimality.violation <= goal
 
 
-def _rejoin(qp: QP, in_play: Array, part: QP, gram: Gram) -> float:
+def _rejoin(outer: Subproblem, in_play: Array, part: Subproblem, gram: Gram) -> float:
     """Absorb a shrunk problem. It has kept its own residuals, so only the other rows need the kernel."""
 
     def sums(rows: Array, step: Array) -> Array:
         change = np.zeros(len(in_play))
-        change[~in_play] = gram.sums(qp.rows[~in_play])(rows, step)
+        change[~in_play] = gram.sums(outer.rows[~in_play])(rows, step)
         return change
 
-    return absorb(qp, np.flatnonzero(in_play), part, sums, keep_residuals=True)
+    return absorb(outer, np.flatnonzero(in_play), part, sums, keep_residuals=True)

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas
 
-from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array, Matrix, dense
-from dualgap.solvers.newton.features import Features
-from dualgap.solvers.newton.systems import Halt, check
+from dualgap.solvers.budget import Halt
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.task import Best, Task
 
 # From the free rows' distances to their margins, w − Σ βₙxₙ and Σβ, to the Δw, Δb and Δβ that end all three.
@@ -19,17 +18,16 @@ SVD_WORK = 2e8  # rows × columns × the lesser of them
 
 
 def cross_over(
-    task: Task[Features], best: Best, w: Array, b: float, beta: Array, free: Array, tol: float
+    task: Task[LinearSpace], best: Best, w: Array, b: float, beta: Array, free: Array, tol: float
 ) -> bool:
     """Solve with these roles, mend those that prove wrong, and repeat while that helps.
 
     Each point is offered to `best`. The result says whether the last had no wrong role.
     """
-    space, (low, high), (below, above) = task.space, task.box, task.loss.kinks(task.y)
-    kink_at_zero = bool(task.loss.epsilon) or not isinstance(task.loss, Tube)
+    space, qp, (below, above) = task.space, task.qp, task.loss.kinks(task.y)
     beta, rising, mistakes = beta.copy(), beta > 0, np.inf
     for _ in range(10):
-        check(space.budget)
+        space.budget.check()
         rows = np.flatnonzero(free)
         targets = np.where(rising, below, above)[rows]
         X = space.X[rows]
@@ -47,10 +45,9 @@ def cross_over(
             b = ends[np.isfinite(ends)].mean() if np.isfinite(ends).any() else b
         f += b
         noise = 4 * EPSILON * ((abs(X) @ np.abs(w)).max(initial=0) + abs(b))
-        floor = np.where(rising & kink_at_zero, 0, low)[rows]
-        ceiling = np.where(~rising & kink_at_zero, 0, high)[rows]
-        hair = 1e-13 * np.abs(beta[rows]).max(initial=0)
-        at_floor, at_ceiling = beta[rows] <= floor + hair, beta[rows] >= ceiling - hair
+        floor, ceiling = qp.piece(rows, rising[rows])
+        near = 1e-13 * np.abs(beta[rows]).max(initial=0)
+        at_floor, at_ceiling = beta[rows] <= floor + near, beta[rows] >= ceiling - near
         beta[rows] = np.where(at_floor, floor, np.where(at_ceiling, ceiling, beta[rows]))
         leaving = rows[at_floor | at_ceiling]
         slack = 2 * noise + 2 * np.abs(f[rows] - targets).max(initial=0)
@@ -59,10 +56,10 @@ def cross_over(
         value = best.offer_primal(w, b, f)
         if len(rows) and not task.loss.hard and task.C[rows].sum() * (noise + slack) > 1e-3 * tol * value:
             # C multiplies any rounding that leaves a free row on the costly side of its margin.
-            inward = np.sign(beta[rows]) * (np.abs(beta[rows]) < task.C[rows] / 2) * 2 * slack
+            inward = np.sign(beta[rows]) * (np.abs(beta) < np.abs(qp.bound(beta)) / 2)[rows] * 2 * slack
             dw, db, _ = correct(inward, np.zeros(len(w)), 0.0)
             best.offer_primal(w + dw, b + db, space.scores(w + dw) + (b + db))
-        best.offer_dual(task.feasible(beta))
+        best.offer_dual(qp.feasible(beta))
 
         count = len(leaving) + int(np.count_nonzero(too_low | too_high))
         if not count or count >= mistakes or count > 2 + len(rows) / 2:
@@ -74,7 +71,7 @@ def cross_over(
 
 
 def _onto_margins(
-    task: Task[Features],
+    task: Task[LinearSpace],
     X: Matrix,
     correct: Correction,
     rows: Array,
@@ -96,10 +93,10 @@ def _onto_margins(
     return w + dw, b + db
 
 
-def _correction(task: Task[Features], X: Matrix) -> Correction:
+def _correction(task: Task[LinearSpace], X: Matrix) -> Correction:
     if X.shape[0] * X.shape[1] * min(X.shape) <= SVD_WORK and X.shape[0] * X.shape[1] <= 2**23:
         return least_norm(dense(X), task.space.free_b)
-    space = Features(X, task.space.free_b, task.space.budget)
+    space = LinearSpace(X, task.space.free_b, task.space.budget)
     space.direct_limit = task.space.direct_limit
     # A proximal step so long that it all but solves the equations, and still has one solution.
     h = np.full(X.shape[0], 1e10 / space.diagonal.sum())

@@ -8,7 +8,7 @@ import numpy as np
 from dualgap.core.numbers import Array
 from dualgap.solvers.interior_point.central_path import interior_points
 from dualgap.solvers.interior_point.crossover import cross_over
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.task import Best, Task
 
 NAME = "interior point"
@@ -33,13 +33,13 @@ class _Stall:
         return self.idle == 15 or self.dual_idle == 8
 
 
-def _best_multiple(task: Task[Features], beta: Array) -> Array:
+def _best_multiple(task: Task[LinearSpace], beta: Array) -> Array:
     combined = task.space.combine(beta)
     return beta * min(np.abs(beta).sum() / (combined @ combined), 1e100)
 
 
 def solve_directly(
-    task: Task[Features], best: Best, tol: float, shown: float | None = None
+    task: Task[LinearSpace], best: Best, tol: float, shown: float | None = None
 ) -> Iterator[None]:
     """Improve `best`, and pause whenever it is worth verifying.
 
@@ -53,7 +53,7 @@ def solve_directly(
 
 
 def _follow(
-    guide: Task[Features], task: Task[Features], best: Best, tol: float, shown: float | None
+    guide: Task[LinearSpace], task: Task[LinearSpace], best: Best, tol: float, shown: float | None
 ) -> Iterator[None]:
     """Follow the central path of the guide, and cross over to the task as its end comes near."""
     goal, attempt, stalled = tol / 10, 1e-4, _Stall()
@@ -64,13 +64,13 @@ def _follow(
         size = np.abs(point.beta).sum()
         left = point.complementarity / min(best.primal, size * largest_target)
         if task.loss.hard:
-            best.offer_dual(_best_multiple(task, task.feasible(point.beta)))
+            best.offer_dual(_best_multiple(task, task.qp.feasible(point.beta)))
         elif left < 1e-2 or task.space.entries > 10_000:
-            best.offer_dual(task.feasible(point.beta))
+            best.offer_dual(task.qp.feasible(point.beta))
         task.space.budget.progress(NAME, best.gap if shown is None else shown)
         if best.primal < np.inf and left < attempt:
             attempt = left / 10
-            settled = cross_over(task, exact, point.w, point.b, *point.rounded(task.C), tol)
+            settled = cross_over(task, exact, point.w, point.b, *point.rounded(task), tol)
             best.absorb(exact, goal)
             if exact.gap <= goal and (settled or left < 1e-14):
                 yield

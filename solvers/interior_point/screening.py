@@ -14,16 +14,16 @@ from scipy import sparse
 from dualgap.core.numbers import Array, dense
 from dualgap.solvers.augmented_lagrangian import proximal_step
 from dualgap.solvers.interior_point.direct import NAME, solve_directly
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.steps import Iterate
 from dualgap.solvers.newton.task import Best, Task
 
 
-def working_size(task: Task[Features]) -> int:
+def working_size(task: Task[LinearSpace]) -> int:
     return int(2.5 * task.space.size + 8 * len(task.y) ** 0.5)
 
 
-def _rough_point(task: Task[Features], best: Best, point: Iterate) -> Iterate:
+def _rough_point(task: Task[LinearSpace], best: Best, point: Iterate) -> Iterate:
     """A few steps on the loss with its kinks rounded, ever less, until few rows lie on the rounded part."""
     space = task.space
     if task.loss.hard:
@@ -35,15 +35,15 @@ def _rough_point(task: Task[Features], best: Best, point: Iterate) -> Iterate:
     for _ in range(8):
         point, _ = proximal_step(task, point, sigma, 6, 0.1)
         best.offer_primal(point.w, point.b, point.f)
-        best.offer_dual(task.feasible(point.beta))
+        best.offer_dual(task.qp.feasible(point.beta))
         space.budget.progress(NAME, best.gap)
-        if np.count_nonzero(task.is_free(point.beta)) <= working_size(task) / 2:
+        if np.count_nonzero(task.qp.is_free(point.beta)) <= working_size(task) / 2:
             break
         sigma = sigma * 4
     return point
 
 
-def _sides(task: Task[Features], f: Array) -> tuple[Array, Array]:
+def _sides(task: Task[LinearSpace], f: Array) -> tuple[Array, Array]:
     """The sign of βₙ that each score calls for, and its distance from the nearest kink."""
     below, above = task.loss.kinks(task.y)
     return (f < below) * 1.0 - (f > above), np.minimum(np.abs(f - below), np.abs(f - above))
@@ -53,7 +53,7 @@ def _smallest(values: Array, count: int) -> Array:
     return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
 
 
-def _reduced(task: Task[Features], rows: Array, groups: list[Array]) -> Task[Features]:
+def _reduced(task: Task[LinearSpace], rows: Array, groups: list[Array]) -> Task[LinearSpace]:
     """The task on these rows, and on one more for each group, which is a vector of costs."""
     space = task.space
     X, y, C = space.X[rows], task.y[rows], task.C[rows]
@@ -68,12 +68,12 @@ def _reduced(task: Task[Features], rows: Array, groups: list[Array]) -> Task[Fea
             else np.vstack([X, means])
         )
         y, C = np.r_[y, [(costs * task.y).sum() for costs in groups] / totals], np.r_[C, totals]
-    small = Features(X, space.free_b, space.budget)
+    small = LinearSpace(X, space.free_b, space.budget)
     small.direct_limit = space.direct_limit
     return replace(task, space=small, y=y, C=C)
 
 
-def solve_screened(task: Task[Features], best: Best, tol: float, point: Iterate) -> Iterator[None]:
+def solve_screened(task: Task[LinearSpace], best: Best, tol: float, point: Iterate) -> Iterator[None]:
     """Improve `best`, and pause whenever it is worth verifying."""
     N, size = len(task.y), working_size(task)
     f = _rough_point(task, best, point).f
@@ -94,7 +94,7 @@ def solve_screened(task: Task[Features], best: Best, tol: float, point: Iterate)
             beta += costs * (merged / total)
         beta[rows] = found.beta[: len(rows)]
         whole = Best(task)
-        whole.offer_dual(task.feasible(beta))
+        whole.offer_dual(task.qp.feasible(beta))
         f = task.space.scores(found.w) + found.b
         whole.offer_primal(found.w, found.b, f)
         best.absorb(whole, tol / 2)
@@ -103,7 +103,7 @@ def solve_screened(task: Task[Features], best: Best, tol: float, point: Iterate)
             return  # these rows cannot be separated, so neither can all
         new_side, new_distance = _sides(task, f)
         wrong = np.flatnonzero(~kept & (new_side != side))
-        split = np.any(np.abs(found.beta[len(rows) :]) != small.C[len(rows) :])
+        split = (found.beta != small.qp.bound(found.beta))[len(rows) :].any()
         if whole.gap <= tol / 2 and not (split and len(wrong)):
             yield
         if not len(wrong) or found.gap > max(tol, 1e-7):

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dualgap.core.losses import Tube
 from dualgap.core.numbers import Array, dense, fractions
 from dualgap.core.problem import Problem
+from dualgap.solvers.budget import Halt
 from dualgap.solvers.interior_point.crossover import least_norm
 from dualgap.solvers.interior_point.direct import solve_directly
-from dualgap.solvers.newton.features import Features
-from dualgap.solvers.newton.systems import Halt
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.task import Best, Task
 
 MAX_ENTRIES = 200_000
@@ -21,7 +20,7 @@ def _is_worth_it(problem: Problem, best: Best) -> bool:
     return problem.n_samples * problem.n_features <= MAX_ENTRIES and best.gap < 0.1
 
 
-def _distances(problem: Problem, task: Task[Features], rows: Array, beta: Array, w: Array) -> Array:
+def _distances(problem: Problem, task: Task[LinearSpace], rows: Array, beta: Array, w: Array) -> Array:
     """How far these rows are from their margins, up to a free b: exact, and rounded only at the end."""
     given = problem.exact
     X = fractions(dense(problem.X[rows])) if given.X is None else given.X[rows]
@@ -31,9 +30,9 @@ def _distances(problem: Problem, task: Task[Features], rows: Array, beta: Array,
     return (distance - (distance[0] if problem.free_b else int(task.intercept))).astype(float)
 
 
-def sharpen(problem: Problem, task: Task[Features], best: Best) -> None:
+def sharpen(problem: Problem, task: Task[LinearSpace], best: Best) -> None:
     """Refine w in fractions, against the free rows' exact distances from their margins."""
-    rows = np.flatnonzero(task.is_free(best.beta))
+    rows = np.flatnonzero(task.qp.is_free(best.beta))
     if not len(rows) or not _is_worth_it(problem, best):
         return
     correct, w = least_norm(dense(task.space.X[rows]), problem.free_b), fractions(best.w)
@@ -45,13 +44,13 @@ def sharpen(problem: Problem, task: Task[Features], best: Best) -> None:
     best.w = w
 
 
-def fit_residuals(problem: Problem, task: Task[Features], best: Best, tol: float) -> None:
+def fit_residuals(problem: Problem, task: Task[LinearSpace], best: Best, tol: float) -> None:
     """Where the targets are linear up to rounding, that rounding decides the roles: solve again for it.
 
     In w + δ the objective is that of the residuals, plus wᵀδ. Two more rows, at ±w and with targets that
-    they cannot reach, add just that term.
+    they cannot meet, add just that term.
     """
-    if not isinstance(task.loss, Tube) or task.loss.epsilon or not _is_worth_it(problem, best):
+    if not task.loss.two_sided or task.loss.epsilon or not _is_worth_it(problem, best):
         return
     N, w, exact_w = len(task.y), best.w.astype(float), fractions(best.w)
     residuals = _distances(problem, task, np.arange(N), best.beta, exact_w)
@@ -59,13 +58,14 @@ def fit_residuals(problem: Problem, task: Task[Features], best: Best, tol: float
     if not (0 < unit < 1e-9 * np.abs(problem.y).max() and 0 < cost < np.inf):
         return
     X = np.vstack([dense(task.space.X), w / (2 * cost), -w / (2 * cost)])
-    space = Features(X, problem.free_b, task.space.budget)
+    space = LinearSpace(X, problem.free_b, task.space.budget)
     # At this magnification ½‖δ‖² is negligible, so any costs that keep it so will do.
-    costs = np.r_[task.C, cost, cost] * (1e7 / (min(cost, task.C.min()) * task.space.diagonal.mean()))
+    costs = np.r_[task.C, cost / task.loss.rise, cost / task.loss.fall]
+    costs *= 1e7 / (costs.min() * task.space.diagonal.mean())
     magnified = replace(task, space=space, y=np.r_[residuals / unit, -1e3, 1e3], C=costs)
     found = Best(magnified)
     with suppress(Halt):
         next(solve_directly(magnified, found, tol, best.gap), None)
     if found.primal < np.inf:
         best.w = exact_w + fractions(unit * found.w)
-        best.beta = task.feasible(task.C * (found.beta / magnified.C)[:N])
+        best.beta = task.qp.feasible(task.C * (found.beta / magnified.C)[:N])

@@ -1,4 +1,9 @@
-"""Private. Newton's method for the smooth losses, with any kernel."""
+"""Newton's method for the smooth losses, with any kernel.
+
+`steps` is the method. A step solves one of the `systems`, in one of the `spaces`: `linear_space` or
+`kernel_space`. Those, and the `task` with its best points, also serve the interior-point and augmented
+Lagrangian methods, whose steps are Newton's. It may import the top of solvers/, and never loads numba.
+"""
 
 from collections.abc import Iterator
 
@@ -6,9 +11,9 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.newton.gram import Gram
+from dualgap.solvers.newton.kernel_space import KernelSpace
 from dualgap.solvers.newton.sharpen import sharpened
-from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.steps import minimise
 from dualgap.solvers.newton.task import Best, Task, linear_task, make_task, proposals, starting_points
 
@@ -22,11 +27,11 @@ def candidates(
     """
 
     def steps() -> Iterator[tuple[str, Best]]:
-        task: Task[Space]
+        task: Task[FeatureSpace]
         if problem.is_linear:
             task = linear_task(problem, budget)
         else:
-            task = make_task(problem, Gram(problem, budget, gram))
+            task = make_task(problem, KernelSpace(problem, budget, gram))
         best = Best(task)
         yield from minimise(task, best, tol, *starting_points(task, start))
         if not problem.is_linear:

@@ -7,8 +7,8 @@ import numpy as np
 from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.newton.systems import (
+    NewtonStep,
     Operator,
-    Step,
     System,
     cholesky,
     conjugate_gradients,
@@ -20,14 +20,14 @@ from dualgap.solvers.newton.systems import (
 RowSolver = Callable[[Array, float, float], tuple[Array, float]]
 
 
-class Space:
+class FeatureSpace:
     """The feature space of a problem, seen through products with its rows."""
 
     budget: Budget
     free_b: bool
     diagonal: Array  # Kₙₙ
     size: int  # the length of w
-    accuracy = 1e-2  # the share of a step's worth that conjugate gradients may leave
+    accuracy = 1e-2  # the share of a step's decrement that conjugate gradients may leave
     direct_limit: int  # the largest matrix that is factorised
 
     def scores(self, w: Array) -> Array:
@@ -72,22 +72,22 @@ class Space:
         flat = h * self.diagonal <= 1e-8  # dividing q by √h would magnify its rounding here
         solve = self._iterative(rows, root) if len(rows) > self.direct_limit else self._direct(rows, root)
 
-        def step(w: Array, beta: Array, q: Array) -> Step:
+        def step(w: Array, beta: Array, q: Array) -> NewtonStep:
             change = np.where(flat, q, 0)
             drift = self.combine(beta + change) - w
             shift = self.scores(drift)
-            wish = (q - change)[rows] / root
-            worth = (self.inner(drift, drift, shift) + wish @ wish) / 2
-            z, db = solve(wish - root * shift[rows], -(beta + change).sum(), worth)
+            scaled = (q - change)[rows] / root
+            decrement = (self.inner(drift, drift, shift) + scaled @ scaled) / 2
+            z, db = solve(scaled - root * shift[rows], -(beta + change).sum(), decrement)
             change[rows] += root * z
             dw = drift + self.combine(np.where(flat, change - q, change))
-            return Step(dw, db, self.scores(dw) + db, change)
+            return NewtonStep(dw, db, self.scores(dw) + db, change)
 
         return step
 
     def _direct(self, rows: Array, root: Array) -> RowSolver:
         if not len(rows):
-            return lambda rhs, total, worth: (rhs, 0.0)
+            return lambda rhs, total, decrement: (rhs, 0.0)
 
         def build() -> Array:
             matrix = self.block(rows)
@@ -99,7 +99,7 @@ class Space:
         divide = inverse(cholesky(build))
         across = divide(root)
 
-        def solve(rhs: Array, total: float, worth: float) -> tuple[Array, float]:
+        def solve(rhs: Array, total: float, decrement: float) -> tuple[Array, float]:
             z = divide(rhs)
             db = (root @ z - total) / (root @ across) if self.free_b else 0.0
             return z - db * across, db
@@ -113,23 +113,25 @@ class Space:
         def apply(z: Array) -> Array:
             return z + root * product(root * z)
 
-        def solve(rhs: Array, total: float, worth: float) -> tuple[Array, float]:
+        def solve(rhs: Array, total: float, decrement: float) -> tuple[Array, float]:
             first = np.zeros(len(rows))
             if self.free_b and total:
                 first = precondition(root)
                 first *= total / (root @ first)
                 image = apply(first)
-                worth, rhs = worth + float(first @ (image / 2 - rhs)), rhs - image
+                decrement, rhs = decrement + float(first @ (image / 2 - rhs)), rhs - image
 
-            # ½‖residual‖² is the duality gap of the step's own quadratic model, and worth − fall bounds
+            # ½‖residual‖² is the duality gap of the step's own quadratic model, and decrement − fall bounds
             # what that model can gain.
             def enough(residual: Array, fall: float) -> bool:
-                return bool(residual @ residual / 2 <= self.accuracy * max(worth - fall, 1e-14 * worth))
+                return bool(
+                    residual @ residual / 2 <= self.accuracy * max(decrement - fall, 1e-14 * decrement)
+                )
 
             z, db, done = conjugate_gradients(apply, precondition, rhs, enough, limit, self.budget, normal)
             if not done and self.fits(len(rows)):
                 self.direct_limit = len(rows)
-                z, db = self._direct(rows, root)(rhs, 0.0, worth)
+                z, db = self._direct(rows, root)(rhs, 0.0, decrement)
             return first + z, db
 
         return solve

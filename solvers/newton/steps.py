@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.elementary import sigmoid
-from dualgap.core.losses import Logistic, Squared, SquaredHinge
 from dualgap.core.numbers import Array
-from dualgap.solvers.newton.features import Features
-from dualgap.solvers.newton.spaces import Space
-from dualgap.solvers.newton.systems import Halt, check
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.budget import Halt
+from dualgap.solvers.newton.linear_space import LinearSpace
+from dualgap.solvers.newton.spaces import FeatureSpace
+from dualgap.solvers.newton.task import Best, Task, is_parabola
 
 Response = Callable[[Array], tuple[Array, Array]]  # from the scores to β = −φ′(f) and h = φ″(f)
 MAX_STEPS = 500
@@ -24,22 +22,22 @@ class Iterate(NamedTuple):
     b: float
     f: Array
     beta: Array  # the dual point that the last step's quadratic model proposed
-    worth: float = np.inf  # twice what that model expected the step to gain
+    decrement: float = np.inf  # twice what that model expected the step to gain
 
 
 def line_search(
     response: Response, f: Array, df: Array, slope: float, bend: float, longest: float = np.inf
 ) -> tuple[float, float]:
     """The t near the least of slope·t + ½·bend·t² + Σ φ(f + t·df), and minus the derivative at t = 0."""
-    worth = response(f)[0] @ df - slope
-    if not 0 < worth < np.inf:
+    decrement = response(f)[0] @ df - slope
+    if not 0 < decrement < np.inf:
         return 1.0, 0.0  # rounding hides the descent, which happens only beside the optimum
     low, high, t = 0.0, np.inf, 1.0
     for _ in range(80):
         beta, h = response(f + t * df)
         derivative = slope + t * bend - beta @ df
-        if derivative <= 1e-4 * worth and (derivative >= -0.01 * worth or t == longest):
-            return t, worth
+        if derivative <= 1e-4 * decrement and (derivative >= -0.01 * decrement or t == longest):
+            return t, decrement
         low, high = (t, high) if derivative < 0 else (low, t)
         if high - low <= 1e-9 * low:
             break
@@ -48,30 +46,30 @@ def line_search(
             t = min(min(t, 16 * low) if t > 1.1 * low else 1.1 * low, longest)
         elif not low + (high - low) / 1000 < t < high - (high - low) / 1000:
             t = np.sqrt(low * high) if low else high / 16
-    return low, worth
+    return low, decrement
 
 
 def best_intercept(response: Response, point: Iterate) -> Iterate:
     beta, h = response(point.f)
     if not (excess := beta.sum()):
         return point
-    reach = 1 + np.abs(point.f).max()
-    db = np.clip(excess / h.sum(), -reach, reach)
+    longest = 1 + np.abs(point.f).max()
+    db = np.clip(excess / h.sum(), -longest, longest)
     db *= line_search(response, point.f, np.full(len(beta), db), 0.0, 0.0)[0]
     return point._replace(b=point.b + db, f=point.f + db)
 
 
-def newton_steps(space: Space, response: Response, point: Iterate) -> Iterator[Iterate]:
+def newton_steps(space: FeatureSpace, response: Response, point: Iterate) -> Iterator[Iterate]:
     """The iterates from a point. A factorisation is kept for as long as the curvatures stay the same."""
-    last_h, explicit = None, isinstance(space, Features)
+    last_h, explicit = None, isinstance(space, LinearSpace)
     # A step beyond 2 would enlarge the part of an expansion that a singular K hides.
     longest = np.inf if explicit else 1.9
     while True:
-        check(space.budget)
-        pull, h = response(point.f)
+        space.budget.check()
+        stationary, h = response(point.f)
         if space.free_b and not h.any():
             point = best_intercept(response, point)
-            pull, h = response(point.f)
+            stationary, h = response(point.f)
         if last_h is None or not np.array_equal(h, last_h):
             system = None  # frees the old factor first
             system, last_h = space.system(h), h
@@ -79,57 +77,48 @@ def newton_steps(space: Space, response: Response, point: Iterate) -> Iterator[I
         w, b, f, beta, _ = point
         if not explicit:
             beta = w
-        step = system(w, beta, pull - beta)
+        step = system(w, beta, stationary - beta)
         scores = step.f - step.b
         slope, bend = space.inner(w, step.w, scores), abs(space.inner(step.w, step.w, scores))
-        t, worth = line_search(response, f, step.f, slope, bend, longest)
-        beta = np.where(h > 0, beta + step.beta, pull)
-        point = Iterate(w + t * step.w, b + t * step.b, f + t * step.f, beta, worth)
+        t, decrement = line_search(response, f, step.f, slope, bend, longest)
+        beta = np.where(h > 0, beta + step.beta, stationary)
+        point = Iterate(w + t * step.w, b + t * step.b, f + t * step.f, beta, decrement)
         if not np.isfinite(point.f.sum() + beta.sum()):
             raise Halt
         yield point
 
 
-def loss_response(task: Task[Space], C: Array) -> Response:
+def loss_response(task: Task[FeatureSpace], C: Array) -> Response:
     y, loss = task.y, task.loss
-
-    def logistic(f: Array) -> tuple[Array, Array]:
-        small = np.exp(-np.abs(f))
-        return C * y * sigmoid(-y * f), C * (small / (1 + small) ** 2)
-
-    def quadratic(f: Array) -> tuple[Array, Array]:
-        beta = 0 - C * loss.slope(y, f)
-        return beta, 2 * C * ((isinstance(loss, Squared) and not loss.epsilon) or beta != 0)
-
-    return logistic if isinstance(loss, Logistic) else quadratic
+    return lambda f: (0 - C * loss.derivative(y, f), C * loss.curvature(y, f))
 
 
-def _first_point(task: Task[Space], best: Best, w: Array | None, beta: Array | None) -> Iterate:
+def _first_point(task: Task[FeatureSpace], best: Best, w: Array | None, beta: Array | None) -> Iterate:
     """The better of the origin and the warm start."""
     space, N, response = task.space, len(task.y), loss_response(task, task.C)
     points = [Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))]
     best.offer_primal(points[0].w, points[0].b, points[0].f)
     if w is None:
         return points[0]
-    if space.free_b and not isinstance(space, Features):
+    if space.free_b and not isinstance(space, LinearSpace):
         w = w - np.abs(w) * (w.sum() / (np.abs(w).sum() or 1))
     points.append(Iterate(w, task.intercept, space.scores(w) + task.intercept, np.zeros(N)))
     if beta is not None:
-        best.offer_dual(task.feasible(beta))
+        best.offer_dual(task.qp.feasible(beta))
     if space.free_b:
         points = [best_intercept(response, point) for point in points]
     cold, warm = (best.offer_primal(point.w, point.b, point.f) for point in points)
     return points[int(warm < cold)]
 
 
-def _one_class_left(task: Task[Space]) -> bool:
-    return task.space.free_b and not isinstance(task.loss, Squared) and np.ptp(task.y) == 0
+def _one_class_left(task: Task[FeatureSpace]) -> bool:
+    return task.space.free_b and not task.loss.two_sided and np.ptp(task.y) == 0
 
 
-def _approach(task: Task[Space], best: Best, point: Iterate, goal: float) -> Iterate:
+def _approach(task: Task[FeatureSpace], best: Best, point: Iterate, goal: float) -> Iterate:
     """Reach a large C through smaller ones, since Newton's model of the loss holds only near an optimum."""
-    space, explicit = task.space, isinstance(task.space, Features)
-    if isinstance(task.loss, Squared) or (explicit and isinstance(task.loss, Logistic)):
+    space, explicit = task.space, isinstance(task.space, LinearSpace)
+    if task.loss.two_sided or (explicit and not task.loss.quadratic_dual):
         return point
     share = (1e6 if explicit else 1e3) / (task.C.mean() * space.diagonal.mean())
     for _ in range(9):  # a C beyond the last stage is beyond float64 too, unless the data is separable
@@ -138,10 +127,10 @@ def _approach(task: Task[Space], best: Best, point: Iterate, goal: float) -> Ite
         C = share * task.C
         for point in islice(newton_steps(space, loss_response(task, C), point), 20):  # noqa: B020
             w, b, f = point.w, point.b, point.f
-            if point.worth <= 1e-2 * abs(space.inner(w, w, f - b)):
+            if point.decrement <= 1e-2 * abs(space.inner(w, w, f - b)):
                 break
-        beta = task.feasible(point.beta)
-        if isinstance(task.loss, SquaredHinge) and (margin := (task.y * f).min() - 1e-13) > 0:
+        beta = task.qp.feasible(point.beta)
+        if task.loss.quadratic_dual and (margin := (task.y * f).min() - 1e-13) > 0:
             # Separable data: the hard-margin point is as good as float64 can tell.
             w, b, f = w / margin, b / margin, f / margin
         best.offer_pair(w, b, f, beta)
@@ -151,11 +140,11 @@ def _approach(task: Task[Space], best: Best, point: Iterate, goal: float) -> Ite
 
 
 def minimise(
-    task: Task[Space], best: Best, tol: float, w: Array | None, beta: Array | None
+    task: Task[FeatureSpace], best: Best, tol: float, w: Array | None, beta: Array | None
 ) -> Iterator[tuple[str, Best]]:
     """Newton's method on a smooth loss, from w and β if they are given."""
     space = task.space
-    quadratic, name = isinstance(task.loss, Squared) and not task.loss.epsilon, "Newton"
+    quadratic, name = is_parabola(task.loss), "Newton"
     goal, idle, record, lowest = tol / 100, 0, np.inf, np.inf
     with suppress(Halt):
         if _one_class_left(task):
@@ -164,7 +153,7 @@ def minimise(
         if not point.w.any() or best.gap > 0.99:
             point = _approach(task, best, point, goal)
         for point in islice(newton_steps(space, loss_response(task, task.C), point), MAX_STEPS):  # noqa: B020
-            value = best.offer_pair(point.w, point.b, point.f, task.feasible(point.beta))
+            value = best.offer_pair(point.w, point.b, point.f, task.qp.feasible(point.beta))
             if quadratic:
                 name = (
                     "Cholesky"

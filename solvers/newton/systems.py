@@ -1,6 +1,6 @@
 """The linear system behind every step of Newton's method and of the interior-point method.
 
-Given curvatures h ≥ 0 and a wish q for each row, a step from (w, β) satisfies
+Given curvatures h ≥ 0 and a change q of β at fixed scores, a step from (w, β) satisfies
 
     Δβ = q − h·Δf,      w + Δw = Σ (β + Δβ)ₙ zₙ,      Σ (β + Δβ) = 0 where b is free.
 
@@ -18,17 +18,13 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from dualgap.core.numbers import Array, Matrix, dense
-from dualgap.solvers.budget import Budget
+from dualgap.solvers.budget import Budget, Halt
 
 Operator = Callable[[Array], Array]
 BLOCK = 2**19  # entries of X that are made dense at a time
 
 
-class Halt(Exception):
-    """The budget is spent, or the numbers have left float64's range."""
-
-
-class Step(NamedTuple):
+class NewtonStep(NamedTuple):
     w: Array
     b: float
     f: Array
@@ -36,12 +32,7 @@ class Step(NamedTuple):
 
 
 class System(Protocol):
-    def __call__(self, w: Array, beta: Array, q: Array, /) -> Step: ...
-
-
-def check(budget: Budget) -> None:
-    if budget.spent():
-        raise Halt
+    def __call__(self, w: Array, beta: Array, q: Array, /) -> NewtonStep: ...
 
 
 def _try_cholesky(matrix: Array, overwrite: bool) -> Array | None:
@@ -79,7 +70,7 @@ def _weighted_blocks(X: Matrix, h: Array, centre: Array | float, budget: Budget)
         return
     used, step = np.flatnonzero(h), max(BLOCK // X.shape[1], 2048)
     for first in range(0, len(used), step):
-        check(budget)
+        budget.check()
         rows = used[first : first + step]
         block = dense(X[rows])
         block -= centre
@@ -147,7 +138,7 @@ def conjugate_gradients(
     multiplier, fall, previous = 0.0, 0.0, np.inf
     across = None if normal is None else precondition(normal)
     for _ in range(limit):
-        check(budget)
+        budget.check()
         z = precondition(residual)
         if normal is not None and across is not None:
             part = (normal @ z) / (normal @ across)

@@ -11,13 +11,13 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.solvers.budget import Budget
-from dualgap.solvers.newton.features import Features, conditioned
-from dualgap.solvers.newton.spaces import Space
-from dualgap.solvers.newton.systems import Halt
+from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.newton.linear_space import LinearSpace, used_columns
+from dualgap.solvers.newton.spaces import FeatureSpace
+from dualgap.solvers.qp import DualQP, offset
 
-S = TypeVar("S", bound=Space, covariant=True)
-T = TypeVar("T", bound=Space)
+S = TypeVar("S", bound=FeatureSpace, covariant=True)
+T = TypeVar("T", bound=FeatureSpace)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,25 +32,9 @@ class Task(Generic[S]):
     columns: Array | None = None  # the problem's columns that w has, where it has not all
 
     @cached_property
-    def box(self) -> tuple[Array, Array]:
-        return self.loss.domain(self.y, self.C)
-
-    def is_free(self, beta: Array) -> Array:
-        return (beta != 0) & (self.box[0] < beta) & (beta < self.box[1])
-
-    def feasible(self, beta: Array) -> Array:
-        """A dual point near β. Where it can, it leaves each βₙ that is 0 or at a bound where it is."""
-        low, high = self.box
-        beta = np.minimum(np.maximum(beta, low), high)
-        if not self.space.free_b or not (excess := beta.sum()):
-            return beta
-        room = np.minimum(np.abs(beta), np.minimum(beta - low, high - beta))
-        if (total := room.sum()) > abs(excess):
-            return beta - room * (excess / total)
-        if abs(excess) <= 1e-14 * np.abs(beta).sum():
-            return beta
-        heavier = np.sign(beta) == np.sign(excess)
-        return np.where(heavier, beta * (-beta[~heavier].sum() / beta[heavier].sum()), beta)
+    def qp(self) -> DualQP:
+        """Its targets are `y`, so a fixed b counts as a part of the scores."""
+        return DualQP.of_loss(self.loss, self.y, self.C, self.space.free_b)
 
     def dual(self, beta: Array) -> float:
         combined = self.space.combine(beta)
@@ -67,19 +51,22 @@ class Task(Generic[S]):
         return abs(brackets.sum()) + abs(self.space.inner(drift, drift)) / 2
 
 
+def is_parabola(loss: Loss) -> bool:
+    """Whether Newton's quadratic model of the loss is exact."""
+    return loss.degree == 2 and loss.two_sided and not loss.epsilon
+
+
 def make_task(problem: Problem, space: T, columns: Array | None = None) -> Task[T]:
-    y = problem.y
-    if problem.free_b and problem.model.task == "regression":
-        y = y - np.partition(y, len(y) // 2)[len(y) // 2]
+    y = problem.y - offset(problem) if problem.free_b else problem.y
     return Task(space, y, problem.costs, problem.loss, float(problem.model.intercept or 0), columns)
 
 
-def linear_task(problem: Problem, budget: Budget) -> Task[Features]:
-    X, columns = conditioned(problem.X, problem.free_b)
-    return make_task(problem, Features(X, problem.free_b, budget), columns)
+def linear_task(problem: Problem, budget: Budget) -> Task[LinearSpace]:
+    X, columns = used_columns(problem.X, problem.free_b)
+    return make_task(problem, LinearSpace(X, problem.free_b, budget), columns)
 
 
-def starting_points(task: Task[Space], start: Candidate | None) -> tuple[Array | None, Array | None]:
+def starting_points(task: Task[FeatureSpace], start: Candidate | None) -> tuple[Array | None, Array | None]:
     """The w and β of a warm start, each None where it is missing or of no use."""
 
     def usable(values: Array | None, kept: Array | None = None) -> Array | None:
@@ -90,7 +77,7 @@ def starting_points(task: Task[Space], start: Candidate | None) -> tuple[Array |
 
     if start is None:
         return None, None
-    w = usable(start.w, task.columns) if isinstance(task.space, Features) else None
+    w = usable(start.w, task.columns) if isinstance(task.space, LinearSpace) else None
     beta, coefficients = usable(start.beta), usable(start.coefficients)
     if w is None and (terms := beta if coefficients is None else coefficients) is not None:
         w = usable(task.space.combine(terms))
@@ -100,7 +87,7 @@ def starting_points(task: Task[Space], start: Candidate | None) -> tuple[Array |
 class Best:
     """The lowest primal point and the highest dual point so far; they need not come from the same step."""
 
-    def __init__(self, task: Task[Space]) -> None:
+    def __init__(self, task: Task[FeatureSpace]) -> None:
         self.task, self.primal, self.dual, self.paired = task, np.inf, 0.0, False
         self.w, self.b, self.beta = np.zeros(task.space.size), task.intercept, np.zeros(len(task.y))
 
@@ -156,7 +143,7 @@ class Best:
 
     def candidate(self, problem: Problem) -> Candidate:
         """b is left to the verifier, which takes the best one for the data as it was given."""
-        if not isinstance(self.task.space, Features):
+        if not isinstance(self.task.space, LinearSpace):
             same = self.w.dtype == float and np.array_equal(self.w, self.beta)
             return Candidate(beta=self.beta, coefficients=None if same else self.w)
         if self.task.columns is None:

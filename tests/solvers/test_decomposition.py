@@ -13,7 +13,7 @@ from dualgap.core.problem import make_problem
 from dualgap.solvers import decomposition
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.decomposition import low_rank, solver, working_sets
-from dualgap.solvers.qp import dual_qp
+from dualgap.solvers.qp import DualQP
 from dualgap.verifier import certify
 
 GAUSSIAN, QUADRATIC = dg.Gaussian(0.3), dg.Polynomial(2, 1, 1)
@@ -146,7 +146,7 @@ def test_a_wrong_gram_matrix_spoils_only_the_first_point(spoil):
 def test_a_ready_gram_matrix_saves_computing_the_kernel(monkeypatch):
     problem, forms = (
         problem_on("soft-svm", *curved(600), kernel=GAUSSIAN),
-        calls_to(monkeypatch, solver, "normal_form"),
+        calls_to(monkeypatch, solver, "kernel_form"),
     )
     assert next(reports(problem, gram=problem.gram())).verdict == "optimal"
     assert not forms
@@ -159,10 +159,9 @@ def test_any_start_will_do(size):
 
 
 def test_a_start_is_balanced_at_the_cost_of_its_free_rows_first():
-    qp = dual_qp(dg.soft_svm(np.eye(6), [1, 1, 1, 1, -1, -1]))
-    qp.beta = np.array([3, 0.5, 0.25, -2, -1, -0.125])
-    qp.make_feasible()
-    assert qp.beta.tolist() == [1, 0, 0.125, 0, -1, -0.125]
+    qp = DualQP.of(dg.soft_svm(np.eye(6), [1, 1, 1, 1, -1, -1]))
+    beta = qp.feasible_in_few_moves(np.array([3, 0.5, 0.25, -2, -1, -0.125]))
+    assert beta.tolist() == [1, 0, 0.125, 0, -1, -0.125]
 
 
 def test_warm_starts_take_fewer_working_sets(monkeypatch):

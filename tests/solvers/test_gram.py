@@ -1,8 +1,4 @@
-"""The compiled kernel rows, against distances and products that numpy and scipy compute."""
-
-import os
-import subprocess
-import sys
+"""The Gram matrix, against distances and products that numpy and scipy compute."""
 
 import numpy as np
 import pytest
@@ -12,9 +8,10 @@ from threadpoolctl import threadpool_limits
 
 import dualgap as dg
 from dualgap.solvers.compiled import tiles
-from dualgap.solvers.compiled.tiled_kernel import normal_form
-from dualgap.solvers.decomposition.cholesky import factorise
-from dualgap.solvers.gram import ComputedGram, StoredGram
+from dualgap.solvers.compiled.kernel_forms import kernel_form
+from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+from dualgap.solvers.decomposition.active_set import _factorise
+from dualgap.solvers.gram import Gram
 from dualgap.solvers.threads import Team
 
 N = 211  # no multiple of a panel or of a tile
@@ -39,6 +36,10 @@ CASES = {
 }
 
 
+def tiled_gram(problem, dtype, **keywords):
+    return Gram(problem, tiled=TiledKernel(kernel_form(problem), dtype), **keywords)
+
+
 def true_gram(X, kernel):
     X = X.toarray() if sparse.issparse(X) else X
     if isinstance(kernel, dg.Gaussian):
@@ -49,10 +50,10 @@ def true_gram(X, kernel):
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(("dtype", "error"), [(np.float32, 5e-6), (np.float64, 1e-14)])
 def test_blocks_and_sums_are_the_kernels(name, dtype, error):
-    X, kernel, form = CASES[name]
-    K, normal = true_gram(X, kernel), normal_form(dg.one_class(X, kernel=kernel))
-    assert (normal.form, normal.suits_float32) == (form, True)
-    gram, error = ComputedGram(normal, dtype, Team()), error * np.abs(K).max()
+    X, kernel, kind = CASES[name]
+    K, problem = true_gram(X, kernel), dg.one_class(X, kernel=kernel)
+    assert (kernel_form(problem).kind, kernel_form(problem).suits_float32) == (kind, True)
+    gram, error = tiled_gram(problem, dtype), error * np.abs(K).max()
     rows, columns, weights = np.arange(1, N, 3), np.arange(0, N, 2), np.cos(np.arange(70))
     np.testing.assert_allclose(gram.diagonal, np.diag(K), rtol=1e-14)
     np.testing.assert_allclose(gram.block(rows)[:, :70], K[np.ix_(rows, rows)], rtol=0, atol=error)
@@ -64,19 +65,22 @@ def test_blocks_and_sums_are_the_kernels(name, dtype, error):
     ("X", "kernel"), [(rows_of(2) * 1e6, dg.Polynomial(5, 1, 1)), (rows_of(2) * 1e7, dg.Gaussian(1))]
 )
 def test_float32_is_refused_where_it_would_overflow_or_merge_rows(X, kernel):
-    assert not normal_form(dg.one_class(X, kernel=kernel)).suits_float32
+    assert not kernel_form(dg.one_class(X, kernel=kernel)).suits_float32
 
 
-def test_the_cache_keeps_to_its_memory_and_changes_no_sum():
+@pytest.mark.parametrize("is_tiled", [True, False])
+def test_the_cache_keeps_to_its_memory_and_changes_no_sum(is_tiled):
     X, kernel = rows_of(150), dg.Gaussian(0.005)
     K, memory = true_gram(X, kernel), 50_000
-    gram = ComputedGram(normal_form(dg.one_class(X, kernel=kernel)), np.float32, Team(), memory)
+    problem = dg.one_class(X, kernel=kernel)
+    gram = tiled_gram(problem, np.float32, memory=memory) if is_tiled else Gram(problem, memory=memory)
     sums, rng = gram.sums(np.arange(N)), np.random.default_rng(0)
     assert gram.keeps_rows(N)
     for _ in range(6):
         rows, weights = rng.permutation(N)[:40], rng.normal(size=40)
         np.testing.assert_allclose(sums(rows, weights), weights @ K[rows], rtol=0, atol=1e-5)
-    assert memory / 2 < gram.cached_rows * N * 4 <= memory
+        np.testing.assert_allclose(gram.block(rows)[:, :40], K[np.ix_(rows, rows)], rtol=0, atol=1e-6)
+    assert memory / 2 < gram.cached_rows * N * gram.dtype.itemsize <= memory
     assert not gram.keeps_rows(N)
 
 
@@ -86,33 +90,35 @@ def test_any_number_of_threads_gives_the_same_bits():
     for threads in (1, 3):
         with threadpool_limits(threads), Team() as team:
             grams = (
-                ComputedGram(normal_form(problem), np.float32, team),
-                StoredGram(np.outer(rows, rows), team),
+                tiled_gram(problem, np.float32, team=team),
+                Gram(problem, team=team),
+                Gram(problem, np.outer(rows, rows), team=team),
             )
             found.append([gram.sums(rows)(rows, X[:, 0]) for gram in grams])
             assert team.size == threads
     np.testing.assert_array_equal(*found)
 
 
-def test_it_runs_where_nothing_can_be_cached_and_without_wide_registers():
-    script = """
-import numba.core.caching, numpy as np, dualgap as dg
-numba.core.caching.CacheImpl._locator_classes = []  # what numba finds when no folder can be written
-from dualgap.solvers import gram, threads as team
-from dualgap.solvers.compiled import lanes, tiled_kernel as normal_form, tiles
-problem, rows = dg.one_class(np.cos(np.arange(99.0)).reshape(33, 3), kernel=dg.Gaussian()), np.arange(33)
-K = gram.ComputedGram(normal_form.normal_form(problem), np.float64, team.Team()).block(rows)
-assert np.abs(K[:, :33] - problem.gram()).max() < 1e-14
-assert lanes.LANE_BYTES == 64 and tiles.pack.stats.cache_path is None
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
+def test_the_kernels_own_function_gives_every_view_of_the_matrix():
+    X, kernel = rows_of(3, N=700), dg.Gaussian(0.2)  # more rows than one square has
+    K, gram = true_gram(X, kernel), Gram(dg.one_class(X, kernel=kernel), memory=2**20)
+    rows, columns, v = np.arange(100, 700), np.arange(650), np.cos(np.arange(700))
+    np.testing.assert_allclose(gram.entries(rows, columns), K[100:, :650], rtol=0, atol=1e-14)
+    np.testing.assert_allclose(gram.block(rows), K[100:, 100:], rtol=0, atol=1e-14)
+    np.testing.assert_allclose(gram.sums(columns)(rows, v[rows]), v[rows] @ K[100:, :650], rtol=0, atol=1e-12)
+    for _ in range(2):  # the second time, some squares have been kept
+        np.testing.assert_allclose(gram.product(v), K @ v, rtol=0, atol=1e-12)
+    *_, (L, rest) = gram.factors(50, 0)
+    assert L.shape == (700, 50)
+    np.testing.assert_allclose(rest, np.diag(K - L @ L.T), rtol=0, atol=1e-12)
+    assert np.linalg.eigvalsh(K - L @ L.T)[0] > -1e-10
 
 
 @pytest.mark.parametrize("size", [5, 128, 163, N])
 def test_cholesky_is_numpys_and_refuses_an_indefinite_matrix(size):
     K = true_gram(rows_of(7, N=size), dg.Gaussian(0.3))
     R = K + np.tril(np.full_like(K, np.nan), -1)
-    assert factorise(R)
+    assert _factorise(R)
     np.testing.assert_allclose(np.triu(R), np.linalg.cholesky(K).T, atol=1e-12)
     K[-1, -1] = 0
-    assert not factorise(K)
+    assert not _factorise(K)

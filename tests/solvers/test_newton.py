@@ -183,5 +183,5 @@ def test_an_interrupt_gives_the_best_point_so_far():
 
 
 def test_numba_is_not_loaded():
-    code = "import sys, dualgap.solvers.newton, dualgap.solvers.linear; sys.exit('numba' in sys.modules)"
+    code = "import sys, dualgap.solvers.methods; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -15,11 +15,10 @@ from dualgap.core.kernels import Linear
 from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.solvers.budget import Budget
+from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.interior_point.central_path import interior_points
-from dualgap.solvers.newton.features import Features
+from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.steps import Iterate, loss_response, newton_steps
-from dualgap.solvers.newton.systems import Halt
 from dualgap.solvers.newton.task import Best, Task, linear_task
 from dualgap.verifier import certify
 
@@ -51,7 +50,7 @@ def trace(problem: Problem) -> tuple[str, Array, Array]:
     with suppress(Halt), np.errstate(all="ignore"):
         for w, b, f, beta in islice(steps, MAX_STEPS):
             best.offer_primal(w, b, f)
-            best.offer_dual(task.feasible(beta))
+            best.offer_dual(task.qp.feasible(beta))
             point = best.candidate(explicit)
             if to_coefficients is not None:
                 point = Candidate(beta=point.beta, coefficients=to_coefficients @ point.w)
@@ -79,7 +78,7 @@ def _with_features(problem: Problem) -> tuple[Problem, Array | None]:
 Steps = Iterator[tuple[Array, float, Array, Array]]  # w, b, the scores and β
 
 
-def _method(task: Task[Features]) -> tuple[str, Steps]:
+def _method(task: Task[LinearSpace]) -> tuple[str, Steps]:
     space, N = task.space, len(task.y)
     origin = Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))
     if not task.loss.smooth:
@@ -94,7 +93,7 @@ def _method(task: Task[Features]) -> tuple[str, Steps]:
     return "Newton's method", newton()
 
 
-def _conjugate_gradients(task: Task[Features], origin: Iterate) -> Steps:
+def _conjugate_gradients(task: Task[LinearSpace], origin: Iterate) -> Steps:
     """On (K + I/(2C))β = y. Newton's method would need one step, and leave nothing to see."""
     space, N = task.space, len(task.y)
     system = LinearOperator((N, N), lambda beta: space.scores(space.combine(beta)) + beta / (2 * task.C))

@@ -7,11 +7,11 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.newton.spaces import Space
+from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.systems import (
     BLOCK,
+    NewtonStep,
     Operator,
-    Step,
     System,
     cholesky,
     conjugate_gradients,
@@ -24,7 +24,7 @@ from dualgap.solvers.newton.systems import (
 HEAVY_COLUMNS = 512  # the most that a preconditioner treats exactly
 
 
-def conditioned(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
+def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
     """X without its empty columns, centred where b absorbs that, and the columns kept (None for all)."""
     columns = None
     if sparse.issparse(X):
@@ -55,7 +55,7 @@ def conditioned(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
     return X, columns
 
 
-class Features(Space):
+class LinearSpace(FeatureSpace):
     """The rows of X, dense or sparse."""
 
     def __init__(self, X: Matrix, free_b: bool, budget: Budget) -> None:
@@ -104,13 +104,13 @@ class Features(Space):
         else:
             divide = inverse(normal_factor(self.X, h, centre, self.budget))
 
-        def step(w: Array, beta: Array, q: Array) -> Step:
-            pull = beta + q
-            excess = pull.sum()
-            dw = divide(self.Xt @ pull - w - excess * centre)
+        def step(w: Array, beta: Array, q: Array) -> NewtonStep:
+            moved = beta + q
+            excess = moved.sum()
+            dw = divide(self.Xt @ moved - w - excess * centre)
             db = excess / total - centre @ dw if total else 0.0
             df = self.X @ dw + db
-            return Step(dw, db, df, q - h * df)
+            return NewtonStep(dw, db, df, q - h * df)
 
         return step
 
@@ -145,8 +145,8 @@ class Features(Space):
             return z
 
         def apply(v: Array) -> Array:
-            pull = h * (X @ v - np.sum(centre * v))
-            return v + Xt @ pull - centre * pull.sum()
+            weighted = h * (X @ v - np.sum(centre * v))
+            return v + Xt @ weighted - centre * weighted.sum()
 
         def divide(rhs: Array) -> Array:
             goal = self.accuracy * (rhs @ (rhs / diagonal)) / 10
