@@ -12,9 +12,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from dualgap.core.arrays import real_array
 from dualgap.core.errors import InputError
 from dualgap.core.limits import MAX_DEGREE
-from dualgap.core.numbers import Array, Matrix, Number, dense, real_array, squared_norms
+from dualgap.core.numbers import Array, Matrix, Number, dense, exact_number, squared_norms
 from dualgap.core.parameters import Parameter, by_name
 
 KERNEL_PARAMETERS = by_name(
@@ -39,6 +40,7 @@ class Kernel:
         for name, value in self.settings.items():
             if value is not None or KERNEL_PARAMETERS[name].default is not None:
                 KERNEL_PARAMETERS[name].exact(value)
+                object.__setattr__(self, name, exact_number(value))
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         raise NotImplementedError
@@ -52,8 +54,13 @@ class Kernel:
         return self(X, X)
 
     @property
+    def stored(self) -> Array | None:
+        """The Gram matrix of the training rows, if the kernel holds it."""
+        return None
+
+    @property
     def settings(self) -> dict[str, Any]:
-        """The parameters' values, as they were given."""
+        """The parameters' values, exactly as they were given."""
         return {name: getattr(self, name) for name in self.parameters}
 
     @property
@@ -192,6 +199,10 @@ class Precomputed(Kernel):
     @property
     def semidefinite(self) -> bool:
         return False
+
+    @property
+    def stored(self) -> Array:
+        return self.matrix
 
     def less_constant(self, X: Matrix) -> Array:
         return np.array(self.matrix)

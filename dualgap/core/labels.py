@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from dualgap.core.arrays import as_array, is_missing
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, frozen
 
 
 def classes_of(y: Any) -> tuple[tuple[Any, ...], Array]:
     """The distinct labels in order (as numbers, where all are), and each row's index into them."""
-    labels = np.asarray(y)
+    labels = as_array("y", y)
     if labels.dtype.kind in "fO":
-        missing = (
-            [n for n, label in enumerate(labels) if _is_missing(label)] if labels.dtype == object else []
+        missing = np.flatnonzero(
+            list(map(is_missing, labels)) if labels.dtype == object else ~np.isfinite(labels)
         )
-        if labels.dtype.kind == "f":
-            missing = list(np.flatnonzero(~np.isfinite(labels)))
-        if missing:
+        if len(missing):
             raise InputError(f"y[{missing[0]}] is missing, NaN or infinite; fill it or drop the row")
     try:
         distinct, index = np.unique(labels, return_inverse=True)
@@ -43,13 +42,6 @@ def sorted_labels(distinct: Iterable[Any], *, ignore_case: bool = False) -> list
         return [labels[n] for n in np.argsort([float(label) for label in labels], kind="stable")]
     except (TypeError, ValueError, OverflowError):
         return labels
-
-
-def _is_missing(label: Any) -> bool:
-    try:
-        return label is None or bool(label != label)
-    except TypeError:  # pandas' NA has no truth value
-        return True
 
 
 def signs(y: Any, model: str) -> tuple[tuple[Any, ...], Array]:

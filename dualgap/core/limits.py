@@ -2,6 +2,9 @@
 
 from dualgap.core.errors import LimitError
 
+LARGEST = 1e153  # its square still fits float64
+SMALLEST = 1e-305  # of a value that float64 rounds: above it, rounding is relative
+MAX_EXACT_VALUES = 2_000_000  # cells of a sparse matrix that must be held as fractions
 MAX_ROWS = 50_000_000
 MAX_FEATURES = 50_000_000
 MAX_DEGREE = 100

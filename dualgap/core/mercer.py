@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from dualgap.core.arrays import WHOLE, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import KERNELS, Kernel, Linear, Precomputed, call_kernel, is_built_in, kernel_named
 from dualgap.core.limits import check_gram_rows
-from dualgap.core.numbers import Array, Matrix, dense, frozen, real_array
+from dualgap.core.numbers import Array, Matrix, frozen
 
 
-def valid_kernel(kernel: Any, X: Matrix) -> Kernel:
+def valid_kernel(kernel: Any, X: Matrix, exact_X: Array | None = None) -> Kernel:
     """`kernel` is a kernel, its name, a Gram matrix, a callable, or None for the linear kernel."""
     if kernel is None:
         return Linear()
@@ -19,6 +20,8 @@ def valid_kernel(kernel: Any, X: Matrix) -> Kernel:
     if isinstance(kernel, type) and kernel in KERNELS.values():
         kernel = kernel()
     if not is_built_in(kernel):
+        if callable(kernel) and exact_X is not None:
+            _check_rounded_rows(X, exact_X)
         return _supplied(kernel, X)
     kernel = kernel.for_features(X.shape[1])
     kernel.check_range(X)
@@ -28,17 +31,28 @@ def valid_kernel(kernel: Any, X: Matrix) -> Kernel:
     return kernel
 
 
+def _check_rounded_rows(X: Array, exact: Array) -> None:
+    """A callable is given float64 rows. Refuse that where it changes an integer, or makes two rows one."""
+    merges = len(np.unique(X, axis=0)) < len(set(map(tuple, exact)))
+    if merges or ((exact != X) & (np.abs(X) >= WHOLE)).any():
+        raise InputError(
+            "a callable kernel is given float64 rows, which cannot hold these values of X; "
+            "shift the values, use a built-in kernel, or pass the Gram matrix"
+        )
+
+
 def _supplied(kernel: Any, X: Matrix) -> Precomputed:
     N = X.shape[0]
     check_gram_rows(N)
     if isinstance(kernel, Precomputed):
         kernel = kernel.function or (kernel.matrix if kernel.exact is None else kernel.exact)
     function = kernel if callable(kernel) else None
-    K, exact = (
-        call_kernel(function, X, X) if function else real_array("the kernel matrix", dense(kernel), 1e305)
-    )
-    if K.shape != (N, N):
-        raise InputError(f"the kernel matrix has the shape {K.shape}, but {N} rows need {(N, N)}")
+    if function is None:
+        _check_square(getattr(kernel, "shape", (N, N)), N)  # before it is copied or made dense
+        K, exact = real_array("the kernel matrix", kernel, 1e305)
+        _check_square(K.shape, N)
+    else:
+        K, exact = call_kernel(function, X, X)
     asymmetry = np.abs(K - K.T).max()
     if asymmetry > 1e-10 * np.abs(K).max():
         raise InputError(f"the kernel matrix is not symmetric: K and its transpose differ by {asymmetry:.3g}")
@@ -49,6 +63,11 @@ def _supplied(kernel: Any, X: Matrix) -> Precomputed:
         K = frozen(K / 2 + K.T / 2)
     shift = check_semidefinite(K)
     return Precomputed(K, function, exact, None if shift is None else (shift, N), float(asymmetry))
+
+
+def _check_square(shape: tuple[int, ...], N: int) -> None:
+    if shape != (N, N):
+        raise InputError(f"the kernel matrix has the shape {shape}, but {N} rows need {(N, N)}")
 
 
 def check_semidefinite(K: Array) -> float | None:

@@ -1,9 +1,9 @@
-"""Users' numbers: checked, converted to float64, and kept exactly where float64 would round them."""
+"""Single numbers, read exactly, and small helpers for arrays."""
 
 import math
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Rational, Real
+from numbers import Complex, Integral, Rational, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dualgap.core.errors import InputError, LimitError
+from dualgap.core.limits import LARGEST, SMALLEST  # noqa: F401  # SHIM: LARGEST
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
 Number: TypeAlias = int | float | Fraction
-
-LARGEST = 1e153  # its square still fits float64
 
 
 def fraction(value: Any) -> Fraction:
@@ -31,62 +30,46 @@ def fractions(values: Array) -> Array:
     return np.array([fraction(value) for value in values.flat], dtype=object).reshape(values.shape)
 
 
+def exact_number(value: Any) -> Number:
+    """A real number of any type as an int, a float or a fraction, unchanged. Else a TypeError."""
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    if isinstance(value, Rational):
+        return fraction(value)
+    if isinstance(value, Complex) and not isinstance(value, Real):
+        raise TypeError(f"{value} is complex")
+    rounded = float(value)
+    if value == rounded or not math.isfinite(rounded):
+        return rounded
+    if abs(rounded) < SMALLEST:  # before a decimal's exponent becomes that many digits
+        raise LimitError(f"{value} is below the limit of {SMALLEST:g}; rescale it")
+    if not hasattr(value, "as_integer_ratio"):
+        raise TypeError(f"the exact value of a {type(value).__name__} is unknown; convert it to float")
+    return fraction(value)
+
+
 def parameter(name: str, value: Any, *, sign: str = "positive") -> Fraction:
     """A finite parameter, exactly. `sign` is "positive", "non-negative" or "any"."""
-    if isinstance(value, Decimal):
-        value = float(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         raise InputError(f"{name} must be a number, not {value!r}")
-    if not isinstance(value, Rational) and not math.isfinite(value):
+    try:
+        number = exact_number(value)
+    except TypeError as error:
+        raise InputError(f"{name} must be a number: {error}") from None
+    if isinstance(number, float) and not math.isfinite(number):
         raise InputError(f"{name} must be finite, not {value}")
-    exact = fraction(value)
+    exact = Fraction(number)
     if (sign == "positive" and exact <= 0) or (sign == "non-negative" and exact < 0):
         raise InputError(f"{name} must be {sign}, not {value}")
-    if exact and not 1e-305 <= abs(exact) <= 1e305:
+    if exact and not SMALLEST <= abs(exact) <= 1e305:
         raise LimitError(f"{name} is outside the limit of 1e-305 to 1e305")
     return exact
 
 
-def real_array(name: str, values: Any, largest: float = LARGEST) -> tuple[Array, Array | None]:
-    """A read-only float64 copy, and the exact values too if that copy rounds any of them."""
-    if np.ma.is_masked(values):
-        raise InputError(f"{name} has masked values; fill or drop them")
-    try:
-        given = np.asarray(values)
-        if given.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {given.dtype}")
-        rounded = np.array(given, dtype=np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
-    size = check_finite(name, rounded, largest)
-    if size >= 2**53 and isinstance(values, list | tuple):
-        given = np.array(values, dtype=object)  # numpy rounds a large integer that stands beside a float
-    exact = None
-    if given.dtype.kind == "O" or (given.dtype.kind in "iu" and size >= 2**53):
-        pairs = zip(given.flat, rounded.flat, strict=True)
-        exact = np.array([fraction(a if isinstance(a, Rational) else b) for a, b in pairs], dtype=object)
-        exact = exact.reshape(given.shape)
-        exact = None if np.array_equal(exact, rounded) else frozen(exact)
-        if exact is not None and np.any((exact != 0) & (np.abs(rounded) < 1e-305)):
-            raise LimitError(f"{name} holds a fraction below the limit of 1e-305; rescale it")
-    return frozen(rounded), exact
-
-
-def check_finite(name: str, values: Matrix, largest: float = LARGEST) -> float:
-    """The largest magnitude in an array; NaN, infinity and values past the limit are refused by position."""
-    entries = values.data if sparse.issparse(values) else values
-    size = float(max(entries.max(initial=0), -entries.min(initial=0)))
-    if size <= largest:
-        return size
-    first = int(np.flatnonzero(~(np.abs(entries) <= largest))[0])
-    if sparse.issparse(values):
-        position = [axis[first] for axis in values.tocoo().coords]
-    else:
-        position = list(np.unravel_index(first, values.shape))
-    where, value = f"{name}[{', '.join(map(str, position))}]", entries.flat[first]
-    if np.isfinite(value):
-        raise LimitError(f"{where} is {value:g}, past the limit of {largest:g}; rescale it")
-    raise InputError(f"{where} is {'NaN' if np.isnan(value) else 'infinite'}; fill it or drop the row")
+def __getattr__(name: str) -> Any:  # SHIM: these are in core.arrays
+    if name not in ("real_array", "check_finite"):
+        raise AttributeError(name)
+    return getattr(__import__("importlib").import_module("dualgap.core.arrays"), name)
 
 
 def frozen(values: Array) -> Array:

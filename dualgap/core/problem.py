@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from dualgap.core.arrays import as_array, feature_matrix, real_array
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.kernels import Kernel, Linear, Precomputed
 from dualgap.core.labels import signs
-from dualgap.core.limits import check_shape
+from dualgap.core.limits import LARGEST
 from dualgap.core.losses import Loss
 from dualgap.core.mercer import valid_kernel
 from dualgap.core.models import PARAMETERS, Model, model_named, models_with
-from dualgap.core.numbers import LARGEST, Array, Matrix, Number, check_finite, frozen, parameter, real_array
+from dualgap.core.numbers import Array, Matrix, Number, frozen, parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,8 @@ class Problem:
         given = {"C": C, "epsilon": epsilon, **others}
         changes = {name: PARAMETERS[name].exact(value) for name, value in given.items() if value is not None}
         cost = changes.pop("C", self.exact.C)
-        return replace(self, exact=replace(self.exact, C=cost, settings={**self.exact.settings, **changes}))
+        exact = replace(self.exact, C=cost, settings={**self.exact.settings, **changes})
+        return _in_range(replace(self, exact=exact))
 
     def subset(self, rows: Any) -> "Problem":
         """The same problem on some of its rows, given by index or by mask. One class may be left."""
@@ -187,7 +188,7 @@ def make_problem(
         X = np.zeros((np.shape(kernel)[0] if np.ndim(kernel) else 0, 1))
     X, exact_X = feature_matrix(X)
     N = X.shape[0]
-    weights, exact_weights = _weights(sample_weight, N, exact.C)
+    weights, exact_weights = _weights(sample_weight, N)
     classes, exact_y = None, None
     if model.task == "one-class":
         targets = frozen(np.ones(N))
@@ -198,30 +199,8 @@ def make_problem(
         if sample_weight is not None and np.ptp(targets[weights > 0]) == 0:
             raise InputError(f"{model.name} needs two classes, but only one class has a positive weight")
     exact = replace(exact, X=exact_X, y=exact_y, weights=exact_weights)
-    return Problem(model, X, targets, valid_kernel(kernel, X), weights, exact, classes, dict(options or {}))
-
-
-def feature_matrix(X: Any) -> tuple[Matrix, Array | None]:
-    """X as a float64 array or CSR array of its own, and its exact values if that rounds them."""
-    exact = None
-    if len(getattr(X, "shape", ())) == 2:
-        check_shape(*X.shape)
-    if sparse.issparse(X):
-        if X.dtype.kind not in "biuf":
-            raise InputError(f"X must hold real numbers, but its type is {X.dtype}")
-        X = sparse.csr_array(X, dtype=np.float64, copy=True)
-        X.sum_duplicates()
-        check_finite("X", X)
-    else:
-        X, exact = real_array("X", X)
-    if X.ndim != 2:
-        raise InputError(
-            f"X must have one row a sample and one column a feature, but its shape is {X.shape}; "
-            "for a single feature, pass X.reshape(-1, 1)"
-        )
-    if 0 in X.shape:
-        raise InputError(f"X is empty: its shape is {X.shape}")
-    return X, exact
+    kernel = valid_kernel(kernel, X, exact_X)
+    return _in_range(Problem(model, X, targets, kernel, weights, exact, classes, dict(options or {})))
 
 
 def _parameters(model: Model, given: Mapping[str, Number | None], lam: Number | None) -> Exact:
@@ -245,22 +224,20 @@ def _refuse_others(model: Model, given: Mapping[str, Number | None]) -> None:
             raise InputError(f"{model.name} has no {what}; leave it out{advice}")
 
 
-def _vector(name: str, values: Any, N: int) -> Any:
+def _vector(name: str, values: Any, N: int) -> Array:
     if values is None:
         raise InputError(f"{name} is needed: one value for each row of X")
     try:
         shape = np.shape(values)
     except ValueError:
         raise InputError(f"{name} must hold one value for each row of X") from None
-    if shape == (N, 1):
-        return np.asarray(values)[:, 0]
-    if shape != (N,):
+    if shape not in ((N,), (N, 1)):
         found = f"{shape[0]} values" if len(shape) == 1 else f"the shape {shape}"
         raise InputError(f"the lengths differ: X has {N} rows, but {name} has {found}")
-    return values
+    return as_array(name, values).reshape(N)
 
 
-def _weights(sample_weight: Any, N: int, C: Fraction) -> tuple[Array, Array | None]:
+def _weights(sample_weight: Any, N: int) -> tuple[Array, Array | None]:
     if sample_weight is None:
         return frozen(np.ones(N)), None
     weights, exact = real_array("sample_weight", _vector("sample_weight", sample_weight, N))
@@ -268,8 +245,17 @@ def _weights(sample_weight: Any, N: int, C: Fraction) -> tuple[Array, Array | No
         raise InputError(f"sample_weight[{weights.argmin()}] is negative")
     if not weights.any():
         raise InputError("every sample weight is zero")
-    if not (
-        float(C) * float(weights.max()) < 1e305 and float(C) * weights[weights > 0].min() > 1 / LARGEST**2
-    ):
-        raise LimitError("C times a sample weight is outside float64's range; rescale them")
     return weights, exact
+
+
+def _in_range(problem: Problem) -> Problem:
+    """Refuse costs and ends of β's box that overflow or underflow: their rounding must be relative."""
+    weights = problem.weights[problem.weights > 0]
+    least, most = problem.C * float(weights.min(initial=np.inf)), problem.C * float(weights.max(initial=0))
+    if not (least > 1 / LARGEST**2 and most <= 1e305):
+        raise LimitError("C times a sample weight is outside float64's range; rescale them")
+    if problem.model.loss is not None and min(least, 1) * min(problem.loss.fall, problem.loss.rise) < 1e-306:
+        raise LimitError(
+            "C times a slope of the loss is below float64's range; choose less extreme parameters"
+        )
+    return problem
