@@ -92,6 +92,23 @@ def test_workbook_bombs(tmp_path, monkeypatch):
     assert refusal(sheet_with(tmp_path / "c", far_right), "empty cells") < 2**25
 
 
+def test_a_sheet_is_counted_before_its_cells_are_held(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 99_999)
+    row = b"<row>%s</row>" % (b"<c><v>0.125</v></c>" * 100)
+    assert refusal(sheet_with(tmp_path / "full", row * 1000), "99,999 cells") < 2**22
+    monkeypatch.setattr(limits, "MAX_CELLS", 999_999)
+    short_rows = b"<row><c><v>1</v></c></row>" * 1000
+    wide_header = b"<row>%s</row>" % (b'<c t="str"><v>name</v></c>' * 1000)
+    assert refusal(sheet_with(tmp_path / "wide", wide_header + short_rows), "999,999 cells") < 2**22
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_text_is_counted_before_its_cells_are_held(tmp_path, monkeypatch, separator):
+    (tmp_path / "table").write_text((separator.join("0123456789") + "\n") * 200_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 1_900_000)
+    assert refusal(tmp_path / "table", "1,900,000 cells") < 2**24  # they would take 32 MB
+
+
 def test_rows_and_cells(tmp_path, monkeypatch):
     (tmp_path / "table").write_text("1,2,0\n3,4,1\n" * 50)
     monkeypatch.setattr(limits, "MAX_CELLS", 150)
