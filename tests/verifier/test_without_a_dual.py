@@ -7,7 +7,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.verifier.hulls import margin_cost, squared_distances
-from dualgap.verifier.second_level import cross_entropy, decrement, separated
+from dualgap.verifier.second_level import cross_entropy, decrement, is_minimum, separated
 
 
 def test_distances_in_Z():
@@ -105,3 +105,8 @@ def test_separated_scores(targets, expected):
     assert separated(np.arange(4.0), np.array(targets)) is expected
     assert separated(1e-20 * np.arange(4.0), np.array(targets)) is expected
     assert not separated(np.ones(4), np.array(targets))
+
+
+@pytest.mark.parametrize(("excess", "expected"), [(None, False), (0.0, True), (1.0, True), (1.01, False)])
+def test_the_excess_is_measured_against_the_minimum(excess, expected):
+    assert is_minimum(3.0, excess, 0.5) is expected
