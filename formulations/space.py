@@ -14,7 +14,7 @@ from dualgap.core.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class FeatureSpace:
     """Rows zₙ with zₙᵀzₘ = K(xₙ, xₘ): X itself for the linear kernel, else a Cholesky factor of K."""
 
     Z: Matrix
@@ -39,15 +39,15 @@ class Space:
         return Candidate(beta, coefficients=coefficients, b=intercept)
 
 
-def space_of(problem: Problem) -> Space:
-    return Space(problem.X) if problem.is_linear else _factor(problem.gram())
+def space_of(problem: Problem) -> FeatureSpace:
+    return FeatureSpace(problem.X) if problem.is_linear else _factor(problem.gram())
 
 
-def _factor(K: Array) -> Space:
+def _factor(K: Array) -> FeatureSpace:
     triangle, order, rank, _ = dpstrf(K, lower=1)
     Z = np.zeros((len(K), max(rank, 1)))
     Z[order - 1, :rank] = np.tril(triangle)[:, :rank]
-    return Space(Z, order[:rank] - 1)
+    return FeatureSpace(Z, order[:rank] - 1)
 
 
 def squared_norm(problem: Problem, beta: cp.Expression) -> cp.Expression:

@@ -19,7 +19,7 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
         return fixed, fixed
     y, scores = terms.y[terms.kept], scores[terms.kept]
     weights = (problem.weights if problem.exact.weights is None else problem.exact.weights)[terms.kept]
-    if not terms.loss.quadratic_dual:
+    if terms.loss.smooth and terms.loss.degree != 2:
         return (_smooth_intercept(terms, y, scores, (weights / weights.max()).astype(float)),) * 2
     below, above = terms.loss.kinks(y)
     falls, rises = below > -np.inf, above < np.inf
@@ -29,7 +29,7 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
         return low, high
     if terms.loss.hard:
         return ((low + high) / 2,) * 2
-    if terms.loss.smooth:
+    if terms.loss.degree == 2:
         weights = terms.arithmetic.array(weights)
         weights = weights / weights.max()
         return (_squared_intercept(lower, weights[falls], upper, weights[rises]),) * 2
@@ -55,7 +55,7 @@ def _scaled(down: Array, up: Array, ratio: Fraction) -> tuple[Array, Array]:
 
 
 def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
-    """How many steps reach Σ start, and how many pass it. A tie is a flat stretch, so the sums are exact."""
+    """How many steps get to Σ start, and how many pass it. A tie is a flat stretch, so the sums are exact."""
     if steps.dtype == object or (steps.sum() < 2**53 and (steps == np.floor(steps)).all()):
         reached = np.concatenate([[0], np.cumsum(steps)])
         return int(np.searchsorted(reached, start.sum())), int(np.searchsorted(reached, start.sum(), "right"))

@@ -80,12 +80,15 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
     assert point.beta is not None
     beta, outside = floats(point.beta), kkt.samples["dual_feasibility"]
     largest = float(np.abs(beta).max() + np.abs(floats(_overlap(terms, point))).max())
-    room = np.where(terms.kept, np.minimum(floats(np.maximum(terms.high, -terms.low)), largest), largest)
-    if (failing := outside > (tol + 16 * FLOAT.u) * room).any():
+    # A miss is measured against the end of the box on β's side, or the other end where that one is 0.
+    high, low = floats(terms.high), -floats(terms.low)
+    end = np.where(((beta > 0) & (high > 0)) | (low == 0), high, low)
+    scale = np.where(terms.kept, np.minimum(end, largest), largest)
+    if (failing := outside > (tol + 16 * FLOAT.u) * scale).any():
         message = f"dual feasibility: α is outside its box by up to {outside.max():.3g}"
         faults.append(Fault("dual_feasibility", message, _worst_rows(outside, failing)))
     if problem.free_b and abs(total := math.fsum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum():
-        name = "Σ(α^∧ − α^∨)" if problem.model.task == "regression" else "Σyα"
+        name = "Σ(α^∧ − α^∨)" if problem.model.has_tube else "Σβ" if terms.loss.two_sided else "Σyα"
         faults.append(Fault("dual_feasibility", f"dual feasibility: {name} is {total:.3g}, not 0"))
     if terms.loss.hard:
         short = np.maximum(floats(violation(evidence)), 0)
@@ -95,9 +98,9 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
     elif point.slack is not None:
         needed, y = terms.loss.slack(terms.y, evidence.f), terms.y[terms.kept]
         radius = score_radius(terms, evidence.scores, terms.arithmetic.number(point.b))
-        doubt = floats(worst(terms.loss.slack, terms, evidence.f, radius) - needed)
+        rounding = floats(worst(terms.loss.slack, terms, evidence.f, radius) - needed)
         excess, unit = np.where(terms.kept, point.slack - floats(needed), 0), np.ptp(y) or abs(y[0])
-        allowed = doubt + (tol + 16 * FLOAT.u) * floats(unit + needed)
+        allowed = rounding + (tol + 16 * FLOAT.u) * floats(unit + needed)
         for condition, wrong, message in (
             ("primal_feasibility", -excess, "primal feasibility: ξ is smaller than the violation"),
             ("slack", excess, "slack: ξ is larger than the violation"),

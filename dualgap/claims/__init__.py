@@ -2,6 +2,8 @@
 
 `CLAIMS` holds the nineteen in order. Each has a near miss: a wrong neighbour of the claim, which the same
 check must refute. `CLAIMS[0].check()` tests one claim, and `check_all()` every one.
+
+The checks build on derive/ and the layers below it. Only the command imports them.
 """
 
 from dualgap.claims import duality, learning, samples

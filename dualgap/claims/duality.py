@@ -17,8 +17,9 @@ from dualgap.core.numbers import Array, Number
 from dualgap.core.problem import Problem
 from dualgap.derive.dualization import dualize
 from dualgap.formulations.formulation import Formulation
+from dualgap.formulations.lookup import form_names
 from dualgap.formulations.space import space_of
-from dualgap.solvers.backends import LADDER_SETTINGS, run
+from dualgap.solvers.backends import TUNED_SETTINGS, run
 from dualgap.solvers.conditioning import conditioned
 from dualgap.verifier import certify
 
@@ -28,7 +29,7 @@ CLEARLY = 1e-3  # a difference of this share of the objective is not a solver's 
 
 def solved(problem: Any, what: str) -> float:
     """Clarabel's value, which proves nothing until it is compared with a certified one."""
-    for settings in (LADDER_SETTINGS["CLARABEL"], {}):
+    for settings in (TUNED_SETTINGS["CLARABEL"], {}):
         if (value := run(problem, "CLARABEL", **settings).value) is not None:
             return value
     raise Undecided(f"Clarabel did not solve {what}")
@@ -73,10 +74,10 @@ def duality(case: Case, box: Number = 1) -> None:
             dual = y @ beta - problem.epsilon * np.abs(beta).sum() - w @ w / 2
             other = _primal_value(problem, Z, w * random.uniform(0, 2, len(w)), random.normal())
             size, allowed = np.abs(beta).sum(), TOL * best.value
-            doubt = 1e-13 * size * (size * problem.diagonal().max() + np.abs(y).max())
-            at_most(dual - min(best.value, other), allowed, f"{name}'s dual is above its primal", doubt)
+            error = 1e-13 * size * (size * problem.diagonal().max() + np.abs(y).max())
+            at_most(dual - min(best.value, other), allowed, f"{name}'s dual is above its primal", error)
             if share == 1:
-                at_most(best.value - dual, allowed, f"{name}'s best dual is below its primal", doubt)
+                at_most(best.value - dual, allowed, f"{name}'s best dual is below its primal", error)
     for name in case.models(*WITH_C):
         best = case.optimum(name)
         at_most(best.report.gap, TOL * best.value, f"{name} has a duality gap")
@@ -90,11 +91,16 @@ def kkt(case: Case, partner: Callable[[Array, Array], Array] = lambda C, alpha: 
         sides = [(y * best.beta, 1 - y * f)]
         if name == "svr":
             sides = [(np.maximum(s * best.beta, 0), s * (y - f) - problem.epsilon) for s in (1, -1)]
-        doubt = 1e-14 * C.max() * (np.abs(f).max() + abs(best.b))  # the scores are rounded to float64
+        error = 1e-14 * C.max() * (np.abs(f).max() + abs(best.b))  # the scores are rounded to float64
         for alpha, violation in sides:
             xi = np.maximum(violation, 0)
-            at_most(np.abs(alpha * (violation - xi)), allowed, f"α·(room) is not 0 in {name}", doubt)
-            at_most(np.abs(partner(C, alpha) * xi), allowed, f"ξ times its partner is not 0 in {name}", doubt)
+            at_most(
+                np.abs(alpha * (violation - xi)),
+                allowed,
+                f"α times its constraint's surplus is not 0 in {name}",
+                error,
+            )
+            at_most(np.abs(partner(C, alpha) * xi), allowed, f"ξ times its partner is not 0 in {name}", error)
         if best.report.w is not None:
             X = problem.X - problem.X.mean(axis=0)
             apart = np.sum((best.report.w - best.beta @ X) ** 2)
@@ -137,7 +143,7 @@ def _same_minimiser(formulation: Formulation, best: Optimum, what: str) -> None:
 def same_forms(case: Case, radius: float = 1) -> None:
     for name in case.models("soft-svm", "svr"):
         best = _well_scaled(case, name)
-        for form in forms.form_names(best.problem.model) if best.value else ():
+        for form in form_names(best.problem.model) if best.value else ():
             if form == "norm-bound":
                 _norm_bound(best, radius * best.w_norm**2)
                 continue

@@ -12,11 +12,10 @@ from scipy.special import expit
 
 from dualgap.api.other_models import pla
 from dualgap.api.solving import solve
-from dualgap.api.two_level import with_rows
 from dualgap.claims.cases import Case, certified, on_a_line, optimum_of
 from dualgap.claims.claim import Claim
 from dualgap.claims.duality import CLEARLY, solved
-from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_doubt
+from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_error
 from dualgap.claims.samples import unit, violation
 from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.losses import Hinge, Logistic
@@ -68,12 +67,12 @@ def representer(case: Case, regulariser: Callable[[Any], Any] = lambda w: cp.sum
 
 def sparsity(case: Case, factor: int = 2) -> None:
     for best in case.machines():
-        failure = f"β of {best.problem.model.name} is not 0 where there is room"
-        room, size = -violation(best), np.abs(best.beta)
-        inside = room > TOL * unit(best)
-        # |βₙ|·room is a part of the gap, so a certified β may keep that much where the optimum has 0.
-        doubt = 2 * abs(best.report.gap or 0) / room[inside].min(initial=np.inf)
-        at_most(size[inside], 1e-10 * size.max(), failure, doubt)
+        failure = f"β of {best.problem.model.name} is not 0 at a sample that is clear of the edge"
+        clearance, size = -violation(best), np.abs(best.beta)
+        inside = clearance > TOL * unit(best)
+        # |βₙ|·clearance is a part of the gap, so a certified β may keep that much where the optimum has 0.
+        error = 2 * abs(best.report.gap or 0) / clearance[inside].min(initial=np.inf)
+        at_most(size[inside], 1e-10 * size.max(), failure, error)
     # Each sum of squares below is at most the gap.
     best = case.optimum("kernel-ridge")
     problem, C = best.problem, best.problem.costs
@@ -97,12 +96,12 @@ def two_ridges(case: Case, per_sample: bool = False) -> None:
     if not problem.is_linear:
         raise Inapplicable("it is about the linear kernel")
     N = problem.n_samples
-    problem = with_rows(problem, np.arange(N) >= N // 4)  # a quarter is held out, to be predicted too
+    problem = problem.with_rows(np.arange(N) >= N // 4)  # a quarter is held out, to be predicted too
     in_w = optimum_of(certified(problem.with_parameters(C=problem.exact.C / (N if per_sample else 1))))
     # xᵀx′ as a polynomial of degree 1, so that this solve sees only K.
     in_beta = optimum_of(certified(replace(problem, kernel=Polynomial(1, 1, 0))))
-    allowed, doubt = TOL * np.abs(problem.y).max(), score_doubt(in_w.report, in_beta.report)
-    at_most(np.abs(in_w.scores - in_beta.scores), allowed, "the two predict otherwise", doubt)
+    allowed, error = TOL * np.abs(problem.y).max(), score_error(in_w.report, in_beta.report)
+    at_most(np.abs(in_w.scores - in_beta.scores), allowed, "the two predict otherwise", error)
 
 
 def platt(case: Case, boundary: Callable[[float, float], float] = lambda A, B: -B / A) -> None:

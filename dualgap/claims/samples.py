@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.api.two_level import with_rows
 from dualgap.claims.cases import SOLVE_SECONDS, Case, Optimum, certified, on_a_line, optimum_of
 from dualgap.claims.claim import Claim
-from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_doubt, w_doubt
+from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_error, w_error
 from dualgap.core.numbers import Array, Number
 from dualgap.core.report import ROLES
 from dualgap.solvers.budget import Budget
@@ -26,7 +25,7 @@ def unit(best: Optimum) -> float:
 def violation(best: Optimum) -> Array:
     """Positive inside the margin or outside the tube, and 0 on its edge."""
     y, f = best.problem.y, best.scores
-    return np.abs(y - f) - best.problem.epsilon if best.problem.model.name == "svr" else 1 - y * f
+    return np.abs(y - f) - best.problem.epsilon if best.problem.model.has_tube else 1 - y * f
 
 
 def _clearly_free(best: Optimum) -> Array:
@@ -42,10 +41,12 @@ def _errors(y: Array, scores: Array) -> Array:
 def roles(case: Case, on_the_edge: tuple[str, ...] = ROLES) -> None:
     for best in case.machines():
         over, name = violation(best), best.problem.model.name
-        allowed, doubt = TOL * unit(best), score_doubt(best.report)
-        at_most(over[best.roles == "non_sv"], allowed, f"a non-SV of {name} violates", doubt)
-        at_most(np.abs(over[_clearly_free(best)]), allowed, f"a free SV of {name} is off the edge", doubt)
-        at_most(-over[best.roles == "bounded"], allowed, f"a bounded SV of {name} has room", doubt)
+        allowed, error = TOL * unit(best), score_error(best.report)
+        at_most(over[best.roles == "non_sv"], allowed, f"a non-SV of {name} violates", error)
+        at_most(np.abs(over[_clearly_free(best)]), allowed, f"a free SV of {name} is off the edge", error)
+        at_most(
+            -over[best.roles == "bounded"], allowed, f"a bounded SV of {name} is clear of the edge", error
+        )
         for role in set(best.roles[np.abs(over) < 1e-12]):
             require(role in on_the_edge, f"a sample on the edge is {role}")
 
@@ -57,16 +58,16 @@ def intercept(case: Case, chosen: Callable[[Optimum], Array] = _clearly_free) ->
             problem, (low, high) = best.problem, best.b_range
             beta = np.where(best.roles == "non_sv", 0, best.beta)  # rounding leaves a sign on some zeros
             y, plain = problem.y, best.scores - best.b
-            allowed, doubt = TOL * unit(best), score_doubt(best.report) + 1e-14 * abs(best.b)
+            allowed, error = TOL * unit(best), score_error(best.report) + 1e-14 * abs(best.b)
             each = y - plain - np.sign(beta) * problem.epsilon
-            at_most(np.abs(each[chosen(best)] - best.b), allowed, f"two SVs of {name} differ in b", doubt)
+            at_most(np.abs(each[chosen(best)] - best.b), allowed, f"two SVs of {name} differ in b", error)
             # Each multiplier that could still rise puts a floor under b, and each that could fall a cap.
             least, most = problem.loss.domain(y, problem.costs)
-            rises, falls = (room > TOL * np.abs(beta).max() for room in (most - beta, beta - least))
+            rises, falls = (free > TOL * np.abs(beta).max() for free in (most - beta, beta - least))
             floor = (y - plain - np.where(beta < 0, -1, 1) * problem.epsilon)[rises].max(initial=-np.inf)
             cap = (y - plain + np.where(beta > 0, -1, 1) * problem.epsilon)[falls].min(initial=np.inf)
             if not (best.roles == "free").any() and beta.any():
-                at_most(np.abs([floor - low, cap - high]), allowed, f"KKT gives {name} another range", doubt)
+                at_most(np.abs([floor - low, cap - high]), allowed, f"KKT gives {name} another range", error)
             for end in (low, high):
                 paid = problem.costs @ (problem.loss.value(y, plain + end) - best.slack)
                 rounding = 1e-14 * problem.costs.sum() * (abs(best.b) + unit(best))
@@ -83,7 +84,7 @@ def _distance(one: Optimum, other: Optimum) -> float:
 
 def same_w(one: Optimum, other: Optimum, failure: str) -> None:
     size = np.sqrt(2 * max(one.value, other.value))
-    at_most(_distance(one, other), 10 * TOL * size, failure, 2 * w_doubt(one.report, other.report))
+    at_most(_distance(one, other), 10 * TOL * size, failure, 2 * w_error(one.report, other.report))
 
 
 def hard_margin(case: Case, times: Number = 1) -> None:
@@ -94,8 +95,8 @@ def hard_margin(case: Case, times: Number = 1) -> None:
         ray = np.array(report.ray, dtype=float)
         for growth in (1, 10):
             best = case.optimum("soft-svm", growth)
-            reach = np.min(best.problem.costs / ray) * ray.sum()
-            at_most(reach - best.value, TOL * reach, "the dual does not grow along its ray")
+            ray_value = np.min(best.problem.costs / ray) * ray.sum()
+            at_most(ray_value - best.value, TOL * ray_value, "the dual does not grow along its ray")
         return
     hard = optimum_of(report)
     for factor in (times, 3 * times):
@@ -106,9 +107,9 @@ def hard_margin(case: Case, times: Number = 1) -> None:
 
 
 def _total_slack(best: Optimum) -> tuple[float, float, float]:
-    """Its value, its scale and its doubt; C·Σξ is the objective less ½‖w‖²."""
-    doubt = (w_doubt(best.report) * (best.w_norm + w_doubt(best.report))) / best.problem.C
-    return float(best.problem.weights @ best.slack), best.value / best.problem.C, 2 * doubt
+    """Its value, its scale and a bound on its error; C·Σξ is the objective less ½‖w‖²."""
+    error = (w_error(best.report) * (best.w_norm + w_error(best.report))) / best.problem.C
+    return float(best.problem.weights @ best.slack), best.value / best.problem.C, 2 * error
 
 
 def _mistakes(best: Optimum) -> tuple[float, float, float]:
@@ -120,8 +121,8 @@ def monotone(case: Case, falling: Callable[[Optimum], tuple[float, float, float]
     for name in case.models("soft-svm", "svr"):
         path = [case.optimum(name, times) for times in (Fraction(1, 100), Fraction(1, 3), 1, 10)]
         for before, after in pairwise(path):
-            allowed, doubt = TOL * np.sqrt(before.value), w_doubt(before.report, after.report)
-            at_most(before.w_norm - after.w_norm, allowed, f"‖w‖ of {name} falls as C grows", doubt)
+            allowed, error = TOL * np.sqrt(before.value), w_error(before.report, after.report)
+            at_most(before.w_norm - after.w_norm, allowed, f"‖w‖ of {name} falls as C grows", error)
             old, new = falling(before), falling(after)
             at_most(new[0] - old[0], TOL * old[1], f"the error of {name} rises with C", old[2] + new[2])
 
@@ -141,7 +142,7 @@ def leave_one_out(case: Case, needs_free: bool = True) -> None:
     for n in range(problem.n_samples):
         if budget.spent():
             raise Undecided(f"leaving out each row takes more than {budget.seconds:g} s; scale the data")
-        without = optimum_of(certified(with_rows(problem, np.arange(problem.n_samples) != n)))
+        without = optimum_of(certified(problem.with_rows(np.arange(problem.n_samples) != n)))
         errors += int(_errors(problem.y, without.scores)[n])
         if best.beta[n] == 0:
             same_w(best, without, "removing a non-SV moves w")
@@ -158,7 +159,7 @@ def padding(case: Case, name: str = "soft-svm") -> None:
     padded = optimum_of(certified(replace(problem, X=np.hstack([problem.X, ones]), exact=exact)))
     same_w(replace(best, report=replace(best.report, w=np.append(best.report.w, 0))), padded, "w moves")
     moved = np.abs(np.subtract(best.b_range, padded.b_range))
-    at_most(moved, TOL * (1 + abs(best.b)), "b moves", score_doubt(best.report, padded.report))
+    at_most(moved, TOL * (1 + abs(best.b)), "b moves", score_error(best.report, padded.report))
 
 
 CLAIMS = (

@@ -36,7 +36,7 @@ class Loss:
     latex: ClassVar[str] = r"\ell(y, f)"
     metric: ClassVar[str | None] = None  # the loss's name, if validation measures by it and not by errors
     two_sided: ClassVar[bool] = False  # a loss of the residual y − f; else of the margin yf, with y = ±1
-    degree: ClassVar[int] = 1  # far from the kinks, ℓ grows as this power of the distance
+    degree: ClassVar[int] = 1  # 2 for ξ², and 1 for a loss that grows in proportion to ξ
     # These choose a method. No formula is built from them.
     quadratic_dual: ClassVar[bool] = True
     smooth: ClassVar[bool] = False  # it has a `derivative` and a `curvature`

@@ -58,9 +58,9 @@ def test_an_undecided_solve_never_holds(monkeypatch):
 
 
 @pytest.mark.parametrize(("excess", "ending"), [(3, Refuted), (1.5, Undecided), (np.nan, Undecided)])
-def test_only_a_difference_past_the_doubt_refutes(excess, ending):
+def test_only_a_difference_past_the_solves_error_refutes(excess, ending):
     with pytest.raises(ending):
-        at_most([0, excess], 1, "it differs", doubt=1)
+        at_most([0, excess], 1, "it differs", error=1)
 
 
 @pytest.mark.parametrize(("x", "y"), [([0, 0, 0], [1, 1, -1]), ([0, 1, 2, 3, 4], [1, -1, 1, 1, -1])])

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from dualgap.api.forms import form_names
 from dualgap.claims import CLAIMS
 from dualgap.core.models import MODELS
+from dualgap.formulations.lookup import form_names
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 

@@ -11,9 +11,9 @@ from scipy import sparse
 
 import dualgap as dg
 from dualgap.api import verifying
-from dualgap.api.forms import form_names
 from dualgap.core.models import CONVEX, MODELS
 from dualgap.core.problem import Problem, make_problem
+from dualgap.formulations.lookup import form_names
 from tests.examples import random_data, random_problem
 
 every_model = pytest.mark.parametrize("model", CONVEX)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.api.forms import form_names
 from dualgap.core.problem import make_problem
+from dualgap.formulations.lookup import form_names
 
 SIX = ([0, 3, 4, 6, 7, 10], [-1, -1, 1, -1, 1, 1])
 TWO = ([1, -1], [1, -1])
