@@ -16,7 +16,7 @@ from dualgap.core.limits import LARGEST
 from dualgap.core.losses import Loss
 from dualgap.core.mercer import valid_kernel
 from dualgap.core.models import PARAMETERS, Model, model_named, models_with
-from dualgap.core.numbers import Array, Matrix, Number, frozen, parameter
+from dualgap.core.numbers import Array, Matrix, Number, fractions, frozen, parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,10 +154,13 @@ class Problem:
             exact=replace(given, X=X, y=y, weights=weights),
         )
 
-    def with_rows(self, kept: Array) -> "Problem":
-        """The problem with the weight 0 outside the mask `kept`, so that a report still scores every row."""
-        exact = None if self.exact.weights is None else self.exact.weights * kept
-        return replace(self, weights=frozen(self.weights * kept), exact=replace(self.exact, weights=exact))
+    def with_rows(self, counts: Array) -> "Problem":
+        """Each row taken `counts` times, or where a mask holds. A row that is left out still gets a score."""
+        if self.exact.weights is None and counts.max() <= 1:
+            return replace(self, weights=frozen(self.weights * counts))
+        given = fractions(self.weights) if self.exact.weights is None else self.exact.weights
+        weights, exact = real_array("sample_weight", given * counts.astype(int).astype(object))
+        return replace(self, weights=weights, exact=replace(self.exact, weights=exact))
 
     def weighted_rows(self) -> "Problem":
         """The problem without its rows of weight 0. Solvers and formulations only ever see this."""

@@ -103,6 +103,11 @@ def test_parameters_are_exact(value):
     assert optimum(dg.hard_svm([[0], [1]], [-1, 1], kernel=dg.Polynomial(1, value, 0))) == 2 / exact
 
 
+def test_a_repeated_row_has_an_exact_multiple_of_its_weight():
+    problem = dg.ridge([[0], [0]], [1, 1], sample_weight=[0.1, 1])
+    assert optimum(problem.with_rows(np.array([3, 0]))) == 3 * Fraction(0.1)
+
+
 def test_float32_is_widened_and_not_reread():
     x = np.float32(0.1)
     assert (
@@ -191,6 +196,11 @@ def test_a_prediction_that_rounding_would_change_is_refused(kernel):
 def test_a_prediction_that_rounding_leaves_alone_is_made():
     X = [[Fraction(-1, 3)], [Fraction(1, 3)]]
     assert dg.solve(dg.hard_svm(X, [-1, 1])).predict([*X, [2**60 + 1]]).tolist() == [-1, 1, 1]
+
+
+def test_a_cost_that_would_overflow_is_refused_later_too():
+    with pytest.raises(dg.LimitError, match="C times a sample weight"):
+        dg.ridge([[0]], [1], sample_weight=[1e100]).with_parameters(C=1e300)
 
 
 def never_called(A, B):
