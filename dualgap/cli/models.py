@@ -48,9 +48,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _described(model: Model) -> dict[str, Any]:
     from dualgap.api import forms
+    from dualgap.formulations.lookup import form_names
 
     try:
-        names = forms.form_names(model)
+        names = form_names(model)
     except InputError:  # an algorithm, with no problem to state
         names = ()
     builders: dict[str, Any] = {name: partial(forms.primal, form=name) for name in names}

@@ -1,12 +1,12 @@
 """A result on standard output, as text or JSON, and in the files that were asked for."""
 
 import argparse
-import importlib
 import json
 import os
 from collections.abc import Mapping
 from typing import Any
 
+import dualgap as dg
 from dualgap.cli import options
 from dualgap.cli.samples import write_samples
 from dualgap.cli.terminal import say
@@ -61,7 +61,7 @@ def show(args: argparse.Namespace, result: Any, data: Dataset, extra: Mapping[st
         if getattr(args, "samples", None) is not None:
             write_samples(args.samples, result, data)
         if getattr(args, "html", None) is not None:
-            importlib.import_module("dualgap.render.page").write_page(
+            dg.write_page(
                 result,
                 args.html,
                 source="\n".join(lines),

@@ -11,6 +11,7 @@ from dualgap.cli.options import add_output_options
 from dualgap.cli.output import print_json
 from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.cli.terminal import say, warn
+from dualgap.core.arrays import feature_matrix
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.io.data.dataset import Dataset
@@ -34,9 +35,10 @@ def run(args: argparse.Namespace) -> int:
     if args.scores and len(saved.classes) > 2:
         raise InputError("--scores needs a model of two classes: with more, each pair has its own score")
     data = load_data(args, training.model.task, like=training.layout, need_target=False)
-    outcomes = saved._outcomes(data.X)
+    rows = feature_matrix(data.exact("X"))
+    outcomes = saved._outcomes(rows)
     if args.scores or training.model.task == "regression":
-        predictions = (saved._scores(data.X) if args.scores else outcomes).tolist()
+        predictions = (saved._scores(rows) if args.scores else outcomes).tolist()
     else:
         labels = training.layout.labels or ("-1", "+1")
         predictions = [labels[place] for place in outcomes.tolist()]

@@ -69,7 +69,9 @@ def refuse_without_gap(args: argparse.Namespace, *names: str) -> None:
 
 def training_data(args: argparse.Namespace) -> Dataset:
     """Read `args.file`, once the model options are known to be sound: the file may be large."""
-    make_problem(X=[[0.0], [0.0]], y=[-1, 1], **settings(args) | {"kernel": None})
+    chosen = settings(args)
+    del chosen["kernel"]
+    make_problem(X=[[0.0], [0.0]], y=[-1, 1], **chosen)
     return load_data(args, chosen_model(args).task)
 
 

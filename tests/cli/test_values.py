@@ -178,3 +178,19 @@ def test_no_label_becomes_a_formula(dualgap):
     written = {row[name] for row in rows for name in ("negative", "positive", "label")}
     inert = ["'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "a;'=1", "a\t'=1", "a;' =2"]
     assert written == {*inert, "-1", "+1", "a-b", "-0.5"}
+
+
+def test_a_prediction_that_rounding_would_change_is_refused(dualgap):
+    Path("data").write_text(f"{BIG},a\n{BIG + 2},b\n")
+    dualgap("fit data --scale --save model")
+    Path("far").write_text(f"{BIG + 101}\n")
+    Path("between").write_text(f"{BIG + 1}\n")
+    assert dualgap("predict model far").out == "b\n"
+    assert "rounding them changes" in dualgap("predict model between").err
+
+
+def test_a_row_of_totals_is_no_sample(dualgap):
+    Path("sums").write_text("part,x,y\np,1.5,2\nq,2,7\nTotal,3.5,9\n")
+    Path("firms").write_text("firm,x,y\np,1.5,2\nq,2,7\nTotal,3.5,4\n")
+    assert "row 4 holds the totals" in dualgap("fit sums --model ridge --ignore 1").err
+    assert dualgap("fit firms --model ridge --ignore 1 --json").json["n_samples"] == 3

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.limits import MAX_FEATURES
-from dualgap.core.numbers import LARGEST, Array, Matrix
+from dualgap.core.limits import LARGEST, MAX_FEATURES
+from dualgap.core.numbers import Array, Matrix
 from dualgap.io.data.cells import LAST_EXACT, MISSING_NUMBER, TEXT, is_missing_text, whole_number
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions, counted, quoted
 from dualgap.io.data.numeric import numbers_in, refuse_missing, rounded_integers

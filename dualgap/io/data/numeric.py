@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.numbers import LARGEST, Array
+from dualgap.core.limits import LARGEST
+from dualgap.core.numbers import Array
 from dualgap.io.data.cells import (
     COMMA,
     LAST_EXACT,

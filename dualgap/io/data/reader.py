@@ -68,7 +68,7 @@ def frame_features(frame: Any, task: str, like: Layout) -> Matrix:
         raise InputError("the data frame has no rows")
     grid = Grid("data frame", names, named, columns, np.arange(len(frame)))
     options = ReadOptions(decimal=".", keep_case=like.options.keep_case)
-    return table_dataset("data frame", grid, options, task, like, need_target=False).X
+    return table_dataset("data frame", grid, options, task, like, need_target=False).exact("X")
 
 
 def _read(

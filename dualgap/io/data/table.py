@@ -1,5 +1,6 @@
 """A grid of cells as a data set: features, one-hot columns, the target and the weights."""
 
+import re
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import UNCOMPUTED, Levels, is_missing_text, label_key, levels_of
+from dualgap.io.data.cells import UNCOMPUTED, Levels, is_missing_text, key, label_key, levels_of
 from dualgap.io.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
 from dualgap.io.data.grid import Grid, refuse_uncomputed
 from dualgap.io.data.limits import MAX_CATEGORIES
@@ -39,6 +40,8 @@ def table_dataset(
     missing = reduce(np.logical_or, (part.missing for part in parts))
     if missing.all():
         raise InputError("every row has a missing value; leave the emptiest columns out with --ignore")
+    if like is None and not missing[-1]:
+        _refuse_totals(grid, [part.values[~missing] for part in parts if part.values is not None])
     kept = ~missing if missing.any() else slice(None)
     rows, dropped = grid.rows[kept], tuple(sorted((*grid.dropped, *grid.rows[missing].tolist())))
     features, width, filled = [], 0, {}
@@ -100,6 +103,13 @@ def _read_column(
     if not options.drop_missing:
         refuse_missing(missing, texts, *where)
     return _Cells(column, texts, mark, None, missing)
+
+
+def _refuse_totals(grid: Grid, columns: list[Array]) -> None:
+    """A last row of sums would pass for a sample where the column that calls it so is left out."""
+    named = any(re.fullmatch(r"(grand )?(totals?|sums?):?", key(cells[-1])) for cells in grid.columns)
+    if named and columns and all(len(x) > 2 and np.isclose(x[:-1].sum(), x[-1], 1e-3) for x in columns):
+        raise InputError(f"row {grid.rows[-1]} holds the totals of the rows above it; delete it")
 
 
 def _is_numeric(column: Column, task: str) -> bool:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dualgap.core.arrays import feature_matrix
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
 from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix, Number
-from dualgap.core.problem import feature_matrix
+from dualgap.core.prediction import faithful_scores
 from dualgap.core.report import Verdict
 from dualgap.fitted.predictor import Predictor, weight_matrix
 from dualgap.fitted.voting import log_probabilities
@@ -22,6 +23,7 @@ from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.table import label_array
 from dualgap.verifier import joint_verdict
 
+Rows = tuple[Matrix, Array | None]  # as `feature_matrix` gives them
 SigmoidTargets = Literal["plain", "smoothed", "out-of-fold"]
 
 
@@ -117,37 +119,41 @@ class SavedModel:
         """For `platt` on two classes: each row's probabilities of the two `classes`."""
         if self._machines[0].sigmoid is None or len(self._machines) > 1:
             raise InputError("only a platt model of two classes gives probabilities")
-        return np.exp(log_probabilities(self._in_blocks(Predictor.logits, self._features(X)), 2))
+        return np.exp(log_probabilities(self._apply(Predictor.logits, self._features(X)), 2))
 
     def __repr__(self) -> str:
         training = self._training
         shape = f"{training.n_samples} × {training.layout.n_features}"
         return f"<saved {training.model.name}, {training.kernel}, {shape}: {self.verdict or 'no verdict'}>"
 
-    def _features(self, X: Any) -> Matrix:
+    def _features(self, X: Any) -> Rows:
         layout = self._training.layout
         if hasattr(X, "columns") and layout.columns:
             X = frame_features(X, self._training.model.task, layout)
-        X = feature_matrix(X)[0]
+        X, exact = feature_matrix(X)
         if X.shape[1] != layout.n_features:
             raise InputError(f"X has {X.shape[1]} columns, but the model needs {layout.n_features} features")
-        return X
+        return X, exact
 
-    def _scores(self, X: Matrix) -> Array:
-        scores = self._in_blocks(Predictor.scores, X)
+    def _scores(self, rows: Rows) -> Array:
+        scores = self._apply(Predictor.scores, rows)
         return scores[:, 0] if len(self._machines) == 1 else scores
 
-    def _outcomes(self, X: Matrix) -> Array:
+    def _outcomes(self, rows: Rows) -> Array:
         """A regression's values, or each row's place in the classes. A tie goes to the earlier class."""
         if self._training.model.task == "regression":
-            return self._scores(X)
-        return self._in_blocks(partial(Predictor.winners, classes=max(2, len(self.classes))), X)
+            return self._scores(rows)
+        return self._apply(partial(Predictor.winners, classes=max(2, len(self.classes))), rows)
 
-    def _in_blocks(self, method: Callable[[Predictor, Matrix], Array], X: Matrix) -> Array:
-        """A method of the predictor on X, scaled. X may go on with features that were 0 in training."""
-        predictor, scaler = self._predictor().widened(X.shape[1]), self._training.scaler
-        blocks = [X] if scaler is None else scaler.blocks(X)
-        return np.concatenate([method(predictor, block) for block in blocks])
+    def _apply(self, method: Callable[[Predictor, Matrix], Array], rows: Rows) -> Array:
+        """A method of the predictor on the rows, scaled. They may have more features than in training."""
+        predictor, scaler = self._predictor().widened(rows[0].shape[1]), self._training.scaler
+
+        def results(X: Matrix) -> Array:
+            blocks = [X] if scaler is None else scaler.blocks(X)
+            return np.concatenate([method(predictor, block) for block in blocks])
+
+        return faithful_scores(results, *rows)
 
     def _predictor(self) -> Predictor:
         machines, vectors = self._machines, self._vectors

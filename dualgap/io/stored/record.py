@@ -15,7 +15,14 @@ from dualgap.core.report import Report
 from dualgap.io.data.cells import label_key
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
+from dualgap.io.stored.model import (
+    Certificate,
+    Machine,
+    SavedModel,
+    SigmoidTargets,
+    Training,
+    coefficients_of,
+)
 
 
 def holds_model(report: Report) -> bool:
@@ -56,7 +63,7 @@ def _machine(report: Any, support: Array | None) -> Machine:
     w = report.w if report.problem.is_linear and point.w is None else None
     if proved is report:
         return Machine(point, certificate, w, support, None, None)
-    targets = "smoothed" if report.sigmoid.separated else report.variant
+    targets: SigmoidTargets = "smoothed" if report.sigmoid.separated else report.variant
     return Machine(point, certificate, w, support, (float(report.A), float(report.B)), targets)
 
 

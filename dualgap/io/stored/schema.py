@@ -101,7 +101,7 @@ def to_json(saved: SavedModel) -> dict[str, Any]:
         training.n_samples,
         dict(training.fingerprint),
         training.layout,
-        scaler and _StoredScaler(StoredVector.of(scaler.centre), StoredVector.of(scaler.radius)),
+        None if scaler is None else _StoredScaler(*map(StoredVector.of, (scaler.centre, scaler.radius))),
         list(map(_stored_machine, saved._machines)),
         _maybe(StoredMatrix.of, saved._vectors),
     )
@@ -129,7 +129,7 @@ def from_json(content: Any) -> SavedModel:
     """Whatever this returns can predict and be audited: every type and size is checked."""
     stored = msgspec.convert(_with_only_reading_flags(content), _Content)
     training = _training(stored)
-    vectors = stored.vectors and stored.vectors.matrix(training.n_samples, training.layout.n_features)
+    vectors = _maybe(StoredMatrix.matrix, stored.vectors, training.n_samples, training.layout.n_features)
     require((vectors is None) == (training.kernel == Linear()), "vectors that do not match the kernel")
     require(len(stored.machines) == max(1, len(pairs(len(stored.classes)))), "a missing machine")
     count = None if vectors is None else vectors.shape[0]
@@ -148,10 +148,14 @@ def _training(stored: _Content) -> Training:
     require(set(stored.parameters) == set(model.parameters), "the wrong parameters")
     require(set(stored.fingerprint) == {"features", "targets", "weights"}, "a wrong fingerprint")
     parameters = {name: PARAMETERS[name].exact(number_of(value)) for name, value in stored.parameters.items()}
-    scaler = stored.scaler and Scaler(stored.scaler.centre.array(d), stored.scaler.radius.array(d))
-    if scaler is not None:
-        require(len(scaler.centre) == len(scaler.radius) == d and (scaler.radius > 0).all(), "a wrong scaler")
+    scaler = _maybe(_scaler, stored.scaler, d)
     return Training(model, _kernel(stored.kernel), parameters, layout, classes, scaler, N, stored.fingerprint)
+
+
+def _scaler(stored: _StoredScaler, d: int) -> Scaler:
+    centre, radius = stored.centre.array(d), stored.radius.array(d)
+    require(len(centre) == len(radius) == d and (radius > 0).all(), "a scaler that does not fit")
+    return Scaler(centre, radius)
 
 
 def _kernel(stored: dict[str, Any]) -> Kernel:
@@ -182,7 +186,7 @@ def _machine(stored: _StoredMachine, training: Training, vectors: int | None) ->
     }
     require(len({len(values) for name, values in arrays.items() if name != "w"}) <= 1, "uneven arrays")
     point = Candidate(**arrays, b=number_of(stored.point.b))
-    w, support = stored.w and stored.w.array(d), None
+    w, support = _maybe(StoredVector.array, stored.w, d), None
     normals = [len(normal) for normal in (w, point.w) if normal is not None]
     require(normals == ([d] if vectors is None else []), "a wrong w")
     if vectors is not None:
@@ -197,5 +201,5 @@ def _machine(stored: _StoredMachine, training: Training, vectors: int | None) ->
     return Machine(point, claim, w, support, stored.sigmoid, stored.targets)
 
 
-def _maybe(convert: Any, value: Any) -> Any:
-    return None if value is None else convert(value)
+def _maybe(convert: Any, value: Any, *rest: Any) -> Any:
+    return None if value is None else convert(value, *rest)
