@@ -25,8 +25,8 @@ def judge_lambda_form(optimum: Report, found: Candidate | None, value: float | N
         assert judged.coefficients is not None and optimum.coefficients is not None
         difference = judged.coefficients - optimum.coefficients[optimum.problem.weights > 0]
         K = problem.gram()
-        distance = np.sqrt(abs(difference @ K @ difference))
-        score_error += 2 * problem.n_samples * _U * np.abs(K).max() * np.abs(judged.coefficients).sum()
+        distance = np.sqrt(max(difference @ K @ difference, 0))
+        score_error += 2 * problem.n_samples * _U * K.max() * np.abs(judged.coefficients).sum()
     rounding = score_error * problem.costs.sum()
     excess = max(abs(value - optimum.primal), judged.primal - optimum.primal)
     holds = None  # a poor solve proves nothing

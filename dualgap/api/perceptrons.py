@@ -11,14 +11,14 @@ import numpy as np
 from dualgap.api.arguments import Request, whole_option
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, frozen
+from dualgap.core.numbers import frozen
+from dualgap.core.prediction import decision_function
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Step
 from dualgap.solvers import perceptron
 from dualgap.solvers.plan import with_stop
 
 _WORK = 10**9  # an update scores every row, so by default larger data gets fewer updates
-_BLOCK = 2**21  # kernel values at a time
 
 
 def pla(
@@ -92,7 +92,8 @@ def _solve(
     with np.errstate(over="ignore", invalid="ignore"):
         beta, w, b = algorithm(walk, whole_option(problem, "seed"), most, request.budget)
         beta = np.asarray(Candidate(beta).padded(used).beta)
-        scores = b + (_expansion(problem, beta) if w is None else problem.X @ w)
+        coefficients, K = frozen(beta) if w is None else None, problem.kernel.stored
+        scores = decision_function(problem, w, coefficients, b, problem.X) if K is None else K @ beta + b
     if not np.isfinite(scores).all():
         raise InputError(f"the scores of {name} overflow float64 on this data; scale it")
     mistakes = int(np.sum((problem.y * scores <= 0) & used))
@@ -106,23 +107,13 @@ def _solve(
         b=b,
         beta=frozen(beta),
         w=None if w is None else frozen(w),
-        coefficients=frozen(beta) if w is None else None,
+        coefficients=coefficients,
         scores=frozen(scores),
         route=(Step(problem.model.summary, None, left, None, time.perf_counter() - started),),
         updates=walk.updates,
         mistakes=mistakes,
     )
     return with_stop(report, request.budget) if mistakes and walk.updates < most else report
-
-
-def _expansion(problem: Problem, beta: Array) -> Array:
-    """Kβ, from the rows that were corrected."""
-    rows, scores = np.flatnonzero(beta), np.zeros(problem.n_samples)
-    step = max(1, _BLOCK // problem.n_samples)
-    for start in range(0, len(rows), step):
-        block = rows[start : start + step]
-        scores += problem.gram(slice(None), block) @ beta[block]
-    return scores
 
 
 solve_pla = partial(

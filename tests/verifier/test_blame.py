@@ -56,6 +56,8 @@ def test_a_withdrawn_report_keeps_its_bounds_and_accuses_nobody():
 def test_the_range_of_a_points_own_objective():
     low, high = objective_range(replace(FOUR, rounding=0.5))
     assert 3 - 1e-14 < low < 3 and 4 < high < 4 + 1e-14
+    low, high = objective_range(replace(FOUR, primal=3.1, rounding=0.0))
+    assert low < F(3.1) * (1 - F(1, 2**50)) and F(3.1) * (1 + F(1, 2**50)) < high
     short = dg.check(dg.hard_svm([[3], [-3]], [1, -1]), alpha=[0, 0], w=[0.25], b=0)  # stretched, it has 1/18
     low, high = objective_range(short)
     assert low < 1 / 32 < high < low + 1e-12
@@ -91,7 +93,8 @@ def test_the_best_intercept_moves_with_w(b, may):
     """A gap of ½ leaves w within 1, and the longest row has the length 10."""
     optimum = replace(OPTIMUM, primal=3.5, dual=3.0, b_range=(-3.0, -2.0))
     assert may_be_best_intercept(b, optimum) == may
-    assert may_be_best_intercept(b, NOTHING)
+    assert may_be_best_intercept(b, replace(optimum, primal=3.0, dual=3.5)) == may
+    assert may_be_best_intercept(b, NOTHING) and may_be_best_intercept(b, replace(optimum, primal=None))
 
 
 def test_an_exact_optimums_intercept_is_still_rounded():
@@ -111,6 +114,7 @@ def test_a_solvers_word_is_judged_only_as_far_as_the_optimum_is_known():
         (inseparable, "dual", BEST, False, "unbounded"),
         (OPTIMUM, "primal", replace(BEST, beta=0 * BETA), False, "optimal"),
         (OPTIMUM, "dual", replace(BEST, w=0 * W), False, "optimal"),
+        (OPTIMUM, "primal", Candidate(0 * BETA, coefficients=BETA), False, "optimal"),
         (certify(SIX, Candidate(BETA)), "primal", Candidate(BETA / 2), False, "not-optimal"),
     ):
         assert judge_side(optimum, side, found, denies, 1e-9)[::2] == (finding, None)
@@ -146,7 +150,12 @@ def test_the_distance_of_the_lambda_forms_minimiser():
 
 @pytest.mark.parametrize(("units", "holds"), [(0.9, True), (1.1, None), (9, None), (11, False)])
 def test_at_an_optimum_of_zero_the_lambda_form_may_differ_by_rounding(units, holds):
-    """Two rows at C = 3, each with 8u of its b and its y."""
-    point = Candidate(np.zeros(2), w=np.zeros(1), b=-4.0)
-    optimum = certify(dg.svr([[0], [1]], [-4, -4], C=3), point)
-    assert judge_lambda_form(optimum, point, units * 6 * 8 * float(F(8, 2**53))).holds is holds
+    """Two rows at C = 3. A score may be off by 8u·(|b| + max|y|) + 2Nu·max|K|·Σ|coefficients|."""
+    for kernel, point, units_of_u in (
+        (None, Candidate(w=np.zeros(1), b=-4.0), 8 * (4 + 5)),
+        (dg.Polynomial(1, 1, 0), Candidate(coefficients=np.array([-2.0, -4.0]), b=-4.0), 8 * 9 + 4 * 4 * 6),
+    ):
+        problem = dg.svr([[2], [-1]], [-3, -5], C=3, epsilon=2, kernel=kernel)
+        optimum = certify(problem, point, exact=True)
+        assert optimum.primal == 0
+        assert judge_lambda_form(optimum, point, units * 6 * units_of_u * 2.0**-53).holds is holds

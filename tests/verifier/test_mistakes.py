@@ -33,6 +33,7 @@ def tree_keeping(*rows):
 
 def test_an_offer_pays_for_its_margin_and_for_the_rows_left_out():
     tree = BranchTree(PROBLEM)
+    assert tree.upper == math.inf and not tree.kept.any()
     assert tree.offer(margin(0, 1, 4, 5)) == F(1, 8) + 40
     assert 12 < tree.offer(margin(0, 1, 3, 4, 5, exact=False)) < 12 + 1e-8
     assert tree.offer(margin(0, 1, 2, 4, 5)) == 32
@@ -71,7 +72,7 @@ def test_points_of_the_hulls_bound_a_branch():
 
 def test_evidence_that_does_not_belong_is_refused():
     tree = tree_keeping(3)
-    other = dg.mistake_count(np.multiply(SIX_X, 2), SIX_Y)
+    other = replace(PROBLEM, X=2 * PROBLEM.X)
     for wrong, words in (
         (lambda: tree.bound_by_margin(margin(3, 4)), "may give up"),
         (lambda: tree.bound_by_hulls(np.array([0, 0, 0, 1, 1, 0])), "may give up"),
