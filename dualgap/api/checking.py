@@ -7,9 +7,10 @@ import numpy as np
 
 from dualgap.api.arguments import check_problem, tolerance
 from dualgap.api.plans import reference
+from dualgap.core.arrays import real_array
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, dense, real_array
+from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Verdict
 from dualgap.solvers.stages import check_exact_size, fits_exact

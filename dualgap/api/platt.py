@@ -125,7 +125,7 @@ class PlattReport(Report):
         return super().to_dict() | jsonable(own) | {"svm": self.svm.to_dict(), "naive_logistic": logistic}
 
 
-def solve_platt(problem: Problem, request: Request) -> PlattReport:
+def solve_platt(problem: Problem, request: Request) -> Report:
     variant, seed = _options(problem)
     svm = _first_level(problem, request)
     started = time.perf_counter()
