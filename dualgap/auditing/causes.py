@@ -4,28 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dualgap.api.reference import reference
-from dualgap.auditing.fit import Cause, Fit, Part
-from dualgap.auditing.judging import Judged, rough, share
+from dualgap.api.plans import reference
+from dualgap.auditing.fit import AuditedFit, Cause, Part, rough
 from dualgap.auditing.linear import with_free_intercept
 from dualgap.auditing.stationarity import primal_cause
 from dualgap.auditing.stopping import smo_cause
-from dualgap.core.kernels import Linear, Polynomial
+from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import dense, squared_norms
 from dualgap.core.report import Verdict
+from dualgap.verifier.corollaries.distance import Judged, percent
 
 UNEVEN = 100  # the ratio of two features' ranges from which they count as unscaled
 FAR = 10  # the distance of the rows from the origin, in their own spreads, that counts as an offset
 
 
-def find_causes(fit: Fit, reports: Sequence[Judged]) -> tuple[Cause, ...]:
+def find_causes(fit: AuditedFit, reports: Sequence[Judged]) -> tuple[Cause, ...]:
     """Each cause once, from the worst part that shows it. Raises if the model is another problem's."""
     found = list(fit.causes)
     pairs = sorted(zip(fit.parts, reports, strict=True), key=lambda pair: -pair[1].suboptimality[0])
     faulty = [(part, report) for part, report in pairs if report.verdict == Verdict.NOT_OPTIMAL]
     if not fit.causes:
         # Testing a model that has no multipliers takes more solves, so there the worst part stands for all.
-        for part, report in faulty if fit.solver.method == "smo" else faulty[:1]:
+        for part, report in faulty if fit.run.method == "smo" else faulty[:1]:
             found += _causes(fit, part, report)
     found += _penalised_intercept(fit, reports)
     first: dict[str, Cause] = {}
@@ -34,20 +34,20 @@ def find_causes(fit: Fit, reports: Sequence[Judged]) -> tuple[Cause, ...]:
     return tuple(first.values())
 
 
-def _causes(fit: Fit, part: Part, report: Judged) -> list[Cause]:
+def _causes(fit: AuditedFit, part: Part, report: Judged) -> list[Cause]:
     assert report.scores is not None
-    features = _conditioning(part, fit.solver.tool is not None)
+    features = _conditioning(part, fit.run.from_file)
     cause: Cause | None
-    if fit.solver.method == "smo":
-        cause = smo_cause(part, report.scores, fit.solver, fit.data)
+    if fit.run.method == "smo":
+        cause = smo_cause(part, report.scores, fit.run, fit.data)
         harmed = cause.name in ("single-precision", "iteration-limit")
     else:
-        cause = primal_cause(part, report, fit.solver, bool(features))
+        cause = primal_cause(part, report, fit.run, bool(features))
         if cause is None:
             return []
         # On well-scaled data a small gradient means a small gap.
-        too_far = cause.name == "loose-tolerance" and report.suboptimality[0] > min(fit.solver.tol, 1e-3)
-        harmed = fit.solver.method != "certified" and (too_far or cause.name == "iteration-limit")
+        too_far = cause.name == "loose-tolerance" and report.suboptimality[0] > min(fit.run.tol, 1e-3)
+        harmed = fit.run.method != "certified" and (too_far or cause.name == "iteration-limit")
     return [*(features if harmed else []), cause, *_idle_cost(part, report, cause)]
 
 
@@ -67,9 +67,9 @@ def _idle_cost(part: Part, report: Judged, cause: Cause) -> list[Cause]:
 
 
 def _conditioning(part: Part, in_file: bool) -> list[Cause]:
-    """What makes this data hard for a kernel of inner products. The Gaussian kernel stays within [0, 1]."""
+    """What makes this data hard for a kernel of inner products. One of distances stays within [0, 1]."""
     problem = part.problem.weighted_rows()
-    if not isinstance(problem.kernel, Linear | Polynomial):
+    if problem.kernel.stationary or not is_built_in(problem.kernel):
         return []
     X = problem.X if part.bias is None else problem.X[:, :-1]
     low, high = (np.ravel(dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
@@ -90,7 +90,7 @@ def _conditioning(part: Part, in_file: bool) -> list[Cause]:
     return causes
 
 
-def _penalised_intercept(fit: Fit, reports: Sequence[Judged]) -> list[Cause]:
+def _penalised_intercept(fit: AuditedFit, reports: Sequence[Judged]) -> list[Cause]:
     """The penalty is part of the model's own problem, so it leaves no gap; it is named where it does harm."""
     if fit.parts[0].bias is None:
         return []
@@ -101,15 +101,13 @@ def _penalised_intercept(fit: Fit, reports: Sequence[Judged]) -> list[Cause]:
     before, after = (sum(optimum.primal or 0 for optimum in optima) for optima in (penalised, free))
     if not after < 0.99 * before:
         return []
-    evidence = (
-        f"LIBLINEAR penalises b like a weight; with a free b the optimum is {share(1 - after / before)} lower"
-    )
+    saving = percent(1 - after / before)
+    evidence = f"LIBLINEAR penalises b like a weight; with a free b the optimum is {saving} lower"
     if fit.data.classes:
-        scores = [np.column_stack([optimum.scores for optimum in optima]) for optima in (penalised, free)]  # type: ignore[misc]
-        first, second = (fit.decide(columns) if fit.decide else columns > 0 for columns in scores)
+        first, second = (fit.decisions(fit.all_scores(optima)) for optima in (penalised, free))
         if not (changed := int(np.sum(first != second))):
             return []
         evidence += f", and differs in {changed:,} of {len(first):,} predictions"
-    option = "intercept_scaling" if fit.solver.tool is None else "-B"
+    option = "-B" if fit.run.from_file else "intercept_scaling"
     advice = f"centre the features or raise {option}; the repaired model keeps the penalty"
     return [Cause("penalised-intercept", evidence, advice)]

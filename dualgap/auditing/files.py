@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.linear import Hyperplanes, linear_parts
+from dualgap.auditing.fit import AuditedFit, MismatchError, TrainingData, TrainingRun, other_data
+from dualgap.auditing.linear import LinearOptions, linear_parts, optimal_hyperplanes
 from dualgap.auditing.matching import ADVICE, find_rows
 from dualgap.auditing.nu import one_class_part
-from dualgap.auditing.vectors import Settings, repacked, vector_parts, vote
+from dualgap.auditing.stopping import SAME, Conditions
+from dualgap.auditing.vectors import SvmOptions, full_machines, optimal_layout, vector_parts
 from dualgap.core.candidate import Candidate
-from dualgap.core.errors import InputError, LimitError
-from dualgap.core.limits import MAX_GRAM_ROWS
+from dualgap.core.errors import InputError
+from dualgap.core.limits import check_gram_rows
 from dualgap.core.numbers import Array, Matrix, Number, dense, parameter
+from dualgap.core.prediction import decision_function
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.fitted.libsvm_layout import LibsvmLayout
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.peers import ModelFile
@@ -28,7 +31,7 @@ from dualgap.io.peers.libsvm_file import LibsvmModel
 
 
 @dataclass(frozen=True)
-class Options:
+class FileOptions:
     """The options of training that a model file does not record. None where one was not given."""
 
     C: Number | None = None
@@ -38,30 +41,25 @@ class Options:
     free_intercept: bool = False
 
 
-def checked_options(model: ModelFile, options: Options) -> tuple[Options, list[str]]:
+def checked_options(model: ModelFile, options: FileOptions) -> tuple[FileOptions, list[str]]:
     """The options that this kind of model has, with the tool's defaults, and a note on each assumption."""
-    task, is_nu = model.task, model.kind.startswith("nu_")
-    ours = isinstance(model, LibsvmModel) and task == "one-class" and model.rho[0] == 1  # see `export`
+    is_nu = model.kind.startswith("nu_") or model.task == "one-class"
     takes = {
-        "C": ("-C", model.kind != "nu_svc" and (task != "one-class" or ours)),
-        "epsilon": ("--epsilon", task == "regression" and not is_nu),
-        "nu": ("--nu", (is_nu or task == "one-class") and not (ours and options.C is not None)),
-        "class_weights": ("--class-weight", task == "classification" and not is_nu),
+        "C": ("-C", not is_nu or model.task == "regression" or _may_be_ours(model)),
+        "epsilon": ("--epsilon", model.task == "regression" and not is_nu),
+        "nu": ("--nu", is_nu),
+        "class_weights": ("--class-weight", model.task == "classification" and not is_nu),
         "free_intercept": ("--free-intercept", isinstance(model, LiblinearModel) and model.bias > 0),
     }
     notes = []
     for name, (flag, applies) in takes.items():
-        if not applies and getattr(options, name) != (unset := getattr(Options(), name)):
+        if not applies and getattr(options, name) != (unset := getattr(FileOptions(), name)):
             notes.append(f"{flag} is not used: the training of this {model.kind} model has no such option")
             options = replace(options, **{name: unset})
-    if options.C is None and takes["C"][1] and not (ours and options.nu is not None):
-        largest = np.abs(model.coefficients).max(initial=0) if isinstance(model, LibsvmModel) else 0
-        hint = (
-            f"; its largest multiplier is {largest:.7g}, which is C if any is at its bound" if largest else ""
-        )
-        raise InputError(f"a model file does not record C: pass -C with the value of training{hint}")
     if options.C is not None:
         parameter("C", options.C)
+    elif takes["C"][1] and not _may_be_ours(model):
+        raise _needs_cost(model)
     if options.nu is not None and not 0 < options.nu <= 1:
         raise InputError(f"--nu must be above 0 and at most 1, not {options.nu}")
     if options.epsilon is None and takes["epsilon"][1]:
@@ -73,34 +71,42 @@ def checked_options(model: ModelFile, options: Options) -> tuple[Options, list[s
     return options, notes
 
 
-def file_fit(model: ModelFile, dataset: Dataset, options: Options) -> Fit:
+def _needs_cost(model: ModelFile) -> InputError:
+    largest = np.abs(model.coefficients).max(initial=0) if isinstance(model, LibsvmModel) else 0
+    hint = f"; its largest multiplier is {largest:.7g}, which is C if any is at its bound" if largest else ""
+    return InputError(f"a model file does not record C: pass -C with the value of training{hint}")
+
+
+def file_fit(model: ModelFile, dataset: Dataset, options: FileOptions) -> AuditedFit:
     options, notes = checked_options(model, options)
-    N = len(dataset.rows)
-    y = dataset.codes if model.labels else np.ones(N) if dataset.y is None else dataset.y
+    ones = np.ones(len(dataset.rows))
+    y = dataset.codes if model.labels else ones if dataset.y is None else dataset.y
     assert y is not None
-    weights = np.ones(N) if dataset.weights is None else dataset.weights
-    data = Data(dataset.X, y, weights, dataset.classes, dataset.rows)
-    order = _order(model, dataset) if model.labels else []
-    class_weights = _class_weights(options, dataset) if model.labels else None
+    weights = ones if dataset.weights is None else dataset.weights
+    data = TrainingData(dataset.X, y, weights, dataset.classes, dataset.rows)
     if isinstance(model, LibsvmModel):
-        fit = _libsvm_fit(model, data, dataset.layout.index_base, order, options, class_weights)
+        fit = _libsvm_fit(model, dataset, data, options)
     else:
-        fit = _liblinear_fit(model, data, dataset.layout.index_base, order, options, class_weights)
+        fit = _liblinear_fit(model, dataset, data, options)
     return replace(fit, notes=(*notes, *fit.notes))
 
 
 def _order(model: ModelFile, dataset: Dataset) -> list[int]:
     """The place of each of the model's labels among the data's classes."""
+    if not model.labels:
+        return []
     numbers = class_numbers(dataset.classes)
     if sorted(numbers) != sorted(model.labels):
-        raise InputError(
+        raise MismatchError(
             f"the model was not trained on these labels: its classes are {listing(sorted(model.labels))}, "
             f"and the data has {listing(dataset.layout.labels, repr)}; give the file that it was trained on"
         )
     return [numbers.index(label) for label in model.labels]
 
 
-def _class_weights(options: Options, dataset: Dataset) -> Array:
+def _class_weights(options: FileOptions, dataset: Dataset) -> Array | None:
+    if not options.class_weights:
+        return None
     weights = np.ones(len(dataset.classes))
     places = {
         str(label): n for labels in (dataset.classes, dataset.layout.labels) for n, label in enumerate(labels)
@@ -114,50 +120,72 @@ def _class_weights(options: Options, dataset: Dataset) -> Array:
     return weights
 
 
-def _libsvm_fit(
-    model: LibsvmModel,
-    data: Data,
-    base: int | None,
-    order: list[int],
-    options: Options,
-    class_weights: Array | None,
-) -> Fit:
-    vectors, notes = model.vectors, []
-    if base is None:  # a table's columns are the features from the model's first index on
-        base = int(not (vectors.indices == 0).any())
+def _libsvm_fit(model: LibsvmModel, dataset: Dataset, data: TrainingData, options: FileOptions) -> AuditedFit:
+    order, notes = _order(model, dataset), []
+    codes = np.repeat(order, model.counts) if order else None
     if model.kernel == "precomputed":
-        data, written, support = _precomputed(model, data, order)
+        written = _serial_numbers(data)
+        support = find_rows(replace(data, X=written), model.vectors[:, :1], codes, model.coefficients)
+        data = replace(data, X=dense(data.X[:, written[:, 0].astype(int)]))
     else:
-        if base == 1 and (vectors.indices == 0).any():
-            raise InputError(f"the model has a feature with the index 0, and the data has none; {ADVICE}")
-        width = max(data.X.shape[1], vectors.shape[1] - base)
-        shifted = sparse.csr_array(
-            (vectors.data, vectors.indices - base, vectors.indptr), (vectors.shape[0], width)
-        )
-        codes = np.repeat(order, model.counts) if order else None
-        support = find_rows(data, shifted, codes, model.coefficients, float(options.C or np.inf))
+        vectors, base = _in_data_columns(model.vectors, dataset)
+        support = find_rows(data, vectors, codes, model.coefficients, float(options.C or np.inf))
         written = with_indices(data.X, base)
-    C, class_weights = _as_trained(model, options.C, class_weights)
-    kind = "anchored" if model.kind == "one_class" and C is not None else model.kind
-    nu = None if options.nu is None else float(options.nu)
-    settings = Settings(kind, model.kernel, C, options.epsilon, nu, class_weights)
-    parts = vector_parts(
-        data, LibsvmLayout(support, model.coefficients, -model.rho, model.counts, order), settings
-    )
+    layout = LibsvmLayout(support, model.coefficients, -model.rho, model.counts, order)
+    C, class_weights = _as_trained(model, options.C, _class_weights(options, dataset))
+    kind, nu = model.kind, None if options.nu is None else float(options.nu)
+    if _may_be_ours(model) and _is_ours(data, layout, model.kernel, options):
+        if C is None:
+            raise _needs_cost(model)
+        kind = "anchored"
+        notes.append("its margin is at twice its rho, so it is dualgap's one-class model, which has no ν")
+    elif kind == "one_class" and C is not None:
+        C = None
+        notes.append("-C is not used: the training of this one_class model has no such option")
+    parts = vector_parts(data, layout, SvmOptions(kind, model.kernel, C, options.epsilon, nu, class_weights))
     if model.sigmoids:
         notes.append("the sigmoids for probabilities are not audited, and the repaired model keeps them")
+    run, rebuild = TrainingRun("smo", 1e-3, from_file=True), partial(_repaired_libsvm, model, written)
+    return AuditedFit(f"LIBSVM {model.kind}", data, parts, run, rebuild, order, notes=tuple(notes))
 
-    def rebuild(optima: Sequence[Report]) -> LibsvmModel:
-        best = repacked(parts, optima, data.y, order)
-        rows, counts = written[best.support], tuple(best.counts)
-        return replace(
-            model, vectors=rows, coefficients=best.coefficients, rho=-best.intercepts, counts=counts
-        )
 
-    decide = (lambda scores: vote(scores, order)) if len(order) > 2 else None
-    return Fit(
-        f"LIBSVM {model.kind}", data, parts, Solver("smo", 1e-3, "svm-train"), rebuild, decide, tuple(notes)
+def _repaired_libsvm(
+    model: LibsvmModel, written: Matrix, fit: AuditedFit, optima: Sequence[Report]
+) -> LibsvmModel:
+    best = optimal_layout(fit, optima)
+    vectors, counts = written[best.support], tuple(best.counts)
+    return replace(
+        model, vectors=vectors, coefficients=best.coefficients, rho=-best.intercepts, counts=counts
     )
+
+
+def _may_be_ours(model: ModelFile) -> bool:
+    """`fit --save-libsvm` writes our one-class model with rho 1, which LIBSVM's may happen to have too."""
+    return isinstance(model, LibsvmModel) and model.task == "one-class" and model.rho[0] == 1
+
+
+def _is_ours(data: TrainingData, layout: LibsvmLayout, kernel: Any, options: FileOptions) -> bool:
+    """Ours has its margin at wᵀz = 2, and LIBSVM's at 1 with C = 1. Where both fit, a given -C means ours."""
+    if options.C is None and options.nu is not None:
+        return False
+    problem = make_problem("one-class", data.X, kernel=kernel, sample_weight=data.weights)
+    beta, _ = full_machines(layout, len(data.y))[0]
+    products = decision_function(problem, None, beta, 0.0, data.X)
+    ours, theirs = Conditions(problem, beta, products - 1), Conditions(problem, beta, products)
+    top = float(ours.filled.max())
+    advantage = theirs.worst() - ours.worst(top)
+    return top > 1 + SAME or advantage > (SAME if options.C is None else -SAME)
+
+
+def _in_data_columns(vectors: Matrix, dataset: Dataset) -> tuple[Matrix, int]:
+    """The vectors with the data's columns, and the index that the first of those is written with."""
+    has_index_0 = (vectors.indices == 0).any()
+    # A table's columns are the features from the model's first index on.
+    base = int(not has_index_0) if dataset.layout.index_base is None else dataset.layout.index_base
+    if base == 1 and has_index_0:
+        raise MismatchError(f"the model has a feature with the index 0, and the data has none; {ADVICE}")
+    shape = vectors.shape[0], max(dataset.X.shape[1], vectors.shape[1] - base)
+    return sparse.csr_array((vectors.data, vectors.indices - base, vectors.indptr), shape), base
 
 
 def _as_trained(
@@ -175,66 +203,51 @@ def _as_trained(
     return C, class_weights
 
 
-def _precomputed(model: LibsvmModel, data: Data, order: list[int]) -> tuple[Data, Matrix, Array]:
+def _serial_numbers(data: TrainingData) -> Array:
     """Index 0 of a row is its serial number, and index s its kernel value with the row of that number."""
     N, width = data.X.shape
-    if N > MAX_GRAM_ROWS:
-        raise LimitError(f"{N:,} rows are past the limit of {MAX_GRAM_ROWS:,} for a precomputed kernel")
-    serials = np.ravel(dense(data.X[:, [0]]))
-    if len(set(serials)) < N or not np.isin(serials, np.arange(1, width)).all():
-        raise InputError(
+    check_gram_rows(N)
+    serials = dense(data.X[:, [0]])
+    if len(np.unique(serials)) < N or not np.isin(serials, np.arange(1, width)).all():
+        raise MismatchError(
             "the model has a precomputed kernel, so each row of the data must be `label 0:serial 1:K 2:K …`, "
             "with a serial number of its own; give the file that it was trained on"
         )
-    numbered = replace(data, X=serials[:, None])
-    codes = np.repeat(order, model.counts) if order else None
-    support = find_rows(numbered, model.vectors[:, :1], codes, model.coefficients)
-    return replace(data, X=dense(data.X[:, serials.astype(int)])), serials[:, None], support
+    return serials
 
 
 def _liblinear_fit(
-    model: LiblinearModel,
-    data: Data,
-    base: int | None,
-    order: list[int],
-    options: Options,
-    class_weights: Array | None,
-) -> Fit:
+    model: LiblinearModel, dataset: Dataset, data: TrainingData, options: FileOptions
+) -> AuditedFit:
     loss, method, tol = SOLVERS[model.kind]
-    d, bias = data.X.shape[1], model.bias if model.bias > 0 else None
-    if base == 0:
-        raise InputError(f"the data has a feature with the index 0, which LIBLINEAR does not take; {ADVICE}")
-    if d > model.n_features or model.W[:, d : model.n_features].any():
-        raise InputError(
-            f"the model was not trained on this data: it has {model.n_features:,} features, and the data "
-            f"has {d:,}; {ADVICE}"
+    order, bias = _order(model, dataset), model.bias if model.bias > 0 else None
+    if dataset.layout.index_base == 0:
+        raise MismatchError(f"the data has a feature with the index 0, which LIBLINEAR refuses; {ADVICE}")
+    d = min(data.X.shape[1], model.n_features)  # either may end in features that are always 0
+    if abs(data.X[:, d:]).sum() or model.W[:, d : model.n_features].any():
+        raise other_data(
+            f"it has {model.n_features:,} features, and the data has {data.X.shape[1]:,}", ADVICE
         )
+    data, W = replace(data, X=data.X[:, :d]), model.W[:, :d]
     if model.rho is not None:
         problem = make_problem("one-class", data.X, sample_weight=data.weights)
-        parts = [one_class_part(problem, Candidate(w=model.W[0, :d]), model.rho, float(options.nu or 0))]
+        parts = [one_class_part(problem, Candidate(w=W[0]), model.rho, float(options.nu or 0))]
     else:
-        intercepts, free = model.W[:, -1] * (bias or 0), options.free_intercept
-        planes = Hyperplanes(
-            loss,
-            model.W[:, :d],
-            intercepts,
-            options.C,
-            options.epsilon,
-            free,
-            None if free else bias,
-            class_weights,
-            order,
+        is_free, class_weights = options.free_intercept, _class_weights(options, dataset)
+        trained = LinearOptions(
+            loss, options.C, options.epsilon, is_free, None if is_free else bias, class_weights
         )
-        parts = linear_parts(data, planes)
+        parts = linear_parts(data, W, model.W[:, -1] * (bias or 0), order, trained)
+    run, rebuild = TrainingRun(method, tol, from_file=True), partial(_repaired_liblinear, model)
+    return AuditedFit(f"LIBLINEAR {model.kind}", data, parts, run, rebuild, rule="one-against-rest")
 
-    def rebuild(optima: Sequence[Report]) -> LiblinearModel:
-        W = np.zeros(model.W.shape)
-        for row, (w, b) in zip(W, map(Part.hyperplane, parts, optima), strict=True):
-            row[:d] = w
-            row[-1] = row[-1] if bias is None else (b or 0) / bias
-        scale = optima[0].problem.C
-        return replace(model, W=W) if model.rho is None else replace(model, W=W / scale, rho=2 / scale)
 
-    decide = (lambda scores: scores.argmax(axis=1)) if len(order) > 2 else None
-    solver = Solver(method, tol, "liblinear-train")  # type: ignore[arg-type]
-    return Fit(f"LIBLINEAR {model.kind}", data, parts, solver, rebuild, decide)
+def _repaired_liblinear(model: LiblinearModel, fit: AuditedFit, optima: Sequence[Report]) -> LiblinearModel:
+    best, intercepts = optimal_hyperplanes(fit, optima)
+    W = np.zeros(model.W.shape)
+    W[:, : best.shape[1]] = best
+    if model.rho is not None:
+        return replace(model, W=W / optima[0].problem.C, rho=2 / optima[0].problem.C)
+    if model.bias > 0:
+        W[:, -1] = intercepts / model.bias
+    return replace(model, W=W)

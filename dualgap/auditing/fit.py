@@ -1,20 +1,34 @@
 """A fitted model in the verifier's terms, whichever library it came from."""
 
+import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.models import Model
+from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix
-from dualgap.core.problem import Problem, make_problem
+from dualgap.core.prediction import decision_function
+from dualgap.core.problem import Problem
 from dualgap.core.report import Report
+from dualgap.fitted.libsvm_layout import block_pairs
+from dualgap.fitted.voting import Rule, winners
+
+
+class MismatchError(InputError):
+    """The model does not go with the data or the options that it is audited with."""
+
+
+def other_data(evidence: str, advice: str, *, proved: bool = True) -> MismatchError:
+    """It is `proved` only by what a model records of its data; its numbers alone may have been edited."""
+    verb = "was not trained" if proved else "was probably not trained"
+    return MismatchError(f"the model {verb} on this data: {evidence}; {advice}")
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class TrainingData:
     """The training data, as the model's last step saw it. With a precomputed kernel, X is the Gram matrix."""
 
     X: Matrix
@@ -28,13 +42,13 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Solver:
-    """What is known about the training run."""
+class TrainingRun:
+    """What is known about the solver that trained the model."""
 
-    method: Literal["smo", "gradient", "coordinate", "stochastic", "direct", "certified"]
+    method: str  # "smo", "gradient", "coordinate", "stochastic", "direct" or "certified"
     tol: float  # for a file, which does not record it, the tool's default; if direct, the precision
-    tool: str | None = None  # the command that wrote the file; None for an estimator
     limit: int | None = None  # the iteration limit, where it was reached
+    from_file: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +72,11 @@ class Part:
         """The score that parts the predictions. The one-class ν form puts its boundary on the margin."""
         return float(self.nu is not None and self.problem.model.task == "one-class")
 
-    def hyperplane(self, report: Report) -> tuple[Array | None, float | None]:
-        """A report's w and b, with a penalised intercept taken out of w."""
-        if self.bias is None or report.w is None:
-            return report.w, report.b
-        return report.w[:-1], float(report.w[-1] * self.bias)
+    def hyperplane(self, point: Candidate | Report) -> tuple[Array | None, float | None]:
+        """w and b, with a penalised intercept taken out of w."""
+        if self.bias is None or point.w is None:
+            return point.w, point.b
+        return point.w[:-1], float(point.w[-1] * self.bias)
 
 
 @dataclass(frozen=True)
@@ -75,21 +89,85 @@ class Cause:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class AuditedFit:
     """All that an audit needs of a model."""
 
     kind: str
-    data: Data
+    data: TrainingData
     parts: Sequence[Part]
-    solver: Solver
-    rebuild: Callable[[Sequence[Report]], Any]  # the same kind of model, from each part's optimum
-    decide: Callable[[Array], Array] | None = None  # several classes: from one column of scores a part
+    run: TrainingRun
+    rebuild: Callable[["AuditedFit", Sequence[Report]], Any]  # the same kind of model, from the parts' optima
+    order: Sequence[int] = ()  # the classes in the model's own order, which settles a tie
+    rule: Rule | Literal["one-against-rest"] = "votes"
     notes: tuple[str, ...] = ()
     causes: tuple[Cause, ...] = ()  # those that only the reader can see
 
+    @property
+    def is_regression(self) -> bool:
+        return self.parts[0].problem.model.task == "regression"
 
-def two_class_problem(
-    model: str | Model, X: Matrix, positive: Array, classes: tuple[Any, Any], **settings: Any
-) -> Problem:
-    """`positive` marks the rows that are +1, and `classes` names −1 and +1."""
-    return replace(make_problem(model, X, np.where(positive, 1, -1), **settings), classes=classes)
+    def scores(self, part: Part, point: Candidate | Report, X: Matrix) -> Array:
+        """A point's scores from the boundary, for rows in the form of `data.X`."""
+        w, b = part.hyperplane(point)
+        if w is not None:
+            return X @ w + b - part.threshold
+        coefficients = point.beta if point.coefficients is None else point.coefficients
+        X = X[:, part.rows] if part.problem.takes_gram else X
+        return decision_function(part.problem, None, coefficients, b, X) - part.threshold
+
+    def all_scores(self, reports: Sequence[Report]) -> Array:
+        """A column for each part's report, at every row of the data."""
+        X = self.data.X
+        return np.column_stack(
+            [
+                report.scores - part.threshold
+                if report.scores is not None and len(part.rows) == X.shape[0]
+                else self.scores(part, report, X)
+                for part, report in zip(self.parts, reports, strict=True)
+            ]
+        )
+
+    def decisions(self, scores: Array) -> Array:
+        """A number for each row's predicted class, from one column of scores a part."""
+        if len(self.parts) == 1:
+            return scores[:, 0] > 0
+        if self.rule == "one-against-rest":
+            return scores.argmax(axis=1)
+        for_later_block = -scores * [sign for _, _, sign in block_pairs(self.order)]
+        return winners(for_later_block, len(self.order), self.rule, zero_is_later=True)
+
+
+@dataclass(frozen=True)
+class KeptIfPicklable:
+    """A function that holds a user's objects. If one is a lambda or the like, a pickle goes without it."""
+
+    function: Callable[..., Any] | None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.function is None:
+            raise InputError(
+                "this audit was unpickled without its model, which holds a lambda or something else that "
+                "pickle refuses; audit the model again"
+            )
+        return self.function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            pickle.dumps(self.function)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return KeptIfPicklable, (None,)
+        return KeptIfPicklable, (self.function,)
+
+    def __deepcopy__(self, memo: Any) -> "KeptIfPicklable":
+        return self
+
+
+def rough(value: float) -> str:
+    """Two digits, and no exponent for an everyday size."""
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def kernel_size(problem: Problem, beta: Array) -> float:
+    """The most that the terms of a score Σβₙ·K(xₙ, x) can add up to, for a training row x."""
+    lengths = np.sqrt(np.abs(problem.diagonal()))
+    return float(lengths.max() * (lengths @ np.abs(beta)))

@@ -1,16 +1,41 @@
-"""Finds a model's support vectors among the rows of the data, as a multiset."""
+"""Finds the rows that a model keeps among the rows of the data."""
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.fit import Data
-from dualgap.core.errors import InputError
+from dualgap.auditing.fit import TrainingData, other_data
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 
 ADVICE = "give the rows that it was trained on, scaled as they were then"
+ROUNDED = 1e-5  # of a column's size: rows that differ by less are the same, but for float32's rounding
+
+
+def column_difference(kept: Matrix, given: Matrix) -> float:
+    """The largest difference, relative to its column's size. That of a column of noise counts as larger."""
+    if kept.shape != given.shape:
+        return np.inf
+    apart, sizes = (np.ravel(dense(abs(rows).max(axis=0))) for rows in (kept - given, kept))
+    return float((apart / (sizes + 1e-7 * sizes.max() + np.finfo(float).tiny)).max())
+
+
+def with_kept_rows(data: TrainingData, rows: Array, kept: Matrix) -> tuple[TrainingData, list[str]] | None:
+    """The data with the model's own values at these rows, and a note if that matters. None if they differ."""
+    if not len(rows):
+        return data, []
+    N, places = len(data.y), np.arange(len(data.y))
+    places[rows] = N + np.arange(len(rows))
+    if sparse.issparse(data.X):
+        X = sparse.csr_array(sparse.vstack([data.X, sparse.csr_array(kept)], format="csr"))[places]
+    else:
+        X = np.vstack([data.X, dense(kept)])[places]
+    if (difference := column_difference(X, data.X)) > ROUNDED:
+        return None
+    note = f"the rows that the model keeps differ from X by a relative {difference:.0e}; its own are used"
+    return replace(data, X=X), [note] if difference > 1e-9 else []
 
 
 def _keys(X: Matrix, digits: int) -> list[bytes]:
@@ -26,7 +51,7 @@ def _keys(X: Matrix, digits: int) -> list[bytes]:
 
 
 def find_rows(
-    data: Data, vectors: Matrix, codes: Array | None, coefficients: Array, C: float = np.inf
+    data: TrainingData, vectors: Matrix, codes: Array | None, coefficients: Array, C: float = np.inf
 ) -> Array:
     """A row of its own for each vector, of the class in `codes`. LIBSVM prints vectors to 8 digits."""
     labels = np.zeros(len(data.weights), dtype=int) if codes is None else data.y
@@ -54,15 +79,12 @@ def find_rows(
             how = "have another label here"
         else:
             how = "are repeated more often than in the data"
-        raise InputError(
-            f"the model was not trained on this data: {count} {how}, such as {data.name(twin)}; "
-            "give the rows, labels and weights that it was trained on"
-        )
-    hint = _difference(data, vectors, missing[0])
-    raise InputError(f"the model was not trained on this data: {count} are not rows of it{hint}; {ADVICE}")
+        advice = "give the rows, labels and weights that it was trained on"
+        raise other_data(f"{count} {how}, such as {data.name(twin)}", advice)
+    raise other_data(f"{count} are not rows of it{_difference(data, vectors, missing[0])}", ADVICE)
 
 
-def _assigned(data: Data, rows: Array, coefficients: Array, C: float) -> Array:
+def _assigned(data: TrainingData, rows: Array, coefficients: Array, C: float) -> Array:
     """Equal rows give the same model whichever takes which multiplier; this choice gives the best dual."""
     if len(rows) == 1:
         return rows
@@ -86,13 +108,13 @@ def _assigned(data: Data, rows: Array, coefficients: Array, C: float) -> Array:
     return chosen
 
 
-def _difference(data: Data, vectors: Matrix, missing: int) -> str:
+def _difference(data: TrainingData, vectors: Matrix, missing: int) -> str:
     """How the vectors differ from the rows, where that is plain."""
     if vectors.shape[1] != data.X.shape[1]:
-        return f" (they reach feature {vectors.shape[1]:,}, and the data has {data.X.shape[1]:,})"
+        return f" (they go up to feature {vectors.shape[1]:,}, and the data has {data.X.shape[1]:,})"
     theirs, ours = float(abs(vectors).max()), float(abs(data.X).max())
     if theirs > ours * 1.001 or theirs < ours / 3:
-        return f" (their values reach {theirs:.4g} and the data's {ours:.4g}, so the scaling may differ)"
+        return f" (their values go up to {theirs:.4g} and the data's {ours:.4g}, so the scaling may differ)"
     vector = np.ravel(dense(vectors[[missing]]))
     nearest = int(np.argmin(squared_norms(data.X) - 2 * (data.X @ vector)))
     if (apart := np.abs(np.ravel(dense(data.X[[nearest]])) - vector).max()) < 1e-3 * theirs:

@@ -1,11 +1,10 @@
 """The ν forms. Each is a C form whose C, or for regression whose ε, is an unknown of the problem."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
-from dualgap.api.reference import SMALL, reference
+from dualgap.api.plans import SMALL, reference
 from dualgap.api.solving import solve
 from dualgap.auditing.fit import Part
 from dualgap.core.candidate import Candidate
@@ -14,7 +13,6 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier import certify
-from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 MAX_SOLVES = 50
 ROUGH = 1e-6
@@ -58,7 +56,7 @@ def nu_optimum(start: Report, nu: float, tol: float, step: float) -> Report | No
             # Floating point could not reach tol, and a search through exact solves would take minutes.
             tol = max(tol, ROUGH)
         excess = _excess(latest, nu)
-        if abs(excess) <= 1e-12 * nu or (regression and excess > 0 and latest.problem.epsilon == 0):
+        if abs(excess) <= 1e-14 * nu or (regression and excess > 0 and latest.problem.epsilon == 0):
             return latest
         earlier, ends[excess > 0] = ends.get(excess > 0, latest), latest
         if len(ends) == 2:
@@ -77,23 +75,6 @@ def nu_optimum(start: Report, nu: float, tol: float, step: float) -> Report | No
         small = problem.n_samples <= SMALL
         latest = reference(problem, tol) if small else solve(problem, tol=tol, warm_start=latest)
     return None
-
-
-def translated(optimum: Report, problem: Problem, nu: float) -> tuple[float, float]:
-    """Bounds on the optimum of the ν form, in the terms of another of its C forms.
-
-    The ν objective is P + νWCε in regression, and P/C² − νWm/C where the margin is m. Where C or ε is not
-    unique, this compares a model with every optimum at once.
-    """
-    share, source = Fraction(nu) * Fraction(problem.weights.sum()), optimum.problem.exact
-    if problem.model.task == "regression":
-        factor, shift = Fraction(1), share * source.C * (source.epsilon - problem.exact.epsilon)
-    else:
-        C, margin = problem.exact.C, 1 if problem.free_b else 2
-        factor, shift = (C / source.C) ** 2, share * margin * C * (1 - C / source.C)
-    assert optimum.dual is not None and optimum.primal is not None
-    low, high = (factor * Fraction(bound) + shift for bound in (optimum.dual, optimum.primal))
-    return round_down(low), round_up(high)
 
 
 def _unknown(problem: Problem) -> float:

@@ -1,115 +1,86 @@
 """dualgap's own estimators, which keep the problems that they solved. Their certificates are not believed."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.vectors import vote
+from dualgap.auditing.fit import AuditedFit, MismatchError, Part, TrainingData, TrainingRun, other_data
+from dualgap.auditing.matching import ROUNDED, column_difference
+from dualgap.auditing.scikit_linear import ridge_columns
+from dualgap.auditing.scikit_svm import check_row_count, public_layout
+from dualgap.auditing.vectors import full_machines
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
-from dualgap.core.numbers import Array, dense
+from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
-from dualgap.fitted.libsvm_layout import LibsvmLayout
+from dualgap.fitted.reports import part_name
+
+FULL_EFFORT = {"tol": 1e-9, "max_iter": -1}
 
 
-def own_fit(estimator: Any, data: Data, X: Any, y: Any) -> Fit:
+def own_fit(estimator: Any, data: TrainingData, X: Any, y: Any) -> AuditedFit:
     """X and y are as `fit` takes them."""
     reports, parts = estimator._reports, []
     if any(report.point is None for report in reports):
-        raise InputError(
-            f"the estimator holds no model with a dual to audit: {estimator.certificate_.reason}"
-        )
-    order = range(len(data.classes))
-    shown = _public_machines(estimator, data)
-    if len(shown) != len(reports):
-        raise _other("the number of targets")
+        reason = estimator.certificate_.reason
+        raise InputError(f"the estimator holds no model with a dual to audit: {reason}")
+    if has_support := hasattr(estimator, "support_"):
+        check_row_count(estimator.shape_fit_[0], data)
+        shown = full_machines(public_layout(estimator, len(data.classes)), len(data.y))
+    else:
+        shown = [(beta, 0.0) for beta in ridge_columns(estimator, data)]
     for n, (rows, report, (beta, b)) in enumerate(zip(estimator._rows, reports, shown, strict=True)):
-        problem, point = report.problem, report.point
-        _check_same(estimator, problem, data, rows, n)
-        proved = (
-            report.beta
-            if report.coefficients is None or hasattr(estimator, "support_")
-            else report.coefficients
-        )
-        if b != report.b or not np.array_equal(beta[rows], proved):  # somebody changed the public attributes
-            point = Candidate(beta[rows], b=b)
-        name = " against ".join(map(repr, problem.classes)) if problem.classes else f"target {n}"
-        parts.append(Part(rows, problem, point, name))
-
-    def rebuild(optima: Sequence[Report]) -> Any:
-        effort = {
-            name: value for name, value in estimator.get_params().items() if name in ("tol", "max_iter")
-        }
-        model = clone(estimator).set_params(**{name: {"tol": 1e-9, "max_iter": -1}[name] for name in effort})
-        return model.fit(X, y, data.weights).set_params(**effort)
-
-    def decide(scores: Array) -> Array:
-        return vote(scores, order, getattr(estimator, "break_ties", False))
-
-    stopped = any("max_iter" in report.reason for report in reports)
-    solver = Solver(
-        "certified", getattr(estimator, "tol", 1e-9), limit=estimator.max_iter if stopped else None
-    )
-    notes = ("the sigmoids are not audited, and predictions are counted as the SVM's",) * hasattr(
-        estimator, "A_"
-    )
-    return Fit(
-        type(estimator).__name__, data, parts, solver, rebuild, decide if len(order) > 2 else None, notes
+        _check_same(estimator, report.problem, data, rows, n)
+        published = report.beta if has_support or report.coefficients is None else report.coefficients
+        is_edited = b != report.b or not np.array_equal(beta[rows], published)
+        point = Candidate(beta[rows], b=b) if is_edited else report.point
+        parts.append(Part(rows, report.problem, point, part_name(report.problem, n)))
+    limit = estimator.max_iter if any(report.stopped_by == "max_iter" for report in reports) else None
+    note = "the sigmoids are not audited, and predictions are counted as the SVM's"
+    return AuditedFit(
+        type(estimator).__name__,
+        data,
+        parts,
+        TrainingRun("certified", getattr(estimator, "tol", 1e-9), limit),
+        partial(_refitted, estimator, X, y),
+        range(len(data.classes)),
+        "votes-then-scores" if getattr(estimator, "break_ties", False) else "votes",
+        (note,) if hasattr(estimator, "A_") else (),
     )
 
 
-def _other(what: str) -> InputError:
-    return InputError(
-        f"the model was not trained on this data: it differs in {what}; give what fit was given"
+def _refitted(estimator: Any, X: Any, y: Any, fit: AuditedFit, optima: Sequence[Report]) -> Any:
+    effort = {name: value for name, value in estimator.get_params().items() if name in FULL_EFFORT}
+    model = clone(estimator).set_params(**{name: FULL_EFFORT[name] for name in effort})
+    return model.fit(X, y, fit.data.weights).set_params(**effort)
+
+
+def _check_same(estimator: Any, problem: Problem, data: TrainingData, rows: Array, column: int) -> None:
+    kept, given = (
+        (problem.gram(), data.X[np.ix_(rows, rows)]) if problem.takes_gram else (problem.X, data.X[rows])
     )
-
-
-def _public_machines(estimator: Any, data: Data) -> list[tuple[Array, float]]:
-    """Each problem's β over all rows, and its b, as the fitted attributes show them."""
-    N, coefficients = len(data.weights), dense(estimator.dual_coef_)
-    if (estimator.shape_fit_[0] if hasattr(estimator, "support_") else len(coefficients)) != N:
-        raise _other("the number of rows")
-    if not hasattr(estimator, "support_"):
-        columns = coefficients.reshape(N, -1).T
-        return [(column, 0.0) for column in columns] if data.y.size == columns.size else []
-    machines: Any = [(0, 0, estimator.support_, coefficients[0], float(estimator.intercept_[0]))]
-    if len(data.classes) > 2:
-        counts, order = estimator.n_support_.tolist(), range(len(data.classes))
-        machines = LibsvmLayout(
-            estimator.support_, coefficients, estimator.intercept_, counts, order
-        ).machines()
-    return [(np.bincount(used, beta, minlength=N).astype(float), b) for *_, used, beta, b in machines]
-
-
-def _check_same(estimator: Any, problem: Problem, data: Data, rows: Array, column: int) -> None:
-    if isinstance(problem.kernel, Precomputed):
-        kept, given = problem.kernel.matrix, data.X[np.ix_(rows, rows)]
-    else:
-        kept, given = problem.X, data.X[rows]
-    if kept.shape != given.shape or abs(kept - given).max() > 1e-6 * abs(kept).max():
-        raise _other("its rows, their order or their scaling")
-    weights = data.weights[rows]
+    weights, targets = (
+        data.weights[rows],
+        data.y.reshape(len(data.y), -1)[rows, 0 if data.classes else column],
+    )
+    trained_on = problem.y
     if problem.classes:
-        same = np.array_equal(
-            data.y[rows], np.array([data.classes.index(c) for c in problem.classes])[(problem.y > 0) * 1]
-        )
-        weights = weights * estimator.class_weight_[data.y[rows]]
-    else:
-        same = np.array_equal(data.y.reshape(len(rows), -1)[:, column], problem.y)
-    if not same:
-        raise _other("its targets")
-    if not np.allclose(weights, problem.weights, rtol=1e-12, atol=0):
-        raise _other("sample_weight")
-    if (
-        hasattr(estimator, "C")
-        and "C" in problem.model.parameters
-        and not np.isclose(float(estimator.C), problem.C, 1e-12, 0)
-    ):
-        raise InputError(
+        trained_on = np.where(problem.y > 0, *map(data.classes.index, reversed(problem.classes)))
+        weights = weights * estimator.class_weight_[targets]
+    checks = {
+        "its rows, their order or their scaling": column_difference(kept, given) <= ROUNDED,
+        "its targets": np.array_equal(targets, trained_on),
+        "sample_weight": np.allclose(weights, problem.weights, rtol=1e-12, atol=0),
+    }
+    for what, is_same in checks.items():
+        if not is_same:
+            raise other_data(f"it differs in {what}", "give what fit was given")
+    has_cost = hasattr(estimator, "C") and "C" in problem.parameters
+    if has_cost and not np.isclose(float(estimator.C), problem.C, rtol=1e-12, atol=0):
+        raise MismatchError(
             f"wrong C: the model was trained with C = {problem.C:g}, and not {estimator.C}; fit it again"
         )

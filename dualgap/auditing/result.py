@@ -1,6 +1,7 @@
 """The report of an audit."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from textwrap import wrap
@@ -9,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dualgap.auditing.causes import find_causes
-from dualgap.auditing.fit import Cause, Fit, Part
-from dualgap.auditing.judging import Judged, distance, excess, findings, judge, share, total, values_of
+from dualgap.auditing.fit import AuditedFit, Cause, Part
+from dualgap.auditing.judging import judge
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array
-from dualgap.core.prediction import decision_function
 from dualgap.core.report import Report, Verdict, jsonable
-from dualgap.core.summary import Section, number
-from dualgap.io.data.training import joint_verdict
+from dualgap.render.text import Section
+from dualgap.verifier import proved_value
+from dualgap.verifier.corollaries.distance import Judged, excess_text, summed, values_of
 
 if TYPE_CHECKING:
     import pandas
@@ -47,15 +47,17 @@ class Audit(Judged):
     harmless: bool
     causes: tuple[Cause, ...]
     parts: tuple[tuple[Array, Judged], ...]
-    _fit: Fit
+    _fit: AuditedFit
 
     @cached_property
     def repaired(self) -> Any:
         """A fitted copy of the model, pipeline included, that holds the optimum of the same problem."""
-        optima = [report.optimum for _, report in self.parts]
-        if any(optimum.beta is None or optimum.b is None for optimum in optima):
+        if (optima := _optima([report for _, report in self.parts])) is None:
             raise InputError("no optimum was found, so there is no repaired model; scale the data or lower C")
-        return self._fit.rebuild(optima)
+        return self._fit.rebuild(self._fit, optima)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return values_of(self)  # without the repaired model, which can be made again
 
     def decision_function(self, X: Any) -> Array:
         raise InputError("an audit does not predict; use the model itself, or `repaired`")
@@ -69,106 +71,96 @@ class Audit(Judged):
         return frames[0] if len(frames) == 1 else pandas.concat(frames, keys=names)
 
     def to_dict(self) -> dict[str, Any]:
-        fit, several = self._fit, len(self.parts) > 1
-        repaired = []
-        for part, (_, report) in zip(fit.parts, self.parts, strict=True):
+        fit, repaired, parts = self._fit, [], []
+        for part, report in self._judged_parts():
             w, b = part.hyperplane(report.optimum)
             repaired.append({"primal": report.optimum.primal, "b": b, "w": w, "beta": report.optimum.beta})
+            if len(self.parts) > 1:
+                parts.append(report.to_dict() | {"name": part.name, "rows": part.rows.tolist()})
         names = ("changed_predictions", "largest_shift", "harmless", "causes")
         found = {name: getattr(self, name) for name in names} | {"audited": fit.kind, "repaired": repaired}
-        found |= {"n_samples": len(fit.data.weights), "n_features": fit.data.X.shape[1]}
-        parts = [
-            report.to_dict() | {"name": part.name, "rows": rows.tolist()}
-            for part, (rows, report) in zip(fit.parts, self.parts, strict=True)
-            if several
-        ]
+        found |= {"n_samples": len(fit.data.y), "n_features": fit.data.X.shape[1]}
         return super().to_dict() | jsonable(found | {"classes": fit.data.classes or None}) | {"parts": parts}
 
+    def _judged_parts(self) -> list[tuple[Part, Judged]]:
+        return [(part, report) for part, (_, report) in zip(self._fit.parts, self.parts, strict=True)]
+
+    def _part_names(self) -> list[tuple[str, bool]]:
+        """For the page: each part's name, and whether its last feature is a constant that stands for b."""
+        return [(part.name, part.bias is not None) for part in self._fit.parts]
+
     def _sections(self) -> list[Section]:
-        verdict = (
-            f"{self.verdict}, but harmless" if self.harmless and self.verdict != "optimal" else self.verdict
-        )
-        low, high = self.optimal_value
-        optimum = number(low) if high - low <= 1e-8 * low else f"between {number(low)} and {number(high)}"
-        answer = [f"{verdict}: {self.reason}", f"objective {number(self.objective[1])}, optimum {optimum}"]
-        sections = [Section([*answer, self._subject()]), Section(self._advice())]
-        if len(self.parts) > 1:
-            pairs = list(zip(self._fit.parts, (report for _, report in self.parts), strict=True))
-            table = [["", "verdict", "objective", "optimum", "above it by"]]
-            for part, report in sorted(pairs, key=lambda pair: -pair[1].suboptimality[1])[:SHOWN]:
-                figures = number(report.primal), number(report.dual), distance(report.suboptimality)
-                table.append([part.name, str(report.verdict), *figures])
-            more = [f"the worst {SHOWN} of {len(pairs)} parts:"] if len(pairs) > SHOWN else []
-            sections.append(Section(more, table))
+        but = ", but harmless" if self.harmless and self.verdict != Verdict.OPTIMAL else ""
+        figures = "objective {}, optimum {}".format(*_figures(self))
+        sections = [
+            Section([f"{self.verdict}{but}: {self.reason}", figures, self._subject()]),
+            Section(self._advice()),
+        ]
+        if (count := len(self.parts)) > 1:
+            worst_first = sorted(self._judged_parts(), key=lambda pair: -pair[1].suboptimality[1])
+            table = [["", "verdict", "objective", "optimum", "above it by"]] + [
+                [part.name, str(report.verdict), *_figures(report), excess_text(*report.suboptimality)]
+                for part, report in worst_first[:SHOWN]
+            ]
+            sections.append(Section([f"the worst {SHOWN} of {count} parts:"] if count > SHOWN else [], table))
         return [*sections, Section([line for note in self.notes for line in _wrapped(f"note: {note}")])]
 
     def _subject(self) -> str:
-        problem, fit = self.problem, self._fit
-        names = problem.model.parameters if len(self.parts) == 1 or fit.parts[0].nu is None else ()
-        settings = "".join(f", {name} = {getattr(problem, name):g}" for name in names)
+        problem, fit, is_single = self.problem, self._fit, len(self.parts) == 1
+        shared = problem.parameters if is_single or fit.parts[0].nu is None else {}
+        settings = "".join(f", {name} = {float(value):g}" for name, value in shared.items())
         shape = "{} × {}".format(*fit.data.X.shape)
-        binary = problem.classes and len(self.parts) == 1
-        labels = f"; +1 is {problem.classes[1]!r}" if problem.classes and binary else ""
+        labels = f"; +1 is {problem.classes[1]!r}" if problem.classes and is_single else ""
         return f"{fit.kind}: {problem.model.name}, {problem.kernel}{settings}, {shape}{labels}"
 
     def _advice(self) -> list[str]:
-        lines = []
-        calm = self.harmless or self.verdict == Verdict.OPTIMAL
+        lines, is_optimal = [], self.verdict == Verdict.OPTIMAL
+        if self.causes:
+            lines.append("Worth knowing:" if is_optimal else "Likely causes:")
         for cause in self.causes:
-            text = f"{cause.name.replace('-', ' ')}: {cause.evidence}"
-            is_minor = calm and cause.name not in ("penalised-intercept", "other-data", "other-c")
-            lines += _wrapped(text, "  ") + ([] if is_minor else _wrapped(f"→ {cause.advice}", "    "))
-        if lines:
-            lines.insert(0, "Worth knowing:" if self.verdict == Verdict.OPTIMAL else "Likely causes:")
-        if self.verdict == Verdict.OPTIMAL:
-            return lines
-        where = "`.repaired` is" if self._fit.solver.tool is None else "--save FILE writes"
-        return [*lines, f"{'Nothing needs to be done. ' * calm}{where} this model at its optimum."]
+            lines += _wrapped(f"{cause.name.replace('-', ' ')}: {cause.evidence}", "  ")
+            if not (self.harmless or is_optimal) or cause.name in ("penalised-intercept", "other-c"):
+                lines += _wrapped(f"→ {cause.advice}", "    ")
+        if not is_optimal:
+            where = "--save FILE writes" if self._fit.run.from_file else "`.repaired` is"
+            lines.append(f"{'Nothing needs to be done. ' * self.harmless}{where} this model at its optimum.")
+        return lines
+
+
+def _figures(report: Judged) -> tuple[str, str]:
+    objective = "infinite" if report.objective[0] == math.inf else proved_value(*report.objective)
+    return objective, proved_value(*report.optimal_value)
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
     return wrap(text, 100, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False)
 
 
-def audit_fit(fit: Fit, tol: float) -> Audit:
+def _optima(reports: Sequence[Judged]) -> list[Report] | None:
+    optima = [report.optimum for report in reports]
+    return None if any(optimum.beta is None or optimum.b is None for optimum in optima) else optima
+
+
+def audit_fit(
+    fit: AuditedFit, tol: float, changed_by: Callable[[Sequence[Report]], Array] | None = None
+) -> Audit:
+    """`changed_by` marks the rows that the optima predict otherwise, if the scores alone do not tell."""
     reports = [judge(part, tol) for part in fit.parts]
     with np.errstate(over="ignore", invalid="ignore"):  # a damaged model may hold any number
         causes = find_causes(fit, reports)
-    objectives, optima = [r.objective for r in reports], [r.optimal_value for r in reports]
-    suboptimality = excess(objectives, optima)
-    changed, shift = _changes(fit, reports)
-    N, verdict = len(fit.data.weights), joint_verdict(report.verdict for report in reports)
-    worst = max(report.suboptimality[1] for report in reports)
+    is_changed, shift = _changes(fit, reports)
+    if changed_by is not None and (optima := _optima(reports)) is not None:
+        is_changed = changed_by(optima)
+    changed, N = int(is_changed.sum()), len(is_changed)
+    whole, worst = summed(reports), max(report.suboptimality[1] for report in reports)
     harmless = worst <= HARMLESS and changed <= (max(1, N // 100) if worst <= HARMLESS / 10 else N // 1000)
-    values = values_of(reports[0])
-    if len(reports) == 1:
-        values["w"], values["b"] = fit.parts[0].hyperplane(reports[0])
-    else:
-        empty = Report(problem=reports[0].problem, verdict=None, reason="", tol=tol)
-        values |= values_of(empty) | {"rounding": sum(report.rounding or 0 for report in reports)}
-    reason = (
-        f"the objective is {distance(suboptimality)} above the optimum, which {_effect(fit, changed, shift)}"
-    )
-    if broken := [f for report in reports for f in report.faults if f.condition == "primal_feasibility"]:
-        reason = (
-            f"it breaks the hard margin ({broken[0].message}); the optimum {_effect(fit, changed, shift)}"
-        )
-    elif verdict == Verdict.UNDECIDED:
-        reason += f"; the bounds do not settle whether it is within {tol:g}"
-    elif verdict == Verdict.NOT_OPTIMAL and suboptimality[0] <= tol:
-        reason += f"; one part is {share(worst)} above its own"
+    reason = _reason(whole, reports, _effect(fit, changed, shift))
     if any(cause.name == "other-data" for cause in causes):
-        loose = "" if fit.solver.tool is None else ", unless -e was raised"
+        loose = ", unless -e was raised" if fit.run.from_file else ""
         reason, harmless = f"{reason}; but the model was probably not trained on this data{loose}", False
-    objective, optimal_value = total(objectives), total(optima)
-    notes = (*fit.notes, *_conventions(fit.parts[0]), *(note for report in reports for note in report.notes))
-    values |= findings(objective, optimal_value, tol) | {"verdict": verdict, "reason": reason}
-    values |= {
-        "at_fault": "primal" if verdict == Verdict.NOT_OPTIMAL else None,
-        "notes": tuple(dict.fromkeys(notes)),
-    }
+    w, b = fit.parts[0].hyperplane(whole)
     return Audit(
-        **values,
+        **values_of(whole) | {"reason": reason, "w": w, "b": b, "notes": fit.notes + _form(fit.parts[0])},
         changed_predictions=changed,
         largest_shift=shift,
         harmless=harmless,
@@ -178,43 +170,44 @@ def audit_fit(fit: Fit, tol: float) -> Audit:
     )
 
 
-def _effect(fit: Fit, changed: int, shift: float) -> str:
-    if fit.parts[0].problem.model.task == "regression" and not changed:
+def _reason(whole: Judged, reports: Sequence[Judged], effect: str) -> str:
+    for fault in (fault for report in reports for fault in report.faults):
+        if fault.condition == "primal_feasibility":
+            return f"it breaks the hard margin ({fault.message}); the optimum {effect}"
+    reason = f"the objective is {excess_text(*whole.suboptimality)} above the optimum, which {effect}"
+    if whole.verdict == Verdict.UNDECIDED:
+        return f"{reason}; the bounds do not settle whether it is within {whole.tol:g}"
+    if whole.verdict == Verdict.NOT_OPTIMAL and whole.suboptimality[0] <= whole.tol:
+        worst = max(report.suboptimality for report in reports)
+        return f"{reason}; one part is {excess_text(*worst)} above its own"
+    return reason
+
+
+def _effect(fit: AuditedFit, changed: int, shift: float) -> str:
+    if fit.is_regression and not changed:
         return f"moves no prediction by more than {shift:.2g}" if shift else "moves no prediction"
-    count = f"changes {f'{changed:,}' if changed else 'none'} of {len(fit.data.weights):,} predictions"
-    return count + (f", by up to {shift:.3g}" if fit.parts[0].problem.model.task == "regression" else "")
+    count = f"changes {f'{changed:,}' if changed else 'none'} of {len(fit.data.y):,} predictions"
+    return f"{count}, by up to {shift:.3g}" if fit.is_regression else count
 
 
-def _conventions(part: Part) -> list[str]:
+def _form(part: Part) -> tuple[str, ...]:
+    """A note on the form of the objective, where it is not the usual one."""
     if part.bias is not None:
-        return [f"the objective penalises b, as the weight of a constant feature of {part.bias:g}"]
+        return (f"the objective penalises b, as the weight of a constant feature of {part.bias:g}",)
     if part.nu is None:
-        return []
+        return ()
     hidden = "ε" if part.problem.model.task == "regression" else "C"
-    return [f"the objective is in the C form, at the {hidden} that this model and ν = {part.nu:.6g} imply"]
+    return (f"the objective is in the C form, at the {hidden} that this model and ν = {part.nu:.6g} imply",)
 
 
-def _changes(fit: Fit, reports: Sequence[Judged]) -> tuple[int, float]:
-    """At how many rows the optimum predicts otherwise, and the most that it moves a score."""
-    pairs = list(zip(fit.parts, reports, strict=True))
-    own = np.column_stack([_scores(fit, part, report) for part, report in pairs])
-    best = np.column_stack(
-        [_scores(fit, part, r if r.optimum.scores is None else r.optimum) for part, r in pairs]
-    )
+def _changes(fit: AuditedFit, reports: Sequence[Judged]) -> tuple[Array, float]:
+    """The rows at which the optimum predicts otherwise, and the most that it moves a score."""
+    own = fit.all_scores(reports)
+    best = fit.all_scores([report if report.optimum.scores is None else report.optimum for report in reports])
     shifts = np.abs(best - own)
-    if fit.parts[0].problem.model.task == "regression":
+    if fit.is_regression:
         spreads = [part.problem.y.std() or np.abs(part.problem.y).max() or 1 for part in fit.parts]
-        changed = (shifts > MOVED * np.array(spreads)).any(axis=1)
+        is_changed = (shifts > MOVED * np.array(spreads)).any(axis=1)
     else:
-        best = np.where(np.abs(best) <= TIE, own, best)
-        changed = fit.decide(own) != fit.decide(best) if fit.decide else (own > 0) != (best > 0)
-    return int(changed.sum()), float(shifts.max())
-
-
-def _scores(fit: Fit, part: Part, report: Report) -> Array:
-    """At every row of the data, from the boundary."""
-    X = fit.data.X
-    if len(part.rows) == X.shape[0] and report.scores is not None:
-        return report.scores - part.threshold
-    X = X[:, part.rows] if isinstance(part.problem.kernel, Precomputed) else X
-    return decision_function(part.problem, report.w, report.coefficients, report.b, X)
+        is_changed = fit.decisions(own) != fit.decisions(np.where(np.abs(best) <= TIE, own, best))
+    return is_changed, float(shifts.max())

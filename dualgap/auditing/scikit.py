@@ -1,30 +1,43 @@
 """The audit of a fitted scikit-learn estimator."""
 
 import copy
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted, validate_data
+import sklearn
+from scipy import sparse
+from sklearn.utils.validation import validate_data
 
-from dualgap.api.finishing import tolerance
-from dualgap.auditing.fit import Data, Fit
+from dualgap.api.arguments import tolerance
+from dualgap.auditing.fit import (
+    AuditedFit,
+    KeptIfPicklable,
+    MismatchError,
+    Part,
+    TrainingData,
+    kernel_size,
+    other_data,
+)
 from dualgap.auditing.own import own_fit
+from dualgap.auditing.replay import DIRECTLY
 from dualgap.auditing.result import Audit, audit_fit
 from dualgap.auditing.scikit_linear import linear_fit, ridge_fit
-from dualgap.auditing.scikit_svm import svm_fits
+from dualgap.auditing.scikit_svm import KINDS, svm_fits
+from dualgap.auditing.wrappers import Unwrapped, check_fitted, unwrap
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, real_array
+from dualgap.core.limits import check_gram_rows
+from dualgap.core.numbers import Array, Matrix, dense, real_array, squared_norms
 from dualgap.core.problem import feature_matrix
-from dualgap.core.summary import listing
+from dualgap.core.report import Report
+from dualgap.core.wording import listing
 
-SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
-COVERED = (*SVMS, "LinearSVC", "LinearSVR", "LogisticRegression", "KernelRidge")
+COVERED = (*KINDS, "LinearSVC", "LinearSVR", "LogisticRegression", "KernelRidge")
+NOT_CONVEX = ("sklearn.tree", "sklearn.ensemble", "sklearn.neighbors", "sklearn.neural_network")
+COMPARED_ROWS = 64
 
 
 def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: float = 1e-9) -> Audit:
@@ -32,7 +45,8 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: 
 
     The model is an `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC`, `LinearSVR`, `KernelRidge` or
     binary L2 `LogisticRegression` of scikit-learn, or one of `dualgap.estimators`. It may stand at the
-    end of a `Pipeline` or inside a search such as `GridSearchCV`. It is never changed.
+    end of a `Pipeline`, inside a search such as `GridSearchCV`, or inside a `FrozenEstimator`,
+    `FixedThresholdClassifier` or `TunedThresholdClassifierCV`. It is never changed.
 
     Args:
         model: The fitted model.
@@ -46,147 +60,182 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: 
         on the relative excess), `changed_predictions`, `harmless`, `causes`, `parts` and `repaired`.
 
     Raises:
-        InputError: If the model is not fitted or not covered, or shows that it was trained on other data
-            or with other parameters.
+        InputError: If the model is not fitted or not covered, if it shows that it was trained on other data
+            or with other parameters, or if a step of its pipeline cannot repeat what it gave in training.
     """
     tol = tolerance(tol)
-    estimator, X, wrap = _unwrapped(model, X)
-    kind = _kind(estimator)
-    data = _data(estimator, kind, X, y, sample_weight)
-    if _is_ours(estimator):
-        fits = [own_fit(estimator, data, X, y)]
-    elif kind in SVMS:
-        fits = svm_fits(estimator, kind, data)
-    else:
-        fits = [(ridge_fit if kind == "KernelRidge" else linear_fit)(estimator, kind, data)]
-    audits = [audit_fit(_rewrapped(fit, wrap), tol) for fit in fits]
-    return max(audits, key=lambda found: found.suboptimality)
-
-
-def _rewrapped(fit: Fit, wrap: Callable[[Any], Any]) -> Fit:
-    return replace(fit, rebuild=lambda optima: wrap(fit.rebuild(optima)))
-
-
-def _unwrapped(model: Any, X: Any) -> tuple[Any, Any, Callable[[Any], Any]]:
-    """The last estimator, X as it sees it, and what puts another estimator in its place in a copy."""
     if isinstance(model, str | bytes) or hasattr(model, "__fspath__"):
         raise InputError(
             "audit takes a fitted estimator, not a file: for a LIBSVM or LIBLINEAR model file use "
             "`dualgap audit MODEL FILE -C …`. A pickle can run code, so load it yourself if you trust it"
         )
-    if isinstance(model, FrozenEstimator):
-        inner = model.estimator
-    elif not isinstance(model, BaseEstimator):
-        return model, X, lambda estimator: estimator
-    elif isinstance(model, Pipeline):
-        inner = model.steps[-1][1]
-        if any(step not in (None, "passthrough") for _, step in model.steps[:-1]):
-            _check_fitted(model)
-            try:
-                X = model[:-1].transform(X)
-            except (ValueError, TypeError, KeyError, AttributeError) as error:
-                raise InputError(f"the pipeline cannot transform X: {error}") from error
-    elif hasattr(model, "refit") and hasattr(model, "estimator"):
-        _check_fitted(model)
-        if not hasattr(model, "best_estimator_"):
-            raise InputError("the search kept no model; fit it with refit=True")
-        inner = model.best_estimator_
-    else:
-        return model, X, lambda estimator: estimator
-    estimator, X, wrap = _unwrapped(inner, X)
-    # Through its memo, deepcopy takes the replacement for a copy of `inner` that it has already made.
-    return estimator, X, lambda other: copy.deepcopy(model, {id(inner): wrap(other)})
-
-
-def _check_fitted(model: Any) -> None:
+    if isinstance(model, type):
+        raise InputError(f"audit takes a fitted estimator, and not the class {model.__name__}")
+    inner = unwrap(Unwrapped(model, X, y, sample_weight))
     try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise InputError(f"this {type(model).__name__} is not fitted; call its fit first") from None
+        audits = [_audit(model, inner, fit, tol) for fit in _fits(inner)]
+    except MismatchError:
+        if inner.rebuilt_by:
+            raise _unconfirmed(inner) from None
+        raise
+    worst = max(audits, key=lambda found: found.suboptimality)
+    if inner.rebuilt_by and any(cause.name in ("other-data", "other-c", "edited") for cause in worst.causes):
+        raise _unconfirmed(inner)
+    return worst
 
 
-def _is_ours(estimator: Any) -> bool:
-    return any(ancestor.__module__.startswith("dualgap.estimators") for ancestor in type(estimator).__mro__)
+def _unconfirmed(inner: Unwrapped) -> InputError:
+    return InputError(
+        f"the model does not match the rows that were rebuilt through {listing(inner.rebuilt_by)}, which may "
+        "not repeat what it gave in training, so nothing is shown against the model. Check that X, y, "
+        f"sample_weight and the parameters are those of fit; or {DIRECTLY}"
+    )
 
 
-def _kind(estimator: Any) -> str:
-    """The name of the covered class that the estimator is."""
-    names = [
-        ancestor.__name__
-        for ancestor in type(estimator).__mro__
-        if ancestor.__module__.startswith(("sklearn", "dualgap.estimators"))
-    ]
-    if "LogisticRegressionCV" in names:
-        raise InputError("LogisticRegressionCV is not covered; audit a LogisticRegression fitted at its C_")
-    kind = next((name for name in names if name in COVERED), names[0] if _is_ours(estimator) else None)
-    if kind is None:
-        name = type(estimator).__name__
-        if isinstance(estimator, type):
-            raise InputError(f"audit takes a fitted estimator, and not the class {estimator.__name__}")
-        has_none = type(estimator).__module__.startswith(
-            ("sklearn.tree", "sklearn.ensemble", "sklearn.neighbors", "sklearn.neural_network")
-        )
-        why = (
-            "has no convex problem behind it, so no gap can prove it optimal"
-            if has_none
-            else "is not covered"
-        )
-        inside = (
-            ", such as each of its estimators_" if not has_none and hasattr(estimator, "estimators_") else ""
-        )
-        raise InputError(f"{name} {why}; audit takes a fitted {', '.join(COVERED)}{inside}")
-    _check_fitted(estimator)
-    return kind
+def _audit(model: Any, inner: Unwrapped, fit: AuditedFit, tol: float) -> Audit:
+    notes = [f"the rows of training were rebuilt through {step}" for step in inner.rebuilt_by]
+    changed_by = None
+    if inner.thresholder is not None:
+        notes.append("predictions are counted at the model's own threshold, which the repaired model keeps")
+        changed_by = partial(_changed_at_threshold, inner, fit)
+    rebuild = KeptIfPicklable(partial(_rewrapped, model, inner.estimator, fit.rebuild))
+    return audit_fit(replace(fit, rebuild=rebuild, notes=(*fit.notes, *notes)), tol, changed_by)
 
 
-def _data(estimator: Any, kind: str, X: Any, y: Any, sample_weight: Any) -> Data:
-    if _is_ours(estimator) and not estimator._space.has_features and estimator.kernel != "precomputed":
-        X = estimator._space.view(X)
-    elif kind in SVMS and callable(estimator.kernel) and not _is_ours(estimator):
-        X = estimator.kernel(X, X)  # its rows may be any objects
+def _changed_at_threshold(inner: Unwrapped, fit: AuditedFit, optima: Sequence[Report]) -> Array:
+    return inner.thresholded(inner.estimator) != inner.thresholded(fit.rebuild(fit, optima))
+
+
+def _rewrapped(
+    model: Any, estimator: Any, rebuild: Callable[..., Any], fit: AuditedFit, optima: Sequence[Report]
+) -> Any:
+    # Through its memo, deepcopy takes the repaired estimator for a copy that it has already made.
+    return copy.deepcopy(model, {id(estimator): rebuild(fit, optima)})
+
+
+def _fits(inner: Unwrapped) -> list[AuditedFit]:
+    estimator = inner.estimator
+    kind, is_ours = _kind(estimator)
+    if is_ours:
+        _check_columns(estimator, inner.X, has_features=not callable(estimator.kernel))
+        return [own_fit(estimator, _data(inner, kind, estimator._space.view(inner.X)), inner.X, inner.y)]
+    is_callable = kind in KINDS and callable(estimator.kernel)  # its rows may be any objects
+    _check_columns(estimator, inner.X, has_features=not is_callable)
+    if is_callable:
+        check_gram_rows(inner.X.shape[0] if hasattr(inner.X, "shape") else len(inner.X))
+    data = _data(inner, kind, estimator.kernel(inner.X, inner.X) if is_callable else inner.X)
+    if kind in KINDS:
+        fits = svm_fits(estimator, kind, data)
     else:
-        _check_columns(estimator, X)
-    X = feature_matrix(X)[0]
-    N = X.shape[0]
-    weights = np.ones(N) if sample_weight is None else real_array("sample_weight", sample_weight)[0]
-    weights = _one_a_row("sample_weight", np.full(N, weights) if weights.ndim == 0 else weights, N)
-    if weights.min() < 0:
-        raise InputError(f"sample_weight[{weights.argmin()}] is negative, so the problem is not convex")
-    if kind == "OneClassSVM":
-        return Data(X, np.ones(N), weights)
-    if y is None:
-        raise InputError("y is needed: the targets that the model was fitted to")
-    if not hasattr(estimator, "classes_"):
-        targets = real_array("y", y)[0]
-        several = kind == "KernelRidge" and targets.ndim == 2 and len(targets) == N
-        return Data(X, targets if several else _one_a_row("y", targets, N), weights)
-    classes = tuple(estimator.classes_.tolist())
-    labels = _one_a_row("y", np.asarray(y), N).tolist()
-    if set(labels) != set(classes):
-        raise InputError(
-            f"the model was not trained on these labels: its classes are {listing(classes, repr)}, and y has "
-            f"{listing(list(dict.fromkeys(labels)), repr)}; give the y that it was fitted to"
-        )
-    places = {label: place for place, label in enumerate(classes)}
-    return Data(X, np.array([places[label] for label in labels]), weights, classes)
+        fits = [ridge_fit(estimator, data) if kind == "KernelRidge" else linear_fit(estimator, kind, data)]
+    _check_scores(estimator, fits[0], data.X[:: max(1, len(data.y) // COMPARED_ROWS)])
+    return fits
 
 
-def _check_columns(estimator: Any, X: Any) -> None:
+def _kind(estimator: Any) -> tuple[str, bool]:
+    """The name of the covered class that the estimator is, and whether that is one of ours."""
+    name, ancestors = type(estimator).__name__, type(estimator).__mro__
+    ours = [kind.__name__ for kind in ancestors if kind.__module__.startswith("dualgap.estimators")]
+    theirs = [kind.__name__ for kind in ancestors if kind.__module__.startswith("sklearn")]
+    if "LogisticRegressionCV" in theirs:
+        raise InputError("LogisticRegressionCV is not covered; audit a LogisticRegression fitted at its C_")
+    if kinds := ours or [kind for kind in theirs if kind in COVERED]:
+        check_fitted(estimator)
+        return kinds[0], bool(ours)
+    takes = f"audit takes a fitted {', '.join(COVERED)}"
+    if type(estimator).__module__.startswith(NOT_CONVEX):
+        raise InputError(f"{name} has no convex problem behind it, so no gap can prove it optimal; {takes}")
+    inside = ", such as each of its estimators_" if hasattr(estimator, "estimators_") else ""
+    raise InputError(f"{name} is not covered; {takes}{inside}")
+
+
+def _check_columns(estimator: Any, X: Any, *, has_features: bool) -> None:
+    if not has_features:
+        return
     shape = getattr(X, "shape", None) or feature_matrix(X)[0].shape
     width = getattr(estimator, "n_features_in_", None)
     if len(shape) == 2 and width not in (None, shape[1]):
-        raise InputError(
-            f"the model was not trained on this data: it has {width:,} features, and X has {shape[1]:,}; "
-            "give the X that it was fitted to"
-        )
+        raise other_data(f"it has {width:,} features, and X has {shape[1]:,}", "give the X of training")
     if hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
         try:
             validate_data(estimator, X, reset=False, skip_check_array=True)
         except ValueError as error:
-            raise InputError(f"the model was not trained on these columns. {str(error).strip()}") from None
+            raise MismatchError(f"the model was not trained on these columns. {str(error).strip()}") from None
+
+
+def _data(inner: Unwrapped, kind: str, X: Any) -> TrainingData:
+    """scikit-learn rounds X, the targets and the weights to float64, so the audit does too."""
+    X, y = feature_matrix(X)[0], inner.y
+    N = X.shape[0]
+    weights = real_array("sample_weight", 1 if inner.sample_weight is None else inner.sample_weight)[0]
+    weights = _one_a_row("sample_weight", np.full(N, weights) if weights.ndim == 0 else weights, N)
+    if weights.min() < 0:
+        raise InputError(f"sample_weight[{weights.argmin()}] is negative, so the problem is not convex")
+    if kind == "OneClassSVM":
+        return TrainingData(X, np.ones(N), weights)
+    if y is None:
+        raise InputError("y is needed: the targets that the model was fitted to")
+    if not hasattr(inner.estimator, "classes_"):
+        targets = real_array("y", y)[0]
+        several = kind == "KernelRidge" and targets.ndim == 2 and len(targets) == N
+        return TrainingData(X, targets if several else _one_a_row("y", targets, N), weights)
+    classes = tuple(inner.estimator.classes_.tolist())
+    labels = _one_a_row("y", np.asarray(y), N).tolist()
+    places = {label: place for place, label in enumerate(classes)}
+    codes = np.array([places.get(label, -1) for label in labels])
+    # Our own estimators leave a class that has no weight out of `classes_`.
+    by_class = inner.estimator.class_weight if isinstance(inner.estimator.class_weight, dict) else {}
+    unknown = any(weights[n] and by_class.get(labels[n], 1) for n in np.flatnonzero(codes < 0))
+    if unknown or not set(classes) <= set(labels):
+        raise MismatchError(
+            f"the model was not trained on these labels: its classes are {listing(classes, repr)}, and y has "
+            f"{listing(list(dict.fromkeys(labels)), repr)}; give the y that it was fitted to"
+        )
+    return TrainingData(X, codes, weights, classes)
 
 
 def _one_a_row(name: str, values: Array, N: int) -> Array:
     if values.shape not in ((N,), (N, 1)):
         raise InputError(f"the lengths differ: X has {N} rows, but {name} has the shape {values.shape}")
     return values.ravel()
+
+
+def _check_scores(estimator: Any, fit: AuditedFit, rows: Matrix) -> None:
+    """What is judged must be what predicts. A subclass, or another scikit-learn, may see it otherwise."""
+    for part, shown in zip(fit.parts, _public_scores(estimator, rows).T, strict=True):
+        read = fit.scores(part, part.point, rows)
+        shown = shown * (part.unit if part.threshold else 1)
+        if np.abs(shown - read).max() > 1e-6 * np.abs(read).max() + 1e-12 * _score_size(part):
+            raise InputError(
+                f"this {fit.kind} does not score as its fitted attributes say, so they cannot be audited. "
+                f"Either its class computes scores in its own way, or scikit-learn {sklearn.__version__} "
+                "means something else by them than this dualgap knows"
+            )
+
+
+def _public_scores(estimator: Any, rows: Matrix) -> Array:
+    """A column for each part, for rows in the form of `TrainingData.X`."""
+    model, sign = copy.copy(estimator), 1
+    if sparse.issparse(rows):
+        rows = sparse.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)  # narrows the indices
+    if hasattr(model, "support_vectors_"):
+        rows = rows if sparse.issparse(model.support_vectors_) else dense(rows)
+        model.kernel = "precomputed" if callable(model.kernel) else model.kernel
+        if len(getattr(model, "classes_", ())) > 2:
+            model.decision_function_shape, sign = "ovo", -1
+    with warnings.catch_warnings(action="ignore"):  # these rows have no column names
+        scores = getattr(model, "decision_function", model.predict)(rows.copy())
+    return sign * np.reshape(scores, (rows.shape[0], -1))
+
+
+def _score_size(part: Part) -> float:
+    """What the rounding of a score is proportional to, in either library."""
+    problem, point = part.problem, part.point
+    if point.w is not None:
+        return float((abs(problem.X) @ np.abs(point.w)).max()) + abs(point.b)
+    assert point.beta is not None
+    # scikit-learn takes a squared distance as ‖x‖² − 2xᵀx′ + ‖x′‖², which cancels.
+    exponent = (
+        problem.kernel.settings["gamma"] * squared_norms(problem.X).max() if problem.kernel.stationary else 0
+    )
+    return (1 + float(exponent)) * kernel_size(problem, point.beta) + abs(point.b)

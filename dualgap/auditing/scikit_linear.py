@@ -2,24 +2,35 @@
 
 import copy
 from collections.abc import Sequence
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.class_weight import compute_class_weight
 
-from dualgap.auditing.fit import Data, Fit, Part, Solver
-from dualgap.auditing.linear import Hyperplanes, linear_parts
+from dualgap.auditing.fit import (
+    AuditedFit,
+    KeptIfPicklable,
+    MismatchError,
+    Part,
+    TrainingData,
+    TrainingRun,
+    other_data,
+)
+from dualgap.auditing.linear import LinearOptions, linear_parts, optimal_hyperplanes
+from dualgap.auditing.matching import with_kept_rows
+from dualgap.auditing.scikit_svm import check_row_count
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Linear, Polynomial
-from dualgap.core.numbers import Array, dense
+from dualgap.core.kernels import is_built_in
+from dualgap.core.numbers import Array, Matrix, dense, parameter
 from dualgap.core.problem import feature_matrix, make_problem
 from dualgap.core.report import Report
 from dualgap.fitted.multipliers import multipliers
+from dualgap.fitted.reports import part_name
+from dualgap.fitted.sklearn_kernels import Function, pairwise_kernel
 from dualgap.io.peers.liblinear_file import CRAMMER_SINGER, L1
-from dualgap.io.peers.libsvm_file import SIGMOID
 
 
 def _setting(estimator: Any, name: str, default: Any) -> Any:
@@ -32,45 +43,44 @@ def _cost(estimator: Any) -> Any:
     """From scikit-learn 1.10, LogisticRegression takes alpha = 1/C."""
     if (C := _setting(estimator, "C", None)) is not None:
         return C
-    return 1 / estimator.alpha if estimator.alpha else np.inf
+    return 1 / parameter("alpha", estimator.alpha) if estimator.alpha else np.inf
 
 
 def _solver_name(estimator: Any) -> str:
     return getattr(estimator, "solver_", getattr(estimator, "solver", "liblinear"))
 
 
-def linear_fit(estimator: Any, kind: str, data: Data) -> Fit:
+def linear_fit(estimator: Any, kind: str, data: TrainingData) -> AuditedFit:
     _check_covered(estimator, kind, data)
-    liblinear, bias = _solver_name(estimator) == "liblinear", _setting(estimator, "intercept_scaling", 1)
     W = np.atleast_2d(dense(estimator.coef_)).astype(float)
-    planes = Hyperplanes(
+    intercepts = np.broadcast_to(np.asarray(estimator.intercept_, dtype=float), len(W))
+    if not estimator.fit_intercept and intercepts.any():
+        raise InputError("the model has an intercept, though fit_intercept is False; fit it again")
+    is_penalised = estimator.fit_intercept and _solver_name(estimator) == "liblinear"
+    options = LinearOptions(
         getattr(estimator, "loss", "logistic"),
-        W,
-        np.broadcast_to(np.asarray(estimator.intercept_, dtype=float), len(W)),
         _cost(estimator),
         getattr(estimator, "epsilon", None),
-        free_b=estimator.fit_intercept and not liblinear,
-        bias=float(bias) if estimator.fit_intercept and liblinear else None,
+        free_b=estimator.fit_intercept and not is_penalised,
+        bias=float(_setting(estimator, "intercept_scaling", 1)) if is_penalised else None,
         class_weights=_class_weights(estimator, data),
-        positives=range(len(W)) if len(W) > 1 else [1],
     )
-    if not estimator.fit_intercept and planes.intercepts.any():
-        raise InputError("the model has an intercept, though fit_intercept is False; fit it again")
-    parts = linear_parts(data, planes)
-
-    def rebuild(optima: Sequence[Report]) -> Any:
-        model = copy.deepcopy(estimator)
-        W, intercepts = zip(*map(Part.hyperplane, parts, optima), strict=True)
-        model.coef_ = np.reshape(np.array(W), estimator.coef_.shape)
-        if estimator.fit_intercept:
-            model.intercept_ = np.array(intercepts)
-        return model.sparsify() if sparse.issparse(estimator.coef_) else model
-
-    decide = (lambda scores: scores.argmax(axis=1)) if len(W) > 1 else None
-    return Fit(type(estimator).__name__, data, parts, _solver(estimator, planes, data), rebuild, decide)
+    parts = linear_parts(data, W, intercepts, range(len(W)) if len(W) > 1 else [1], options)
+    limit = estimator.max_iter if np.max(estimator.n_iter_) >= estimator.max_iter else None
+    run = TrainingRun(_method(estimator, options.loss, data), estimator.tol, limit)
+    rebuild = partial(_repaired_linear, estimator)
+    return AuditedFit(type(estimator).__name__, data, parts, run, rebuild, rule="one-against-rest")
 
 
-def _check_covered(estimator: Any, kind: str, data: Data) -> None:
+def _repaired_linear(estimator: Any, fit: AuditedFit, optima: Sequence[Report]) -> Any:
+    model, (W, intercepts) = copy.deepcopy(estimator), optimal_hyperplanes(fit, optima)
+    model.coef_ = W.reshape(estimator.coef_.shape)
+    if estimator.fit_intercept:
+        model.intercept_ = intercepts
+    return model.sparsify() if sparse.issparse(estimator.coef_) else model
+
+
+def _check_covered(estimator: Any, kind: str, data: TrainingData) -> None:
     penalty = _setting(estimator, "penalty", "l1" if getattr(estimator, "l1_ratio", None) else "l2")
     if penalty == "elasticnet" and estimator.l1_ratio == 0:
         penalty = "l2"
@@ -88,7 +98,7 @@ def _check_covered(estimator: Any, kind: str, data: Data) -> None:
         )
 
 
-def _class_weights(estimator: Any, data: Data) -> Array | None:
+def _class_weights(estimator: Any, data: TrainingData) -> Array | None:
     if getattr(estimator, "class_weight", None) is None:
         return None
     classes = estimator.classes_
@@ -97,63 +107,56 @@ def _class_weights(estimator: Any, data: Data) -> Array | None:
     )
 
 
-def _solver(estimator: Any, planes: Hyperplanes, data: Data) -> Solver:
-    limit = estimator.max_iter if np.max(estimator.n_iter_) >= estimator.max_iter else None
+def _method(estimator: Any, loss: str, data: TrainingData) -> str:
     if _solver_name(estimator) in ("sag", "saga"):
-        return Solver("stochastic", estimator.tol, limit=limit)
+        return "stochastic"
     dual = _setting(estimator, "dual", False)
     if dual == "auto":
-        dual = data.X.shape[0] < data.X.shape[1] or planes.loss in ("hinge", "epsilon_insensitive")
-    return Solver("coordinate" if dual else "gradient", estimator.tol, limit=limit)
+        dual = data.X.shape[0] < data.X.shape[1] or loss in ("hinge", "epsilon_insensitive")
+    return "coordinate" if dual else "gradient"
 
 
-def ridge_fit(estimator: Any, kind: str, data: Data) -> Fit:
-    trained = feature_matrix(estimator.X_fit_)[0]
-    if trained.shape != data.X.shape or abs(trained - data.X).max() > 1e-6 * abs(trained).max():
-        raise InputError(
-            f"the model was not trained on this data: X differs from the {trained.shape[0]:,} rows that it "
-            "keeps in X_fit_; give those rows, in that order and scaled as they were then"
-        )
-    targets, coefficients = (
-        np.reshape(values, (len(values), -1)) for values in (data.y, estimator.dual_coef_)
-    )
-    if targets.shape != coefficients.shape:
-        raise InputError(
-            f"the model was fitted to {coefficients.shape[1]} targets, and y has {targets.shape[1]}"
-        )
-    alphas = np.broadcast_to(estimator.alpha, targets.shape[1]).tolist()
+def ridge_columns(estimator: Any, data: TrainingData) -> Array:
+    """Kernel ridge's β for each target."""
+    check_row_count(len(estimator.dual_coef_), data)
+    columns = np.reshape(estimator.dual_coef_, (len(data.y), -1)).T.astype(float)
+    if columns.size != data.y.size:
+        raise MismatchError(f"the model was fitted to {len(columns)} targets, and y has {data.y[0].size}")
+    return columns
+
+
+def ridge_fit(estimator: Any, data: TrainingData) -> AuditedFit:
+    columns, rows = ridge_columns(estimator, data), np.arange(len(data.y))
+    if (found := with_kept_rows(data, rows, feature_matrix(estimator.X_fit_)[0])) is None:
+        advice = "give those rows, in that order and scaled as they were then"
+        raise other_data(f"X differs from the {len(rows):,} rows that it keeps in X_fit_", advice)
+    data, notes = found
+    alphas = np.broadcast_to(estimator.alpha, len(columns)).tolist()
     if not all(alphas):
         raise InputError("with alpha = 0 the model has no penalty; the audit needs a positive alpha")
-    kernel, rows, parts = _ridge_kernel(estimator, trained), np.arange(len(targets)), []
-    for n, alpha in enumerate(alphas):
-        options = {"lam": alpha, "kernel": kernel, "sample_weight": data.weights}
-        problem = make_problem("kernel-ridge", trained, targets[:, n], **options)
-        parts.append(Part(rows, problem, Candidate(coefficients[:, n].astype(float), b=0.0), f"target {n}"))
-
-    def rebuild(optima: Sequence[Report]) -> Any:
-        model = copy.deepcopy(estimator)
-        columns = [multipliers(optimum)[0] for optimum in optima]
-        model.dual_coef_ = np.column_stack(columns).reshape(estimator.dual_coef_.shape)
-        return model
-
+    settings = {"kernel": _ridge_kernel(estimator, data.X), "sample_weight": data.weights}
+    parts = []
+    for n, (y, beta) in enumerate(zip(data.y.reshape(len(rows), -1).T, columns, strict=True)):
+        problem = make_problem("kernel-ridge", data.X, y, lam=alphas[n], **settings)
+        parts.append(Part(rows, problem, Candidate(beta, b=0.0), part_name(problem, n)))
     precision = np.finfo(np.float32 if estimator.X_fit_.dtype == np.float32 else float).eps
-    return Fit(type(estimator).__name__, data, parts, Solver("direct", float(precision)), rebuild)
+    run, rebuild = TrainingRun("direct", float(precision)), partial(_repaired_ridge, estimator)
+    return AuditedFit(type(estimator).__name__, data, parts, run, rebuild, notes=tuple(notes))
 
 
-def _ridge_kernel(estimator: Any, X: Any) -> Any:
-    name = estimator.kernel
-    if name == "sigmoid":
-        raise InputError(SIGMOID)
-    if name == "linear":
-        return Linear()
-    gamma = 1 / X.shape[1] if estimator.gamma is None else estimator.gamma
-    if name == "rbf" and gamma:
-        return Gaussian(gamma)
-    if (
-        name in ("poly", "polynomial")
-        and gamma
-        and isinstance(estimator.degree, Integral)
-        and estimator.degree
-    ):
-        return Polynomial(int(estimator.degree), gamma, estimator.coef0)
-    return "precomputed" if name == "precomputed" else lambda A, B: estimator._get_kernel(A, B)
+def _repaired_ridge(estimator: Any, fit: AuditedFit, optima: Sequence[Report]) -> Any:
+    model, columns = copy.deepcopy(estimator), [multipliers(optimum)[0] for optimum in optima]
+    model.dual_coef_ = np.column_stack(columns).reshape(estimator.dual_coef_.shape)
+    return model
+
+
+def _ridge_kernel(estimator: Any, X: Matrix) -> Any:
+    settings = estimator.gamma, estimator.degree, estimator.coef0, estimator.kernel_params
+    if (kernel := pairwise_kernel(estimator.kernel, X, *settings)) is None:
+        return "precomputed"
+    return kernel if is_built_in(kernel) else KeptIfPicklable(partial(_on_copies, kernel))
+
+
+def _on_copies(kernel: Function, A: Matrix, B: Matrix) -> Array:
+    """A problem's rows are read-only, which scikit-learn's compiled chi2 kernel refuses."""
+    return kernel(A.copy(), B.copy())

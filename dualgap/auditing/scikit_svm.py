@@ -3,20 +3,21 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.fit import Cause, Data, Fit, Solver
-from dualgap.auditing.matching import find_rows
-from dualgap.auditing.vectors import Settings, repacked, vector_parts, vote
+from dualgap.auditing.fit import AuditedFit, Cause, TrainingData, TrainingRun, other_data
+from dualgap.auditing.matching import find_rows, with_kept_rows
+from dualgap.auditing.vectors import SvmOptions, optimal_layout, vector_parts
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Linear, Polynomial
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.report import Report
 from dualgap.fitted.libsvm_layout import LibsvmLayout
-from dualgap.io.peers.libsvm_file import SIGMOID
+from dualgap.fitted.sklearn_kernels import svm_kernel
+from dualgap.fitted.sklearn_private import set_svm_state, svm_state
 
 KINDS = {
     "SVC": "c_svc",
@@ -33,142 +34,126 @@ SHIFTED = Cause(
 )
 
 
-def svm_fits(estimator: Any, kind: str, data: Data) -> list[Fit]:
+def public_layout(estimator: Any, classes: int) -> LibsvmLayout:
+    """The model as its public attributes show it. For two classes they have the other sign than LIBSVM's."""
+    sign, counts = -1 if classes == 2 else 1, estimator.n_support_.tolist() if classes else []
+    coefficients, intercepts = sign * dense(estimator.dual_coef_), sign * np.ravel(estimator.intercept_)
+    return LibsvmLayout(estimator.support_, coefficients, intercepts, counts, range(classes))
+
+
+def check_row_count(trained: int, data: TrainingData) -> None:
+    if trained != len(data.y):
+        evidence = f"it was fitted to {trained:,} rows, and X has {len(data.y):,}"
+        raise other_data(evidence, "give the rows that it was fitted to")
+
+
+def svm_fits(estimator: Any, kind: str, data: TrainingData) -> list[AuditedFit]:
     """The model that predicts; and the one that the public attributes show, if somebody made them differ."""
-    kernel, classes = _kernel(estimator), tuple(range(len(data.classes)))
-    if (trained := estimator.shape_fit_[0]) != len(data.weights):
-        raise InputError(
-            f"the model was not trained on this data: it was fitted to {trained:,} rows, and X has "
-            f"{len(data.weights):,}; give the rows that it was fitted to"
-        )
-    counts = estimator.n_support_.tolist() if classes else []
-    if len(counts) != len(classes):
+    state, public = svm_state(estimator), public_layout(estimator, len(data.classes))
+    check_row_count(estimator.shape_fit_[0], data)
+    if len(public.counts) != len(data.classes):
         raise InputError(
             "every row of one class had the weight 0 in training, so the model has no machines for it and "
             "may mix up the other labels; drop those rows and fit it again"
         )
-    codes = np.repeat(classes, counts) if classes else None
-    sign = -1 if len(classes) == 2 else 1  # for two classes the public attributes have the other sign
-    public = sign * dense(estimator.dual_coef_), sign * np.ravel(estimator.intercept_)
-    private = dense(estimator._dual_coef_), np.ravel(estimator._intercept_)
-    causes: tuple[Cause, ...] = ()
-    if kernel == "precomputed":
-        support = estimator.support_
-        if (trained_on := _unshifted(estimator, data)) is not None and (trained_on != support).any():
-            causes = (SHIFTED,)
-        _check_labels(data, support if trained_on is None else trained_on, codes)
+    codes = np.repeat(public.order, public.counts) if data.classes else None
+    notes: list[str] = []
+    causes = []
+    if callable(estimator.kernel) or estimator.kernel == "precomputed":
+        kernel: Any = "precomputed"
+        trained_on = _unshifted(estimator.support_, data)
+        _check_labels(data, trained_on, codes)
+        causes = [SHIFTED] if (trained_on != estimator.support_).any() else []
     else:
-        support, data = _located(estimator, data, codes, private[0])
-    settings = Settings(
+        kernel = svm_kernel(estimator.kernel, data.X, state.gamma, estimator.degree, estimator.coef0)
+        support, data, notes = _located(estimator, data, codes)
+        public = replace(public, support=support)
+    layouts = [replace(public, coefficients=state.dual_coef, intercepts=state.intercept)]
+    if not (
+        np.array_equal(public.coefficients, state.dual_coef)
+        and np.array_equal(public.intercepts, state.intercept)
+    ):
+        layouts.append(public)
+        notes.append(
+            "dual_coef_ or intercept_ differs from the private copy that predicts; this is the worse"
+        )
+    if hasattr(estimator, "predict_proba"):
+        notes.append("the sigmoid behind predict_proba is not audited, and the repaired model keeps it")
+    options = SvmOptions(
         KINDS[kind],
         kernel,
         C=None if kind in ("NuSVC", "OneClassSVM") else estimator.C,
         epsilon=estimator.epsilon if kind == "SVR" else None,
         nu=None if kind in ("SVC", "SVR") else estimator.nu,
-        class_weights=getattr(estimator, "class_weight_", None) if classes else None,
+        class_weights=estimator.class_weight_ if data.classes else None,
     )
-    solver = Solver("smo", estimator.tol, limit=estimator.max_iter if estimator.fit_status_ else None)
-    notes = []
-    if np.size(getattr(estimator, "_probA", ())):
-        notes.append("the sigmoid behind predict_proba is not audited, and the repaired model keeps it")
-    agree = all(np.array_equal(a, b) for a, b in zip(public, private, strict=True))
-    if not agree:
-        notes.append(
-            "dual_coef_ or intercept_ differs from the private copy that predicts; this is the worse one"
+    return [
+        AuditedFit(
+            type(estimator).__name__,
+            data,
+            vector_parts(data, layout, options),
+            TrainingRun("smo", estimator.tol, estimator.max_iter if estimator.fit_status_ else None),
+            partial(_repaired, estimator),
+            public.order,
+            "votes-then-scores" if getattr(estimator, "break_ties", False) else "votes",
+            tuple(notes),
+            tuple(causes),
         )
-
-    def decide(scores: Array) -> Array:
-        return vote(scores, classes, estimator.break_ties)
-
-    def fit_of(coefficients: Array, intercepts: Array) -> Fit:
-        parts = vector_parts(data, LibsvmLayout(support, coefficients, intercepts, counts, classes), settings)
-
-        def rebuild(optima: Sequence[Report]) -> Any:
-            return _holding(estimator, repacked(parts, optima, data.y, classes), data)
-
-        several = decide if len(classes) > 2 else None
-        return Fit(type(estimator).__name__, data, parts, solver, rebuild, several, tuple(notes), causes)
-
-    return [fit_of(*private)] if agree else [fit_of(*private), fit_of(*public)]
+        for layout in layouts
+    ]
 
 
-def _kernel(estimator: Any) -> Any:
-    if callable(estimator.kernel) or estimator.kernel == "precomputed":
-        return "precomputed"
-    if estimator.kernel == "sigmoid":
-        raise InputError(SIGMOID)
-    if estimator.kernel == "linear":
-        return Linear()
-    gamma = float(estimator._gamma)  # the number that "scale" and "auto" stood for
-    return (
-        Gaussian(gamma) if estimator.kernel == "rbf" else Polynomial(estimator.degree, gamma, estimator.coef0)
-    )
-
-
-def _unshifted(estimator: Any, data: Data) -> Array | None:
-    """The rows that `support_` means: it counts only those of positive weight."""
+def _unshifted(support: Array, data: TrainingData) -> Array:
+    """The rows that `support_` means, if it counts only those of positive weight."""
     kept = np.flatnonzero(data.weights)
-    return kept[estimator.support_] if estimator.support_.max(initial=-1) < len(kept) else None
+    return kept[support] if support.max(initial=-1) < len(kept) else support
 
 
-def _located(estimator: Any, data: Data, codes: Array | None, coefficients: Array) -> tuple[Array, Data]:
-    """The support vectors' rows. A transformer may round otherwise now, so their values are put back."""
+def _located(
+    estimator: Any, data: TrainingData, codes: Array | None
+) -> tuple[Array, TrainingData, list[str]]:
+    """The support vectors' rows, and the data with the model's own values in those rows."""
     vectors = estimator.support_vectors_.copy()  # arithmetic may tidy a sparse matrix in place
-    if not vectors.shape[0]:
-        return np.zeros(0, dtype=int), data
-    for support in (_unshifted(estimator, data), estimator.support_):
-        if support is None or not data.weights[support].all():
-            continue
-        rows = data.X[support]
-        apart = _column_maxima(abs(rows - vectors))
-        if (
-            apart <= 1e-5 * (_column_maxima(data.X) + _column_maxima(-data.X)) + 1e-12 * abs(vectors).max()
-        ).all():
+    for support in (_unshifted(estimator.support_, data), estimator.support_):
+        if data.weights[support].all() and (found := with_kept_rows(data, support, vectors)) is not None:
             _check_labels(data, support, codes)
-            if apart.any() and not sparse.issparse(data.X):
-                X = data.X.copy()
-                X[support] = dense(vectors)
-                data = replace(data, X=X)
-            return support, data
-    find_rows(data, vectors, codes, coefficients)  # says what differs, unless it is only the order
-    raise InputError(
-        "the model was not trained on this data: its support vectors are among these rows, but at other "
-        "places. Give the rows in the order of training, and the same sample_weight, whose zeros shift the "
-        "places"
+            return support, *found
+    find_rows(data, vectors, codes, dense(estimator.dual_coef_))  # says what differs, unless it is the order
+    raise other_data(
+        "its support vectors are among these rows, but at other places",
+        "give the rows in the order of training, and the same sample_weight, whose zeros shift the places",
     )
 
 
-def _column_maxima(X: Matrix) -> Array:
-    return np.ravel(dense(X.max(axis=0)))
-
-
-def _check_labels(data: Data, support: Array, codes: Array | None) -> None:
+def _check_labels(data: TrainingData, support: Array, codes: Array | None) -> None:
     if codes is not None and len(wrong := support[data.y[support] != codes]):
-        raise InputError(
-            f"the model was not trained on this data: {len(wrong):,} of its {len(support):,} support vectors "
-            f"have another label here, such as {data.name(wrong.min())}; give the labels, the order of rows "
-            "and the sample_weight of training"
+        raise other_data(
+            f"{len(wrong):,} of its {len(support):,} support vectors have another label here, such as "
+            + data.name(wrong.min()),
+            "give the labels, the order of rows and the sample_weight of training",
         )
 
 
-def _holding(estimator: Any, expansion: LibsvmLayout, data: Data) -> Any:
-    model, support = copy.deepcopy(estimator), expansion.support
-    coefficients: Matrix = np.ascontiguousarray(expansion.coefficients)
-    if _kernel(estimator) != "precomputed":
-        model.support_vectors_ = np.ascontiguousarray(dense(data.X[support])) if not model._sparse else None
-        if model._sparse:  # LIBSVM reads these buffers as they are, so every coefficient is stored
-            layout, vectors = type(estimator.support_vectors_), sparse.csr_array(data.X[support])
-            places = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
-            model.support_vectors_ = layout((vectors.data, *places), shape=vectors.shape)
-            full = layout(np.ones(coefficients.shape))
-            full.data, coefficients = coefficients.ravel(), full
+def _repaired(estimator: Any, fit: AuditedFit, optima: Sequence[Report]) -> Any:
+    model, layout, data = copy.deepcopy(estimator), optimal_layout(fit, optima), fit.data
+    support = layout.support
+    coefficients: Matrix = np.ascontiguousarray(layout.coefficients)
+    if sparse.issparse(model.support_vectors_):
+        # LIBSVM reads these buffers as they are, so every coefficient is stored.
+        container, vectors = type(model.support_vectors_), sparse.csr_array(data.X[support])
+        places = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
+        model.support_vectors_ = container((vectors.data, *places), shape=vectors.shape)
+        full = container(np.ones(coefficients.shape))
+        full.data, coefficients = coefficients.ravel(), full
+    elif not fit.parts[0].problem.takes_gram:
+        model.support_vectors_ = np.ascontiguousarray(dense(data.X[support]))
+    if not fit.parts[0].problem.takes_gram:
         support = (np.cumsum(data.weights > 0) - 1)[support]
+    counts = np.array(layout.counts or [len(support)] * 2, dtype=np.int32)
+    set_svm_state(model, coefficients, layout.intercepts, counts)
     sign = -1 if len(data.classes) == 2 else 1
-    model.support_ = support.astype(np.int32)
-    model._n_support = np.array(expansion.counts or [len(support)] * 2, dtype=np.int32)
-    model._dual_coef_, model.dual_coef_ = coefficients, sign * coefficients
-    model._intercept_, model.intercept_ = expansion.intercepts, sign * expansion.intercepts
-    model.fit_status_ = 0
+    model.support_, model.fit_status_ = support.astype(np.int32), 0
+    model.dual_coef_, model.intercept_ = sign * coefficients, sign * layout.intercepts
     if hasattr(model, "offset_"):
-        model.offset_ = -expansion.intercepts
+        model.offset_ = -layout.intercepts
     return model

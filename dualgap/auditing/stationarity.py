@@ -8,15 +8,14 @@ import math
 
 import numpy as np
 
-from dualgap.api.reference import reference
-from dualgap.auditing.fit import Cause, Part, Solver
-from dualgap.auditing.judging import Judged, compare, rough, share
+from dualgap.api.plans import reference
+from dualgap.auditing.fit import Cause, MismatchError, Part, TrainingRun, kernel_size, other_data, rough
 from dualgap.auditing.linear import with_free_intercept
 from dualgap.auditing.stopping import EDITED, ROUNDING, limit_cause
 from dualgap.core.candidate import Candidate
-from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
+from dualgap.verifier.corollaries.distance import Judged, against_optimum, percent
 
 NOTICEABLE = 1e-5  # a smaller excess is not worth more solves
 EXPLAINED = 20  # another problem explains a model that is this many times closer to its optimum
@@ -24,24 +23,24 @@ ROUGH = 1e-8
 SLOW = 300  # passes, of the 1,000 that LIBLINEAR allows
 
 
-def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bool) -> Cause | None:
-    """The reason for a gap, if one shows; or an InputError, where the model belongs to another problem."""
-    if solver.limit is not None:
-        return limit_cause(solver)
-    if solver.method == "direct" and _solved_to_rounding(part, judged, solver.tol):
+def primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned: bool) -> Cause | None:
+    """The reason for a gap, if one shows; or a MismatchError, where the model belongs to another problem."""
+    if run.limit is not None:
+        return limit_cause(run)
+    if run.method == "direct" and _solved_to_rounding(part, judged, run.tol):
         evidence = "it solves (λI + K)β = y as well as its precision allows, but that is ill-conditioned"
         return Cause("rounding", evidence, "raise alpha, scale the features, and give them as float64")
-    rule, excess = _stopping_rule(part, judged, solver), judged.suboptimality[0]
-    if rule is not None and solver.tool is None:
-        return Cause("loose-tolerance", f"{rule}, and tol = {solver.tol:g} asks for no more", "lower tol")
-    if solver.method == "stochastic" and (ill_conditioned or excess < 100 * solver.tol):
-        evidence = f"this solver stops when a pass moves w by less than tol = {solver.tol:g}, near or not"
+    rule, excess = _stopping_rule(part, judged, run), judged.suboptimality[0]
+    if rule is not None and not run.from_file:
+        return Cause("loose-tolerance", f"{rule}, and tol = {run.tol:g} asks for no more", "lower tol")
+    if run.method == "stochastic" and (ill_conditioned or excess < 100 * run.tol):
+        evidence = f"this solver stops when a pass moves w by less than tol = {run.tol:g}, near or not"
         return Cause("loose-tolerance", evidence, "lower tol, or use solver='newton-cholesky'")
     # A dual solver needs on the order of C‖x‖² passes, and a file does not say whether it was cut off.
     is_slow = ill_conditioned or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
-    may_stall = bool(is_slow) and solver.method == "coordinate" and solver.tool is not None
+    may_stall = bool(is_slow) and run.method == "coordinate" and run.from_file
     if excess > NOTICEABLE and part.nu is None and not part.problem.loss.hard:
-        if (hint := _neighbours(part, judged, solver, rule is not None or may_stall)) is not None:
+        if (hint := _neighbours(part, judged, run, rule is not None or may_stall)) is not None:
             return hint
         if not may_stall and rule is None:
             _check_better_than_nothing(judged)
@@ -50,28 +49,29 @@ def primal_cause(part: Part, judged: Judged, solver: Solver, ill_conditioned: bo
         advice = (
             primal_solver if may_stall else "the file does not record its data or options, so check those"
         )
-        evidence = f"{rule}, which the default -e of {solver.tol:g} accepts"
+        evidence = f"{rule}, which the default -e of {run.tol:g} accepts"
         return Cause("loose-tolerance", evidence, f"lower -e; {advice}")
     if may_stall:
         evidence = "the model is too far off to have met the default -e, and C‖x‖² is large or uneven"
         return Cause("iteration-limit", evidence, primal_solver)
     if excess <= NOTICEABLE:
         return ROUNDING if excess <= 10 * ROUGH else None
-    others = "was edited since" if solver.tool is None else "with a loose tolerance (-e)"
+    others = "with a loose tolerance (-e)" if run.from_file else "was edited since"
     return Cause(
         "other-data",
-        "its solver would not have stopped here, so the model was trained on other rows, scaling, targets "
-        f"or sample weights, or with other options, or {others}",
+        "its solver would not have stopped here, so the model was probably trained on other rows, scaling, "
+        f"targets or sample weights, or with other options, or {others}",
         f"audit it on exactly what it was trained on; if this is that, {EDITED}",
     )
 
 
 def _check_better_than_nothing(judged: Judged) -> None:
     if judged.objective[0] > 1.001 * (nothing := _objective_at_zero(judged.problem)):
-        raise InputError(
-            f"the model was not trained on this data: its objective here is {judged.objective[0]:.6g}, "
-            f"worse than the {nothing:.6g} of w = 0, and its solver would not have stopped there. "
-            "Give the rows, scaling and targets that it was trained on"
+        raise other_data(
+            f"its objective here is {judged.objective[0]:.6g}, worse than the {nothing:.6g} of w = 0, and "
+            "its solver would not have stopped there",
+            "give the rows, scaling and targets that it was trained on",
+            proved=False,
         )
 
 
@@ -83,35 +83,34 @@ def _objective_at_zero(problem: Problem) -> float:
 def _solved_to_rounding(part: Part, judged: Judged, precision: float) -> bool:
     problem, beta = part.problem, part.point.beta
     assert beta is not None and judged.scores is not None
-    lengths = np.sqrt(np.abs(problem.diagonal()))
     residuals = problem.weights * (problem.y - judged.scores) - problem.lam * beta
-    size = lengths.max() * (lengths @ np.abs(beta)) + np.abs(problem.y).max()
+    size = kernel_size(problem, beta) + np.abs(problem.y).max()
     return bool(np.abs(residuals).max() <= 10 * precision * size * problem.weights.max())
 
 
 def _gradient(problem: Problem, w: Array, scores: Array) -> Array:
-    slopes = problem.costs * problem.loss.slope(problem.y, scores)
+    slopes = problem.costs * problem.loss.derivative(problem.y, scores)
     return np.append(w + problem.X.T @ slopes, slopes.sum() * problem.free_b)
 
 
-def _stopping_rule(part: Part, judged: Judged, solver: Solver) -> str | None:
+def _stopping_rule(part: Part, judged: Judged, run: TrainingRun) -> str | None:
     """What was measured, if it meets the solver's rule for stopping, generously read."""
     problem = part.problem
-    if solver.method == "certified":
-        close = judged.suboptimality[0] <= solver.tol
+    if run.method == "certified":
+        close = judged.suboptimality[0] <= run.tol
         return f"its relative gap is {judged.suboptimality[0]:.1g}" if close else None
-    if solver.method == "coordinate":
-        return _coordinate_rule(part, judged, solver.tol * (3 if solver.tool is None else 1))
-    if solver.method == "direct" or judged.w is None or judged.scores is None:
+    if run.method == "coordinate":
+        return _coordinate_rule(part, judged, run.tol * (1 if run.from_file else 3))
+    if run.method == "direct" or judged.w is None or judged.scores is None:
         return None
     gradient = _gradient(problem, judged.w, judged.scores)
     start = np.linalg.norm(_gradient(problem, 0 * judged.w, 0 * judged.scores))
     # LIBLINEAR compares the gradient with that at w = 0, and the other solvers average it over the rows.
     if problem.free_b or part.bias is None:
         mean = np.abs(gradient).max() / problem.costs.sum()
-        if mean <= 2 * solver.tol and solver.tool is None:
+        if mean <= 2 * run.tol and not run.from_file:
             return f"the gradient per row is {mean:.1g}"
-    if np.linalg.norm(gradient) <= 2 * solver.tol * start:
+    if np.linalg.norm(gradient) <= 2 * run.tol * start:
         return f"the gradient is {np.linalg.norm(gradient) / start:.1g} of that at w = 0"
     return None
 
@@ -127,23 +126,23 @@ def _coordinate_rule(part: Part, judged: Judged, tol: float) -> str | None:
     return f"the gap is {gap / nothing:.1g} of the objective at w = 0" if gap <= allowed else None
 
 
-def _neighbours(part: Part, judged: Judged, solver: Solver, may_be_early: bool) -> Cause | None:
+def _neighbours(part: Part, judged: Judged, run: TrainingRun, may_be_early: bool) -> Cause | None:
     """Raises if the model is plainly the optimum for other options, and hints where it only may be."""
-    problem, point, in_file = part.problem, part.point, solver.tool is not None
+    problem, point, in_file = part.problem, part.point, run.from_file
     excess = judged.suboptimality[0]
     plain = min(excess / EXPLAINED, 1e-2 if in_file else 1e-4)
 
     def excess_in(other: Problem, point: Candidate) -> float:
-        return compare(other, point, reference(other, ROUGH), ROUGH).suboptimality[1]
+        return against_optimum(other, point, reference(other, ROUGH), ROUGH).suboptimality[1]
 
-    if solver.method == "direct":
+    if run.method == "direct":
         _check_ridge_weights(part, judged)
     if in_file and part.bias is not None and point.w is not None:
         free = Candidate(w=point.w[:-1], b=point.w[-1] * part.bias)
         if (found := excess_in(with_free_intercept(problem), free)) <= plain:
-            raise InputError(
-                f"the model was trained with a free intercept (-R): it is {share(found)} above that optimum, "
-                f"and {share(excess)} above the one that penalises b; pass --free-intercept"
+            raise MismatchError(
+                f"the model was probably trained with a free intercept (-R): it is {percent(found)} above "
+                f"that optimum, and {percent(excess)} above the one that penalises b; pass --free-intercept"
             )
     # With one or two features nearly any w is close to the optimum for some C.
     if (may_be_early and problem.n_features < 3) or (C := _implied_cost(judged)) is None:
@@ -153,15 +152,15 @@ def _neighbours(part: Part, judged: Judged, solver: Solver, may_be_early: bool) 
         if may_be_early and not problem.loss.smooth and judged.support and judged.support.bounded == 0:
             return None  # a hard-margin w that falls short is just what a smaller C gives
     other = problem.with_parameters(C=C)
-    name, attribute = ("alpha", "lam") if solver.method == "direct" else ("C", "C")
+    name, attribute = ("alpha", "lam") if run.method == "direct" else ("C", "C")
     evidence = (
-        f"the model is {share(found := excess_in(other, point))} above the optimum for {name} = "
-        f"{rough(getattr(other, attribute))}, and {share(excess)} above that for "
+        f"the model is {percent(found := excess_in(other, point))} above the optimum for {name} = "
+        f"{rough(getattr(other, attribute))}, and {percent(excess)} above that for "
         f"{getattr(problem, attribute):g}"
     )
     advice = "pass the -C of training" if in_file else "if it is as in fit, pass the same sample_weight too"
     if found <= plain:
-        raise InputError(f"wrong {name}: {evidence}; {advice}")
+        raise MismatchError(f"wrong {name}: {evidence}; {advice}")
     hints = in_file and found <= excess / 5 and not (is_smaller and may_be_early)
     advice += "; if this is it, lower -e, since stopping early acts like a smaller C" * is_smaller
     return Cause("other-c", evidence, advice) if hints else None
@@ -175,15 +174,14 @@ def _check_ridge_weights(part: Part, judged: Judged) -> None:
         shown = problem.lam * part.point.beta / (problem.y - judged.scores)
     ratios = shown[kept] / problem.weights[kept]
     if len(ratios) >= 20 and (shown >= 0).all() and ratios.max() > 1.5 * ratios.min():
-        raise InputError(
-            "the model was trained with other sample weights: its coefficients are its residuals times "
-            f"weights from {shown.min() + 0:.3g} to {shown.max():.3g}; pass the same sample_weight as to fit"
+        raise MismatchError(
+            "the model was probably trained with other sample weights: its coefficients are its residuals "
+            f"times weights from {shown.min() + 0:.3g} to {shown.max():.3g}; pass the sample_weight of fit"
         )
 
 
 def _implied_cost(judged: Judged) -> float | None:
-    """The C whose optimum has the model's ‖w‖, which grows with C. None if it is the given one, or far "
-    "off."""
+    """The C whose optimum has the model's ‖w‖, which grows with C. None if it is the given one or far off."""
     from scipy.optimize import brentq
 
     problem, norm = judged.problem, judged.w_norm or 0.0

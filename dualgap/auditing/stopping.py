@@ -6,11 +6,8 @@ multiplier says it must be. Conditions that fail by more show that the data or t
 
 import numpy as np
 
-from dualgap.auditing.fit import Cause, Data, Part, Solver
-from dualgap.auditing.judging import rough
+from dualgap.auditing.fit import Cause, MismatchError, Part, TrainingData, TrainingRun, other_data, rough
 from dualgap.auditing.nu import hidden_epsilon
-from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 
@@ -48,21 +45,21 @@ class Conditions:
         return float(low.max() + high.max()) / 2
 
 
-def smo_cause(part: Part, scores: Array, solver: Solver, data: Data) -> Cause:
-    """The reason for a gap; or an InputError, where the model was trained on another problem."""
+def smo_cause(part: Part, scores: Array, run: TrainingRun, data: TrainingData) -> Cause:
+    """The reason for a gap; or a MismatchError, where the model was trained on another problem."""
     problem, beta = part.problem, part.point.beta
     assert beta is not None
-    if part.unit * solver.tol > 0.25 and part.nu is not None and part.unit != 1 and solver.limit is None:
+    if part.unit * run.tol > 0.25 and part.nu is not None and part.unit != 1 and run.limit is None:
         evidence = (
-            f"the margin that ν leaves, {rough(1 / part.unit)}, is lost in the tolerance of {solver.tol:g}"
+            f"the margin that ν leaves, {rough(1 / part.unit)}, is lost in the tolerance of {run.tol:g}"
         )
         return Cause(
             "small-nu", evidence, "raise ν: below the share of unavoidable errors the optimum is w = 0"
         )
     true = seen = Conditions(problem, beta, scores)
     floor = 1e-7 * float(np.abs(problem.y).max())
-    allowed = 2 * solver.tol * part.unit + floor
-    if is_beyond_tol := true.worst() > 2 * solver.tol * part.unit:
+    allowed = 2 * run.tol * part.unit + floor
+    if is_beyond_tol := true.worst() > 2 * run.tol * part.unit:
         cached = _single_precision_scores(part)
         if part.nu is not None and problem.model.task == "regression":
             problem = problem.with_parameters(epsilon=hidden_epsilon(problem, cached, part.nu))
@@ -72,10 +69,10 @@ def smo_cause(part: Part, scores: Array, solver: Solver, data: Data) -> Cause:
     if (edited := _edited(part, true, seen, allowed)) is not None:
         return edited
     if seen.filled.max() > 1 + SAME:
-        raise _other_costs(part, seen, allowed, solver)
-    if solver.limit is not None:
-        return limit_cause(solver)
-    if seen.worst() > allowed and (cause := _unmet(part, seen, allowed, solver, data)) is not None:
+        raise _other_costs(part, seen, allowed, run)
+    if run.limit is not None:
+        return limit_cause(run)
+    if seen.worst() > allowed and (cause := _unmet(part, seen, allowed, run, data)) is not None:
         return cause
     if is_beyond_tol and true.worst() > 2 * seen.worst():
         return Cause(
@@ -87,19 +84,19 @@ def smo_cause(part: Part, scores: Array, solver: Solver, data: Data) -> Cause:
     if is_beyond_tol and true.worst() <= floor:
         return ROUNDING
     evidence = f"the optimality conditions hold to {rough(true.worst() / part.unit)}"
-    if solver.tool is None:
-        return Cause("loose-tolerance", f"{evidence}, and tol = {solver.tol:g} asks for no more", "lower tol")
+    if not run.from_file:
+        return Cause("loose-tolerance", f"{evidence}, and tol = {run.tol:g} asks for no more", "lower tol")
     if seen.worst() <= allowed:
-        return Cause("loose-tolerance", f"{evidence}; by default -e is {solver.tol:g}", "lower -e")
+        return Cause("loose-tolerance", f"{evidence}; by default -e is {run.tol:g}", "lower -e")
     return Cause(
         "loose-tolerance",
-        f"{evidence}, far from the default -e of {solver.tol:g}",
+        f"{evidence}, far from the default -e of {run.tol:g}",
         "lower -e; if it was not raised, training met its iteration limit, or had other data or options",
     )
 
 
-def limit_cause(solver: Solver) -> Cause:
-    return Cause("iteration-limit", f"the solver stopped at max_iter = {solver.limit}", "raise max_iter")
+def limit_cause(run: TrainingRun) -> Cause:
+    return Cause("iteration-limit", f"the solver stopped at max_iter = {run.limit}", "raise max_iter")
 
 
 def _single_precision_scores(part: Part) -> Array:
@@ -130,9 +127,11 @@ def _edited(part: Part, true: Conditions, seen: Conditions, allowed: float) -> C
     return None
 
 
-def _unmet(part: Part, seen: Conditions, allowed: float, solver: Solver, data: Data) -> Cause | None:
+def _unmet(
+    part: Part, seen: Conditions, allowed: float, run: TrainingRun, data: TrainingData
+) -> Cause | None:
     """The solver would not have stopped here, unless a file was trained with a looser tolerance."""
-    problem, worst, recorded = seen.problem, seen.worst(), solver.tool is None
+    problem, worst, recorded = seen.problem, seen.worst(), not run.from_file
     regression = problem.model.task == "regression"
     if seen.worst_at_best_b() <= allowed and (recorded or worst > 10 * allowed):
         low, high = seen.misses()
@@ -142,30 +141,31 @@ def _unmet(part: Part, seen: Conditions, allowed: float, solver: Solver, data: D
     top = float(seen.filled.max())
     tied = np.sum(seen.filled >= top * (1 - SAME)) >= 3
     if seen.worst(0.0) <= allowed or (not recorded and tied and top > 0 and seen.worst(top) < 0.75 * worst):
-        raise _other_costs(part, seen, allowed, solver)
+        raise _other_costs(part, seen, allowed, run)
     used = seen.beta != 0
     if regression and part.nu is None and used.any():
         _check_epsilon(seen, allowed, recorded)
     violations, free = seen.violations(), int(np.sum(used & (seen.filled < 1 - SAME)))
     among_used, row = violations[used].max(initial=0), data.name(int(part.rows[violations.argmax()]))
     if among_used <= allowed and (recorded or (free >= 3 and worst > 25 * allowed)):
-        raise InputError(
-            "the model was not trained on this data: its support vectors meet the optimality conditions, "
-            f"but {row} misses the {'tube' if regression else 'margin'} by {worst:.3g} and has no "
-            "multiplier. Give the rows, targets and sample weights that it was trained on"
+        raise other_data(
+            f"its support vectors meet the optimality conditions, but {row} misses the "
+            f"{'tube' if regression else 'margin'} by {worst:.3g} and has no multiplier",
+            "give the rows, targets and sample weights that it was trained on",
+            proved=False,
         )
     far = recorded or worst > max(25 * allowed, 0.5 * problem.y.std() if regression else 2)
-    if far and (regression or isinstance(problem.kernel, Precomputed)):
-        what = "kernel matrix" if isinstance(problem.kernel, Precomputed) else "rows"
-        raise InputError(
-            f"the model was not trained on this data: at {row} the optimality conditions fail by "
-            f"{worst:.3g}, where its solver stops at {solver.tol:g}. Give the targets and the {what} that "
-            "it was trained on"
+    if far and (regression or problem.takes_gram):
+        what = "kernel matrix" if problem.takes_gram else "rows"
+        raise other_data(
+            f"at {row} the optimality conditions fail by {worst:.3g}, where its solver stops at {run.tol:g}",
+            f"give the targets and the {what} that it was trained on",
+            proved=False,
         )
     if not recorded:
         return None
     evidence = f"the optimality conditions fail by {worst:.2g}, though the solver ended within tol"
-    return Cause("edited", f"{evidence} = {solver.tol:g}: the model or its parameters changed since", EDITED)
+    return Cause("edited", f"{evidence} = {run.tol:g}: the model or its parameters changed since", EDITED)
 
 
 def _check_epsilon(seen: Conditions, allowed: float, recorded: bool) -> None:
@@ -176,20 +176,20 @@ def _check_epsilon(seen: Conditions, allowed: float, recorded: bool) -> None:
     other = Conditions(problem.with_parameters(epsilon=epsilon), seen.beta, seen.scores)
     if other.worst() <= allowed and (recorded or free.sum() >= 3):
         advice = "fit it again" if recorded else "pass that as --epsilon"
-        raise InputError(
+        raise MismatchError(
             f"the model was trained with epsilon = {epsilon:.3g} or so, and not {problem.epsilon:g}: its "
             f"free support vectors lie on that tube; {advice}"
         )
 
 
-def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -> InputError:
+def _other_costs(part: Part, seen: Conditions, allowed: float, run: TrainingRun) -> MismatchError:
     """Rows beyond the margin have their multipliers at the bound, so they show what the bound was."""
-    problem, in_file = seen.problem, solver.tool is not None
+    problem, in_file = seen.problem, run.from_file
     weights = "pass the same --weight" if in_file else "pass the same sample_weight as to fit"
     if part.nu is not None and problem.model.task != "regression":
-        return InputError(
-            f"the model's multipliers do not stop at the bounds that ν = {part.nu:g} and this data give, so "
-            f"it was trained with another ν, other rows or other sample weights; {weights}, and the same ν"
+        return MismatchError(
+            f"the model's multipliers do not stop at the bounds that ν = {part.nu:g} and this data give: it "
+            f"probably had another ν, other rows or other sample weights; {weights}, and the same ν"
         )
     top, slack = seen.filled.max(), problem.loss.slack(problem.y, seen.scores)
     pinned = (seen.beta != 0) & ((slack > max(allowed, seen.worst(0.0)) * 2) | (seen.filled == top))
@@ -200,7 +200,7 @@ def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -
         if in_file and seen.worst(top) > allowed:
             advice += f", or if the rows had weights, {weights}"
         least = "" if (slack[pinned] > allowed).any() else " or more"
-        return InputError(
+        return MismatchError(
             f"wrong C: the model was trained with C = {bounds.max():.7g}{least}, as its multipliers show, "
             f"and not with C = {problem.C:g}; {advice}"
         )
@@ -208,11 +208,11 @@ def _other_costs(part: Part, seen: Conditions, allowed: float, solver: Solver) -
         assert problem.classes is not None
         found = " and ".join(f"{g[0]:.7g} for {c!r}" for g, c in zip(groups, problem.classes, strict=True))
         advice = "pass -C, and --class-weight LABEL=WEIGHT for each -w" if in_file else weights
-        return InputError(
+        return MismatchError(
             f"the model was trained with other class weights: its multipliers show C = {found}, "
             f"and not {problem.C:g}; {advice}"
         )
-    return InputError(
+    return MismatchError(
         f"the model's multipliers do not stop at C = {problem.C:g} times each row's weight, so it was "
-        f"trained with other sample weights or another C; {weights}"
+        f"probably trained with other sample weights or another C; {weights}"
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dualgap.auditing.files import Options, checked_options, file_fit
+from dualgap.auditing.files import FileOptions, checked_options, file_fit
 from dualgap.auditing.result import audit_fit
 from dualgap.cli import options
 from dualgap.cli.output import show
@@ -13,12 +13,12 @@ from dualgap.cli.problems import chosen_kernel, chosen_model
 from dualgap.cli.reading import load_data
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
+from dualgap.core.files import write_atomically
 from dualgap.core.numbers import Array, Number
 from dualgap.core.report import Report
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.source import source_name
-from dualgap.io.data.writing import write_atomically
 from dualgap.io.peers import ModelFile, parse_model_file
 from dualgap.io.peers.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.record import holds_model
@@ -75,7 +75,9 @@ def foreign_model(content: bytes, path: str) -> ModelFile | None:
 
 
 def audit_foreign(args: argparse.Namespace, model: ModelFile) -> int:
-    given = Options(args.C, args.epsilon, args.nu, dict(args.class_weight or ()), bool(args.free_intercept))
+    given = FileOptions(
+        args.C, args.epsilon, args.nu, dict(args.class_weight or ()), bool(args.free_intercept)
+    )
     checked_options(model, given)  # before the data, which may be large
     if getattr(model, "kernel", None) == "precomputed" and args.index_base is None:
         args.index_base = 0

@@ -9,19 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Kernel, Linear
+from dualgap.core.kernels import Kernel, Linear
 from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
-from dualgap.core.summary import listing
+from dualgap.core.wording import listing
 from dualgap.fitted.libsvm_layout import LibsvmLayout, pack
 from dualgap.fitted.multipliers import multipliers
+from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.training import pairs
-from dualgap.io.peers.libsvm_file import LibsvmModel
+from dualgap.io.peers.libsvm_file import KERNEL_TYPES, LibsvmModel
 
-# Our one-class model has its boundary at wᵀz = 1, so its file has rho 1, by which an audit knows it.
+# Our one-class model has its boundary at wᵀz = 1, so its file has rho 1.
 KINDS = {"hard-svm": "c_svc", "soft-svm": "c_svc", "svr": "epsilon_svr", "one-class": "one_class"}
 LOST = 1e-4  # of a score: the rounding in svm-predict beyond which its predictions would not be ours
 
@@ -32,7 +32,12 @@ def check_exportable(model: Model, kernel: Kernel, scale: bool) -> None:
         raise InputError(
             f"LIBSVM has no {model.name} model: --save-libsvm is for {', '.join(KINDS)}; use --save"
         )
-    if scale and not isinstance(kernel, Linear):
+    if type(kernel) not in KERNEL_TYPES:
+        raise InputError(
+            f"LIBSVM has no {kernel.name} kernel: --save-libsvm is for {', '.join(KERNEL_TYPES.values())}; "
+            "use --save"
+        )
+    if scale and kernel != Linear():
         raise InputError(
             f"a LIBSVM model file cannot hold the scaling of --scale with the {kernel.name} kernel; scale "
             "the files with svm-scale and leave --scale out, or use --save"
@@ -60,16 +65,16 @@ def exported(
     # With the higher of two classes first, a score of exactly 0 predicts the lower one, as ours does.
     order = [1, 0] if len(data.classes) == 2 else list(range(len(data.classes)))
     X, codes = data.X, np.zeros(len(data.rows)) if data.codes is None else data.codes
-    expansion = None
+    layout = None
     if scaler is None:
-        expansion = pack([(rows, *multipliers(report)) for rows, report in parts], codes, order)
-    if expansion is None or _rounding(problem.kernel, X, expansion, parts) > LOST:
+        layout = pack([(rows, *multipliers(report)) for rows, report in parts], codes, order)
+    if layout is None or _rounding(problem.kernel, X, layout, parts) > LOST:
         if not problem.is_linear:
             raise InputError(
                 "svm-predict would lose this model's scores in rounding, since the rows are so large or so "
                 "far from the origin; centre and scale the file first, or use --save"
             )
-        X, expansion = _folded(scaler, parts, order)
+        X, layout = _folded(scaler, parts, order)
         why = (
             "rounding would spoil a sum over these rows"
             if scaler is None
@@ -91,23 +96,21 @@ def exported(
     model = LibsvmModel(
         KINDS[problem.model.name],
         problem.kernel,
-        with_indices(X[expansion.support], base),
-        expansion.coefficients,
-        -expansion.intercepts,
+        with_indices(X[layout.support], base),
+        layout.coefficients,
+        -layout.intercepts,
     )
-    return replace(
-        model, labels=tuple(numbers[code] for code in order), counts=tuple(expansion.counts)
-    ), notes
+    return replace(model, labels=tuple(numbers[code] for code in order), counts=tuple(layout.counts)), notes
 
 
 def _rounding(
-    kernel: Kernel, X: Matrix, expansion: LibsvmLayout, parts: Sequence[tuple[Array, Report]]
+    kernel: Kernel, X: Matrix, layout: LibsvmLayout, parts: Sequence[tuple[Array, Report]]
 ) -> float:
     """About what float64 loses in Σ coefficient·K, relative to the targets."""
-    sizes = np.ones(X.shape[0]) if isinstance(kernel, Gaussian) else np.sqrt(np.abs(kernel.diagonal(X)))
+    sizes = np.sqrt(np.abs(kernel.diagonal(X)))
     spread = float(np.ptp(parts[0][1].problem.y)) or 1.0
     return float(
-        2.0**-53 * sizes.max() * (np.abs(expansion.coefficients) @ sizes[expansion.support]).max() / spread
+        2.0**-53 * sizes.max() * (np.abs(layout.coefficients) @ sizes[layout.support]).max() / spread
     )
 
 

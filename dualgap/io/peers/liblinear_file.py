@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dualgap.core.errors import InputError
 from dualgap.core.limits import MAX_FEATURES
 from dualgap.core.numbers import Array
-from dualgap.io.data.limits import MAX_CLASSES
+from dualgap.fitted.pairs import MAX_CLASSES
 from dualgap.io.peers.header import damaged, number_text, numbers, split_model
 
 # Each solver's loss, method and default -e.

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Gaussian, Linear, Polynomial
+from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
 from dualgap.core.limits import MAX_DEGREE, MAX_ROWS
 from dualgap.core.numbers import Array, Matrix, check_finite
+from dualgap.fitted.pairs import MAX_CLASSES
 from dualgap.io.data.libsvm import pair_matrix
-from dualgap.io.data.limits import MAX_CLASSES
 from dualgap.io.peers.header import Header, damaged, number_text, numbers, split_model
 
 KINDS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
-_KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
+KERNEL_TYPES: dict[type[Kernel], str] = {Linear: "linear", Polynomial: "polynomial", Gaussian: "rbf"}
 _SIGMOIDS = ("probA", "probB", "prob_density_marks")
 _KEYS = (
     "svm_type",
@@ -29,10 +29,6 @@ _KEYS = (
     "rho",
     "label",
     "nr_sv",
-)
-SIGMOID = (
-    "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this model and "
-    "no gap proves anything; use the Gaussian (rbf) kernel"
 )
 
 
@@ -56,9 +52,8 @@ class LibsvmModel:
     def text(self) -> str:
         lines = {"svm_type": self.kind, "kernel_type": "precomputed"}
         if self.kernel != "precomputed":
-            settings = self.kernel.to_dict()
-            lines["kernel_type"] = settings.pop("name").replace("gaussian", "rbf")
-            lines |= {key: number_text([value]) for key, value in settings.items()}
+            lines["kernel_type"] = KERNEL_TYPES[type(self.kernel)]
+            lines |= {key: number_text([value]) for key, value in self.kernel.settings.items()}
         lines |= {"nr_class": str(len(self.coefficients) + 1), "total_sv": str(self.vectors.shape[0])}
         lines |= {"rho": number_text(self.rho), "label": " ".join(map(str, self.labels))}
         lines |= dict(self.sigmoids) | {"nr_sv": " ".join(map(str, self.counts))}
@@ -92,9 +87,12 @@ def parse_libsvm(text: str) -> LibsvmModel:
 
 
 def _kernel(header: Header) -> Any:
-    name = header.choice("kernel_type", _KERNELS)
+    name = header.choice("kernel_type", (*KERNEL_TYPES.values(), "sigmoid", "precomputed"))
     if name == "sigmoid":
-        raise InputError(SIGMOID)
+        raise InputError(
+            "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this "
+            "model and no gap proves anything; use the Gaussian (rbf) kernel"
+        )
     if name == "rbf":
         return Gaussian(*header.reals("gamma"))
     if name == "polynomial":

@@ -1,0 +1,203 @@
+"""How far a model is above the optimum. Only its w and b are judged; the dual point may be anyone's."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from dualgap.core.candidate import Candidate
+from dualgap.core.errors import InputError
+from dualgap.core.problem import Problem
+from dualgap.core.report import Report, Step, Verdict
+from dualgap.verifier.blame import objective_range
+from dualgap.verifier.digits import lower_text, upper_text
+from dualgap.verifier.outcomes import joint_verdict
+from dualgap.verifier.rounding.arithmetic import FLOAT, round_down, round_up
+from dualgap.verifier.verdict import certify
+
+Range = tuple[float, float]  # a lower and an upper bound, neither negative; they may be infinite
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Judged(Report):
+    """The report on a model's answer to one problem. `primal` is the model's own objective."""
+
+    objective: Range
+    optimal_value: Range
+    suboptimality: Range  # of (objective − optimal value)/optimal value
+    optimum: Report
+
+    def to_dict(self) -> dict[str, Any]:
+        finite = [end if math.isfinite(end) else None for end in self.suboptimality]
+        return super().to_dict() | {"suboptimality": finite}
+
+
+def values_of(report: Report) -> dict[str, Any]:
+    """A report's fields, from which to make one of a wider class."""
+    return {field.name: getattr(report, field.name) for field in fields(report)}
+
+
+def against_optimum(
+    problem: Problem, point: Candidate, optimum: Report, tol: float, own: Report | None = None
+) -> Judged:
+    """A primal point against a solve of its problem.
+
+    `own`, the report on the point with its own multipliers, gives the residuals and roles that are shown.
+    """
+    if optimum.verdict == Verdict.INFEASIBLE:
+        raise InputError("no boundary separates this data, so the hard margin has no optimum; use a finite C")
+    expansion = point.beta if point.coefficients is None else point.coefficients
+    dual_point = None if optimum.point is None else optimum.point.beta
+    candidate = Candidate(dual_point, point.w, expansion if point.w is None else None, point.b)
+    report = certify(problem, candidate, tol)
+    if report.dual is None:
+        raise InputError("the model's objective overflows on this data; check that it is the training data")
+    faults = tuple(fault for fault in report.faults if fault.condition in ("primal_feasibility", "intercept"))
+    objective = _objective(report)
+    attained = math.inf if optimum.primal is None else optimum.primal
+    optimal_value = max(report.dual, optimum.dual or 0.0, 0.0), min(attained, objective[1])
+    shown = report if own is None or own.kkt is None else own
+    shown = replace(shown, tol=tol, rounding=report.rounding, faults=faults, exact=None, notes=())
+    judged = _judged(shown, objective, optimal_value, optimum)
+    if problem.loss.hard and judged.verdict == Verdict.OPTIMAL and report.verdict != Verdict.OPTIMAL:
+        judged = replace(judged, verdict=Verdict.UNDECIDED)  # the upper bound is for a stretched point
+    step = Step("the model", None, judged.verdict, report.relative_gap, None, report.primal, report.dual)
+    return replace(judged, route=(*optimum.route, step))
+
+
+def _objective(report: Report) -> Range:
+    if any(fault.condition == "primal_feasibility" for fault in report.faults):
+        return math.inf, math.inf  # a hard margin is violated
+    if report.primal is None or (own := objective_range(report)) is None:
+        return 0.0, math.inf  # it may be
+    return max(own[0], 0.0), report.primal
+
+
+def against_nu_optimum(judged: Judged, optimum: Report, nu: float) -> Judged:
+    """A model of a ν form, judged so far in the C form that it implies, against a C form that meets ν.
+
+    The model chose its C or ε itself, so it may be the optimum of that C form and still miss ν.
+    """
+    if judged.verdict == Verdict.NOT_OPTIMAL:
+        return replace(judged, optimum=optimum)
+    low, high = nu_bounds(optimum, judged.problem, nu)
+    return _judged(judged, judged.objective, (low, min(high, judged.optimal_value[1])), optimum)
+
+
+def nu_bounds(report: Report, problem: Problem, nu: float) -> Range:
+    """Bounds on the optimum of a ν form, from a report on one of its C forms, in the terms of `problem`.
+
+    With the total weight W, the ν form minimises P + νWCε over ε in regression, and else P/C² − νWm/C over C,
+    where the margin m is 1, or 2 for one class. Its dual is the C form's with ‖β‖₁ ≤ νWC in regression, and
+    else with ‖β‖₁ ≥ νWC, which some β must be able to meet. The bounds are close if the report's β does.
+    """
+    if report.dual is None or report.primal is None:
+        return 0.0, math.inf
+    solved, wanted = report.problem.exact, problem.exact
+    share = Fraction(nu) * sum(map(Fraction, problem.weights.tolist()))  # νW
+    least, most = _multiplier_sum(report)
+    dual, primal, target = Fraction(report.dual), Fraction(report.primal), share * solved.C
+    if problem.model.task == "regression":
+        # D + ε‖β‖₁ is concave and 0 at β = 0, so shrinking β to ‖β‖₁ = νWC loses at most that share of it.
+        shrinkage = target / max(most, target)
+        low = shrinkage * (dual + solved.epsilon * least) - target * wanted.epsilon
+        high = primal + target * (solved.epsilon - wanted.epsilon)
+    else:
+        margin, ratio = 1 if problem.free_b else 2, wanted.C / solved.C
+        squared_norm = 2 * (margin * most - dual)  # as D = m‖β‖₁ − ½‖Σβz‖²
+        # Raising ‖β‖₁ by δ to νWC moves Σβz by at most δ·max‖z‖. The factor 2 covers these roundings.
+        moved = float(max(target - least, 0)) * math.sqrt(problem.diagonal().max())
+        squared_norm += 2 * Fraction(moved * (2 * math.sqrt(squared_norm) + moved))
+        low = ratio * margin * target - ratio**2 * squared_norm / 2
+        high = ratio**2 * primal + ratio * margin * target * (1 - ratio)
+    return max(round_down(low), 0.0), max(round_up(high), 0.0)
+
+
+def _multiplier_sum(report: Report) -> tuple[Fraction, Fraction]:
+    """Bounds on ‖β‖₁ for the β behind the dual bound: the report's, clipped to its box and then balanced."""
+    problem = report.problem
+    assert report.beta is not None
+    beta = np.clip(report.beta, *problem.loss.domain(problem.y, problem.costs))
+    size, imbalance = math.fsum(np.abs(beta)), abs(math.fsum(beta)) if problem.free_b else 0.0
+    # β and each Cₙ are rounded by at most 6u, and so is what balancing moves.
+    radius = Fraction(imbalance + 32 * FLOAT.u * size)
+    return Fraction(size) - radius, Fraction(size) + radius
+
+
+def summed(reports: Sequence[Judged]) -> Judged:
+    """The report on a model of independent parts: their sums, and `optimal` only if each part is."""
+    first = reports[0]
+    if len(reports) == 1:
+        return first
+    rounding = sum(report.rounding or 0 for report in reports)
+    bare = Report(problem=first.problem, verdict=None, reason="", tol=first.tol, rounding=rounding)
+    objective = _total([report.objective for report in reports])
+    optimal_value = _total([report.optimal_value for report in reports])
+    verdict = joint_verdict(report.verdict for report in reports)
+    return _judged(bare, objective, optimal_value, first.optimum, verdict)
+
+
+def _total(ranges: Sequence[Range]) -> Range:
+    lows, highs = zip(*ranges, strict=True)
+    low = math.inf if math.inf in lows else round_down(sum(map(Fraction, lows), Fraction(0)))
+    high = math.inf if math.inf in highs else round_up(sum(map(Fraction, highs), Fraction(0)))
+    return low, high
+
+
+def _judged(
+    report: Report, objective: Range, optimal_value: Range, optimum: Report, verdict: Verdict | None = None
+) -> Judged:
+    low, high = suboptimality(objective, optimal_value)
+    if verdict is None:
+        is_far = low > report.tol
+        verdict = (
+            Verdict.OPTIMAL if high <= report.tol else Verdict.NOT_OPTIMAL if is_far else Verdict.UNDECIDED
+        )
+    findings = {
+        "verdict": verdict,
+        "reason": f"its objective is {excess_text(low, high)} above the optimum",
+        "primal": objective[1] if math.isfinite(objective[1]) else None,
+        "dual": optimal_value[0],
+        "at_fault": "primal" if verdict == Verdict.NOT_OPTIMAL else None,
+        "objective": objective,
+        "optimal_value": optimal_value,
+        "suboptimality": (low, high),
+        "optimum": optimum,
+    }
+    return Judged(**values_of(report) | findings)
+
+
+def suboptimality(objective: Range, optimal_value: Range) -> Range:
+    """Bounds on (objective − optimal value)/optimal value. It is 0 where both are 0."""
+    (least, most), (low, high) = objective, optimal_value
+    return 0.0 if high == math.inf else _excess(least, high, round_down), _excess(most, low, round_up)
+
+
+def _excess(objective: float, optimum: float, rounded: Callable[[Fraction], float]) -> float:
+    if objective <= optimum:
+        return 0.0
+    if optimum == 0 or objective == math.inf:
+        return math.inf
+    excess = Fraction(objective) / Fraction(optimum) - 1
+    return rounded(excess) if excess < 1e300 else 1e299 if rounded is round_down else math.inf
+
+
+def excess_text(low: float, high: float) -> str:
+    """What can stand before "above the optimum": one figure if both bounds round to it, else the two."""
+    if percent(low) == percent(high):
+        return percent(high)
+    least, most = float(lower_text(low, 2)), float(upper_text(high, 2))
+    if high == math.inf:
+        return f"at least {percent(least)}"
+    return f"between {percent(least)} and {percent(most)}" if low else f"at most {percent(most)}"
+
+
+def percent(share: float) -> str:
+    if share == math.inf:
+        return "infinitely far"
+    if 0 < share < 1e-4 or share >= 1e6:
+        return f"{share:.1e}"
+    return f"{100 * share:,.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
