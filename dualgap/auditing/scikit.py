@@ -28,10 +28,10 @@ from dualgap.auditing.result import Audit, audit_fit
 from dualgap.auditing.scikit_linear import linear_fit, ridge_fit
 from dualgap.auditing.scikit_svm import KINDS, svm_fits
 from dualgap.auditing.wrappers import Unwrapped, check_fitted, unwrap
+from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.limits import check_gram_rows
-from dualgap.core.numbers import Array, Matrix, dense, real_array, squared_norms
-from dualgap.core.problem import feature_matrix
+from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.core.report import Report
 from dualgap.core.wording import listing
 

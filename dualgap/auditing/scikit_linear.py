@@ -21,11 +21,12 @@ from dualgap.auditing.fit import (
 from dualgap.auditing.linear import LinearOptions, linear_parts, optimal_hyperplanes
 from dualgap.auditing.matching import with_kept_rows
 from dualgap.auditing.scikit_svm import check_row_count
+from dualgap.core.arrays import feature_matrix
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import Array, Matrix, dense, parameter
-from dualgap.core.problem import feature_matrix, make_problem
+from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
 from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.reports import part_name

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.numbers import LARGEST, Array
+from dualgap.core.limits import LARGEST
+from dualgap.core.numbers import Array
 from dualgap.io.data.dataset import quoted
 
 AGAIN = "restore the model file from a copy, or train again"

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dualgap.core.arrays import check_finite
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
 from dualgap.core.limits import MAX_DEGREE, MAX_ROWS
-from dualgap.core.numbers import Array, Matrix, check_finite
+from dualgap.core.numbers import Array, Matrix
 from dualgap.fitted.pairs import MAX_CLASSES
 from dualgap.io.data.libsvm import pair_matrix
 from dualgap.io.peers.header import Header, damaged, number_text, numbers, split_model
