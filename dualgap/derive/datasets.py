@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
-from dualgap.core.numbers import Array, Number, dense, parameter, real_array
-from dualgap.core.problem import feature_matrix
+from dualgap.core.numbers import Array, Number, dense, parameter
 
 # A whole number between two bounds, both included: from a seeded generator, or from hypothesis.
 Draw: TypeAlias = Callable[[int, int], int]

@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-import dualgap as dg
+from dualgap.api import solving
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Linear
 from dualgap.core.models import CONVEX, PARAMETERS, Model, model_named
@@ -145,7 +145,7 @@ class _AgainstModel(_DualComparison):
     def trial(self, data: Dataset) -> Trial | None:
         if self.task == "one-class":
             data = replace(data, y=np.ones(data.n_samples))
-        reference = dg.solve(model_problem(self.model, data), progress=False)
+        reference = solving.solve(model_problem(self.model, data), progress=False)
         if reference.verdict == "infeasible":
             optimum, allowance = np.inf, 0.0
         elif reference.verdict != "optimal" or reference.primal is None or reference.beta is None:

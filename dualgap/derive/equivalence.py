@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-import dualgap as dg
+from dualgap.api import forms
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import parameter
 from dualgap.core.problem import make_problem
@@ -58,7 +58,7 @@ def _primal(side: Any, role: str, extras: Collection[str]) -> UserFunction:
     model = convex_model(side)
 
     def primal(X: Any, y: Any, **parameters: Any) -> Any:
-        return dg.primal(make_problem(model, X, y, **parameters))
+        return forms.primal(make_problem(model, X, y, **parameters))
 
     function = UserFunction(primal, role)
     function.name, function.open = model.name, {name: name for name in model.parameters}

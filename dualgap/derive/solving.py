@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from dualgap.core.numbers import dense
+from dualgap.solvers.silence import silence
 
 
 class Unsettled(Exception):
@@ -48,9 +49,9 @@ def solve(problem: cp.Problem, solver: Backend) -> OptimalValue:
     # These are the steps of problem.solve(), less its warnings, which only a global filter could silence.
     try:
         data, chain, inverse = problem.get_problem_data(solver.name, ignore_dpp=True, solver_opts={})
-        solution = chain.invert(
-            chain.solve_via_data(problem, data, solver_opts=dict(solver.options)), inverse
-        )
+        with silence():
+            answer = chain.solve_via_data(problem, data, solver_opts=dict(solver.options))
+        solution = chain.invert(answer, inverse)
         if solution.status.removesuffix("_inaccurate") not in (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED):
             raise cp.SolverError(f"its status is {solution.status}")
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from dualgap.api.finishing import check_problem
+from dualgap.api.arguments import check_problem
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.kernels import Linear

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from dualgap.api.reference import reference
+from dualgap.api.plans import reference
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem

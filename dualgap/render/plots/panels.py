@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dualgap.api import problems
-from dualgap.api.reference import reference
+from dualgap.api.plans import reference
 from dualgap.core import losses
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Polynomial

@@ -1,6 +1,6 @@
 """The result of a search over a grid."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -9,25 +9,22 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
 from dualgap.core.errors import InputError
+from dualgap.core.kernels import KERNEL_PARAMETERS
+from dualgap.core.models import PARAMETERS
 from dualgap.core.numbers import Array
 from dualgap.render.plots import canvas
 from dualgap.render.plots.canvas import INK
 
-if TYPE_CHECKING:
-    from dualgap.selection.result import Selection
-
 MOST_WRITTEN = 12  # cells along a side; past that a colour bar gives the values
 
 
-def selection_grid(selection: "Selection", axes: Any = None) -> Array:
+def selection_grid(selection: Any, axes: Any = None) -> Array:
     """The validation error beside #SV/N, over the grid that `select` searched. Returns the two axes.
 
     Columns are the first parameter that varies, and rows the others. Darker is larger. The best cell is
     framed in both, a cell with an uncertified fit has a "?", and one without a model a dash.
     """
-    from dualgap.selection.result import SYMBOLS, Selection
-
-    if not isinstance(selection, Selection):
+    if not hasattr(selection, "cells"):
         raise InputError(f"selection_grid needs the result of select, not {type(selection).__name__}")
     names, cells = selection._varied(), selection.cells
     values = [tuple(float(cell.parameters[name]) for name in names) for cell in cells]
@@ -49,7 +46,7 @@ def selection_grid(selection: "Selection", axes: Any = None) -> Array:
         for axis, settings in ((ax.xaxis, columns), (ax.yaxis, rows)):
             ticks = range(0, len(settings), -(-len(settings) // (8 if axis is ax.xaxis else 16)))
             axis.set_ticks(ticks, [", ".join(f"{value:.3g}" for value in settings[tick]) for tick in ticks])
-        symbols = [SYMBOLS[name] for name in names]
+        symbols = ["λ" if name == "lam" else (PARAMETERS | KERNEL_PARAMETERS)[name].symbol for name in names]
         canvas.label(ax, "".join(symbols[:1]), ", ".join(symbols[1:]), title)
         ax.spines[:].set_visible(False)
     return pair
