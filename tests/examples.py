@@ -4,18 +4,16 @@ from fractions import Fraction
 
 import numpy as np
 
-import dualgap as dg
-from dualgap.core.models import MODELS
+from dualgap.core.kernels import kernel_from_dict
+from dualgap.core.models import MODELS, PARAMETERS
 from dualgap.core.problem import make_problem
 
 SIX_X, SIX_Y = [[0], [3], [4], [6], [7], [10]], [-1, -1, 1, -1, 1, 1]
-KERNELS = {"linear": dg.Linear, "polynomial": dg.Polynomial, "gaussian": dg.Gaussian}
 
 
 def problem_of(case, number=Fraction):
     """The problem of one entry of a file of cases."""
-    settings = dict(case["kernel"])
-    kernel = KERNELS[settings.pop("name")](**settings)
+    kernel = kernel_from_dict(case["kernel"])
     parameters = {name.replace("lambda", "lam"): number(value) for name, value in case["params"].items()}
     return make_problem(case["model"], case["X"], case["y"], kernel=kernel, **parameters)
 
@@ -30,6 +28,5 @@ def random_data(model, seed, N=24, d=3):
 
 
 def random_problem(model, seed, kernel=None, C=1.5, N=24, **settings):
-    if "C" in MODELS[model].parameters:
-        settings["C"] = C
-    return make_problem(model, *random_data(model, seed, N), kernel=kernel, **settings)
+    typical = {name: C if name == "C" else PARAMETERS[name].examples[0] for name in MODELS[model].parameters}
+    return make_problem(model, *random_data(model, seed, N), kernel=kernel, **typical | settings)

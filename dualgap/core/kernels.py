@@ -223,7 +223,12 @@ class Precomputed(Kernel):
         return np.array([self(X[n : n + 1], X[n : n + 1])[0, 0] for n in range(X.shape[0])])
 
 
-KERNELS: dict[str, type[Kernel]] = {kind.name: kind for kind in (Linear, Polynomial, Gaussian)}
+_LIST = (
+    Linear,
+    Polynomial,
+    Gaussian,
+)
+KERNELS: dict[str, type[Kernel]] = {kind.name: kind for kind in _LIST}
 
 
 def kernel_named(name: str) -> type[Kernel]:

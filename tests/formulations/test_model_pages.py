@@ -14,7 +14,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 def test_the_table_lists_the_models():
     rows = [
         f"| [`{name}`]({name}.md) | {model.summary} | "
-        + ("none" if name in ("pla", "pocket") else ", ".join(f"`{form}`" for form in form_names(model)))
+        + (", ".join(f"`{form}`" for form in form_names(model)) if model.has_objective else "none")
         + f" | {'no' if model.loss is None else 'yes'} |"
         for name, model in MODELS.items()
     ]

@@ -11,6 +11,7 @@ from scipy import sparse
 
 import dualgap as dg
 from dualgap.api import verifying
+from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
 from dualgap.core.models import CONVEX, MODELS
 from dualgap.core.problem import Problem, make_problem
 from dualgap.formulations.lookup import form_names
@@ -19,7 +20,9 @@ from tests.examples import random_data, random_problem
 every_model = pytest.mark.parametrize("model", CONVEX)
 with_C = pytest.mark.parametrize("model", [name for name in CONVEX if "C" in MODELS[name].parameters])
 seeds, costs = st.integers(0, 10**6), st.sampled_from([0.03, 0.4, 1, 7, 60])
-kernels = st.sampled_from([dg.Linear(), dg.Polynomial(2, 0.5, 1), dg.Gaussian(0.4)])
+TYPICAL = {name: parameter.examples[0] for name, parameter in KERNEL_PARAMETERS.items()}
+EVERY_KERNEL = [kind(**{name: TYPICAL[name] for name in kind.parameters}) for kind in KERNELS.values()]
+kernels = st.sampled_from(EVERY_KERNEL)
 few = settings(max_examples=5)
 
 
@@ -96,7 +99,7 @@ def test_each_spoiled_answer_is_noticed(model, seed, kernel):
     if problem.model.task != "one-class":
         y = np.array(problem.y)
         y[np.abs(best.beta * y).argmax()] *= -1
-        flipped = make_problem(model, problem.X, y, kernel=kernel, C=None if model == "hard-svm" else 1.5)
+        flipped = make_problem(model, problem.X, y, kernel=kernel, **problem.parameters)
         assert dg.check(flipped, **answer).verdict in ("not-optimal", "infeasible")
 
 
@@ -111,6 +114,20 @@ def test_a_weight_is_a_repeat_and_zero_is_absence(model, route):
     assert weighted.primal == pytest.approx(repeated.primal, rel=2e-9)
     assert not weighted.beta[weights == 0].any()
     np.testing.assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-6)
+
+
+@every_model
+@pytest.mark.parametrize("kernel", EVERY_KERNEL, ids=str)
+def test_every_kernel_is_solved_proved_exactly_and_saved(model, kernel, tmp_path):
+    problem = random_problem(model, 6, kernel, N=10)
+    fast, exact = dg.solve(problem), dg.solve(problem, exact=True)
+    assert fast.verdict == exact.verdict == "optimal"
+    low, high = exact.exact.enclosure
+    assert fast.dual <= high and low <= fast.primal and high - low <= 1e-30 * high
+    dg.save(fast, tmp_path / "model")
+    np.testing.assert_allclose(
+        dg.load(tmp_path / "model").decision_function(problem.X), fast.scores, atol=1e-9
+    )
 
 
 @every_model
