@@ -7,11 +7,9 @@ import numpy as np
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import LimitError
 from dualgap.core.problem import Problem
-from dualgap.solvers import exact
 from dualgap.solvers.methods import Method, methods_for, starting_point
 from dualgap.solvers.plan import Route
 from dualgap.solvers.polish import polish
-from dualgap.solvers.rays import ray_candidates
 from dualgap.solvers.threads import threads_for
 from dualgap.verifier import certify
 
@@ -99,6 +97,8 @@ def dual_ray(route: Route) -> None:
     """Where the loss is a constraint: look for a proof that it cannot be met."""
     if route.settled or not route.problem.loss.hard:
         return
+    from dualgap.solvers.rays import ray_candidates  # loads scipy.optimize
+
     for step, alpha in ray_candidates(route.working, route.beta, route.budget):
         route.judge_ray(f"dual ray: {step}", alpha)
         if route.settled:
@@ -114,6 +114,8 @@ def exact_arithmetic(route: Route) -> None:
         if route.exact:
             route.notes.append("the solve was stopped, so the exact optimum may not have been reached")
         return
+    from dualgap.solvers import exact  # loads FLINT
+
     route.budget.progress("exact arithmetic", math.nan)
     found = exact.pivot(problem, route.beta, route.budget) if problem.loss.quadratic_dual else None
     if isinstance(found, exact.Unbounded):

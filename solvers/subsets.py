@@ -5,7 +5,6 @@ from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
-from scipy.optimize import nnls
 
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
@@ -82,6 +81,8 @@ class SubsetSearch:
 
     def _bound_by_hulls(self, kept: Array) -> tuple[Array, bool]:
         """The margins of the w between the hulls' nearest points, and whether float64 was enough for them."""
+        from scipy.optimize import nnls  # slow to load, and every solve imports this file
+
         y, Z = self.y, self.Z
         if np.ptp(y[kept]) == 0:
             return y * y[kept][0], True

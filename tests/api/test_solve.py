@@ -213,12 +213,12 @@ def test_threads_and_processes_give_the_serial_result():
             np.testing.assert_array_equal([report.beta for report in pool.map(dg.solve, problems)], serial)
 
 
-def test_the_fast_route_loads_no_cvxpy():
+def test_the_fast_route_loads_no_slow_library():
     script = """
 import sys, dualgap as dg
 for kernel in (dg.Linear(), dg.Gaussian()):
     assert dg.solve(dg.soft_svm([[0], [1], [2], [3]], [0, 1, 0, 1], kernel=kernel)).verdict == "optimal"
-assert "cvxpy" not in sys.modules
+assert not {"cvxpy", "flint", "scipy.optimize"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
