@@ -129,10 +129,10 @@ def _pair_name(report: Report) -> str:
 def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
     own, report = result.parts[place]
     title = _pair_name(report)
-    if hasattr(result, "_fit"):
-        audited = result._fit.parts[place]
-        title = audited.name or title
-        if features is not None and audited.bias is not None:
+    if hasattr(result, "_part_names"):  # an audit
+        name, has_constant = result._part_names()[place]
+        title = name or title
+        if features is not None and has_constant:
             features = [*features, "constant"]
     if features is not None and len(features) != report.problem.n_features:
         features = None  # a pipeline has made other columns of them
