@@ -108,6 +108,33 @@ def test_a_precomputed_kernel(tools, tmp_path, capsys):
     assert "0:serial" in refusal(capsys, "audit", tmp_path / "best", plain, "-C", 1)
 
 
+@pytest.mark.parametrize("flags", ["", "--nu 0.5", "-C 1", "-C 3"])
+def test_a_one_class_file_that_happens_to_have_rho_1(tools, tmp_path, capsys, flags):
+    # At ν = ½ the multipliers are 1, 1 and, for x = 1, ½ in all: w = 1, and the margin is at x = 1.
+    data = write(tmp_path / "train", [[0.25], [0.25], [1.0], [1.0], [3.0]], np.ones(5))
+    model = tools.train("svm", "-s 2 -t 0 -n 0.5 -e 1e-9", data)
+    assert "rho 1\n" in model.read_text()
+    report = audited(capsys, model, data, *flags.split())
+    assert (report["verdict"], report["C"]) == ("optimal", 2)
+    assert report["primal"] == pytest.approx(2**2 / 2 + 2 * (1.5 + 1.5))
+
+
+def test_our_own_one_class_file_still_asks_for_its_C(tmp_path, capsys):
+    data, model = training_file(tmp_path, 2), tmp_path / "model"
+    run(capsys, "fit", data, "--model", "one-class", "--kernel", "rbf", "-C", 0.3, "--save-libsvm", model)
+    assert "pass -C" in refusal(capsys, "audit", model, data)
+    assert "wrong C" in refusal(capsys, "audit", model, data, "-C", 3)
+
+
+def test_a_last_column_of_zeros_which_liblinear_never_saw(packages, tmp_path, capsys):
+    X, y = blobs()
+    model = packages.train("liblinear", "-s 0 -B 1 -e 1e-9", write(tmp_path / "train", X, y))
+    np.savetxt(tmp_path / "table.csv", np.column_stack([X, np.zeros(60), y]), delimiter=",")
+    assert audited(capsys, model, tmp_path / "table.csv", "-C", 1)["verdict"] == "optimal"
+    np.savetxt(tmp_path / "table.csv", np.column_stack([X, np.ones(60), y]), delimiter=",")
+    assert "it has 3 features" in refusal(capsys, "audit", model, tmp_path / "table.csv", "-C", 1)
+
+
 def test_what_only_newer_versions_write(packages, tmp_path, capsys):
     X, y = blobs()
     data = write(tmp_path / "train", X * [1, 0, 1] + [5, 0, 0], y)

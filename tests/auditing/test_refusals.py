@@ -30,6 +30,7 @@ def refused(message, *arguments):
     [
         (SVC(kernel="sigmoid"), 2, "sigmoid kernel is not positive semidefinite"),
         (KernelRidge(kernel="sigmoid"), 2, "sigmoid kernel"),
+        (SVC(C=np.inf, kernel="linear", max_iter=5), 2, "hard margin has no optimum"),
         (SVC(kernel="poly", coef0=-2), 2, "not positive semidefinite"),
         (LinearSVC(penalty="l1"), 2, "L1"),
         (LogisticRegression(C=np.inf), 2, "no penalty"),
@@ -77,9 +78,25 @@ def test_other_data_for_a_model_with_support_vectors():
     refused("kernel matrix", SVC(kernel="precomputed").fit(rbf_kernel(X), y), rbf_kernel(X / 3), y)
 
 
+def test_a_kernel_that_is_only_conditionally_definite():
+    model = KernelRidge(kernel="additive_chi2").fit(np.abs(X), y)
+    refused("additive_chi2 kernel is not positive semidefinite", model, np.abs(X), y)
+
+
+def test_too_many_rows_for_a_callable_are_refused_before_it_is_called():
+    model = SVC(kernel=rbf_kernel).fit(X, y).set_params(kernel=pytest.fail)
+    with pytest.raises(dg.LimitError, match="20,001 rows"):
+        dg.audit(model, np.zeros((20_001, 3)), np.zeros(20_001))
+
+
+def test_one_small_column_that_differs_is_noticed():
+    rows = X * [1e6, 1, 0.1]
+    refused("X_fit_", KernelRidge(kernel="rbf").fit(rows, y), rows * [1, 1, 2], y)
+
+
 @pytest.mark.parametrize("model", [SVR(), NuSVR(), KernelRidge(kernel="rbf")])
 def test_other_targets(model):
-    refused("not trained on this data", model.fit(X, TARGETS), X, -TARGETS)
+    refused("probably not trained on this data", model.fit(X, TARGETS), X, -TARGETS)
 
 
 @pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.7), SVR(), NuSVR(), OneClassSVM(), KernelRidge()])
@@ -111,7 +128,7 @@ def test_other_wrong_parameters():
 )
 def test_a_linear_model_holds_no_rows_but_its_solver_would_not_have_stopped_here(model):
     model.fit(X, y)
-    refused("not trained on this data", model, X, 1 - y)
+    refused("probably not trained on this data", model, X, 1 - y)
     for other in [(X[:30], y[:30], None), (X, y, counts()), (scale(X), y, None)]:
         report = dg.audit(model, *other)
         assert "other-data" in causes(report) and not report.harmless

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.decomposition import PCA
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -142,6 +143,63 @@ def test_kernel_ridge(kernel):
     report = dg.audit(spoiled, X, y, weights)
     assert report.verdict == "not-optimal" and report.changed_predictions > 0
     np.testing.assert_allclose(report.repaired.predict(X), model.predict(X), atol=1e-5)
+
+
+def bump(a, b, width):
+    return np.exp(-np.abs(a - b).sum() / width)
+
+
+@pytest.mark.parametrize("kind", [KernelRidge, estimators.KernelRidge])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kernel": "chi2", "gamma": 0.5},
+        {"kernel": "cosine"},
+        {"kernel": "polynomial", "degree": 2.0, "coef0": 0},
+        {"kernel": "rbf", "gamma": 0},
+        {"kernel": "precomputed"},
+        {"kernel": bump, "kernel_params": {"width": 2}},
+        {"kernel": Matern()},
+    ],
+    ids=lambda settings: str(settings["kernel"])[:12],
+)
+def test_every_other_kernel_of_kernel_ridge(kind, settings):
+    X, y = curve(rows=30)
+    X = rbf_kernel(X) if settings["kernel"] == "precomputed" else np.abs(X)
+    model = kind(alpha=2, **settings).fit(X, y)
+    report = dg.audit(model, X, y)
+    # With β = (y − f)/λ, the objective ½βᵀKβ + ‖y − f‖²/(2λ) is ½yᵀβ.
+    assert report.verdict == "optimal" and report.primal == pytest.approx(y @ model.dual_coef_ / 2, rel=1e-9)
+
+
+@pytest.mark.parametrize("settings", [{"gamma": 0.0}, {"kernel": "poly", "degree": 0}])
+def test_a_constant_kernel(settings):
+    X, y = blobs(rows=45)
+    report = dg.audit(SVC(**settings).fit(X, y), X, y)
+    assert report.dual == pytest.approx(2 * 22)  # w = 0, and each row of the smaller class costs 2
+    assert dg.audit(report.repaired, X, y).verdict == "optimal"
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_a_rounded_copy_of_the_rows_is_judged_with_the_model_s_own_vectors(form):
+    X, y = blobs()
+    model = SVC().fit(form(X), y)
+    report = dg.audit(model, form(X.astype(np.float32)), y)
+    assert abs(report.problem.X[model.support_] - model.support_vectors_).max() == 0
+    assert "its own are used" in report.notes[0]
+
+
+def test_only_proved_digits_are_printed():
+    X, y = blobs()
+    report = dg.audit(SVC().fit(X, y), X, y)
+    optimum = str(report).splitlines()[1].partition("optimum ")[2]
+    assert {f"{end:.{len(optimum) - 1}g}" for end in report.optimal_value} == {optimum}
+
+
+def test_our_estimators_drop_a_class_without_weight():
+    X, y = blobs(3)
+    assert dg.audit(estimators.SVC().fit(X, y, sample_weight=y), X, y, y).verdict == "optimal"
+    assert dg.audit(estimators.SVC(class_weight={1: 0}).fit(X, y), X, y).verdict == "optimal"
 
 
 def test_precomputed_and_callable_kernels():
