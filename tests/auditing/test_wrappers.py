@@ -154,7 +154,7 @@ def test_a_step_that_cannot_be_fitted_again_is_named_only_if_the_model_does_not_
 def test_steps_that_transform_as_they_trained_still_show_other_data():
     X, y = blobs()
     model = make_pipeline(StandardScaler(copy=False), PCA(2), SVC()).fit(X.copy(), y)
-    assert dg.audit(model, X, y).notes == () and (X == blobs()[0]).all()
+    assert dg.audit(model, X, y).notes == () and (blobs()[0] == X).all()
     with pytest.raises(dg.InputError, match="was not trained on this data"):
         dg.audit(model, X + 1, y)
     with pytest.raises(dg.InputError, match="cannot transform X in the step 'standardscaler'"):

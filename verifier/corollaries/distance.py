@@ -1,7 +1,8 @@
 """How far a model is above the optimum. Only its w and b are judged; the dual point may be anyone's."""
 
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
@@ -113,7 +114,7 @@ def nu_bounds(report: Report, problem: Problem, nu: float) -> Range:
         squared_norm += 2 * Fraction(moved * (2 * math.sqrt(squared_norm) + moved))
         low = ratio * margin * target - ratio**2 * squared_norm / 2
         high = ratio**2 * primal + ratio * margin * target * (1 - ratio)
-    return max(round_down(low), 0.0), max(round_up(high), 0.0)
+    return _outward(low, high)
 
 
 def _multiplier_sum(report: Report) -> tuple[Fraction, Fraction]:
@@ -141,21 +142,18 @@ def summed(reports: Sequence[Judged]) -> Judged:
 
 
 def _total(ranges: Sequence[Range]) -> Range:
-    lows, highs = zip(*ranges, strict=True)
-    low = math.inf if math.inf in lows else round_down(sum(map(Fraction, lows), Fraction(0)))
-    high = math.inf if math.inf in highs else round_up(sum(map(Fraction, highs), Fraction(0)))
-    return low, high
+    low, high = (
+        math.inf if math.inf in ends else sum(map(Fraction, ends)) for ends in zip(*ranges, strict=True)
+    )
+    return _outward(low, high)
 
 
 def _judged(
     report: Report, objective: Range, optimal_value: Range, optimum: Report, verdict: Verdict | None = None
 ) -> Judged:
-    low, high = suboptimality(objective, optimal_value)
+    (low, high), tol = suboptimality(objective, optimal_value), report.tol
     if verdict is None:
-        is_far = low > report.tol
-        verdict = (
-            Verdict.OPTIMAL if high <= report.tol else Verdict.NOT_OPTIMAL if is_far else Verdict.UNDECIDED
-        )
+        verdict = Verdict.OPTIMAL if high <= tol else Verdict.NOT_OPTIMAL if low > tol else Verdict.UNDECIDED
     findings = {
         "verdict": verdict,
         "reason": f"its objective is {excess_text(low, high)} above the optimum",
@@ -173,16 +171,20 @@ def _judged(
 def suboptimality(objective: Range, optimal_value: Range) -> Range:
     """Bounds on (objective − optimal value)/optimal value. It is 0 where both are 0."""
     (least, most), (low, high) = objective, optimal_value
-    return 0.0 if high == math.inf else _excess(least, high, round_down), _excess(most, low, round_up)
+    return _outward(_excess(least, high), _excess(most, low))
 
 
-def _excess(objective: float, optimum: float, rounded: Callable[[Fraction], float]) -> float:
-    if objective <= optimum:
-        return 0.0
-    if optimum == 0 or objective == math.inf:
+def _excess(objective: float, optimum: float) -> Fraction | float:
+    if objective == math.inf or objective > optimum == 0:
         return math.inf
-    excess = Fraction(objective) / Fraction(optimum) - 1
-    return rounded(excess) if excess < 1e300 else 1e299 if rounded is round_down else math.inf
+    return Fraction(objective) / Fraction(optimum) - 1 if objective > optimum else 0
+
+
+def _outward(low: Fraction | float, high: Fraction | float) -> Range:
+    """Exact or infinite bounds as floats, with 0 for what is negative."""
+    least = math.inf if low == math.inf else round_down(Fraction(min(max(low, 0), sys.float_info.max)))
+    most = math.inf if high > sys.float_info.max else round_up(Fraction(max(high, 0)))
+    return least, most
 
 
 def excess_text(low: float, high: float) -> str:
