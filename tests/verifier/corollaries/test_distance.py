@@ -210,8 +210,8 @@ def test_multipliers_that_miss_nu_are_paid_for():
     # β = ∓2 has D + ε‖β‖₁ = 8, and must shrink by half.
     report = stated(TUBE.with_parameters(epsilon=0.25), [-2.0, 2.0], dual=7.0)
     assert nu_bounds(report, TUBE, 0.25) == pytest.approx((8 / 2 - 2 * 0.5, 9 + 2 * (0.25 - 0.5)))
-    # ‖Σβz‖² = 4 and ‖β‖₁ is 1/8 short of νWC = 9/8. With ‖z‖ = 2, that adds 2·¼·(2·2 + ¼) to it.
-    wide = dg.soft_svm([[-2.0], [2.0]], Y, C=1)
+    # ‖Σβz‖² = 4 and ‖β‖₁ is 1/8 short of νWC = 9/8. With ‖z‖ ≤ 2, that adds 2·¼·(2·2 + ¼) to it.
+    wide = dg.soft_svm([[-1.0], [2.0]], Y, C=1)
     report, wanted = stated(wide, [-0.5, 0.5], dual=-1.0), wide.with_parameters(C=0.25)
     assert nu_bounds(report, wanted, 9 / 16)[0] == pytest.approx(9 / 32 - (4 + 17 / 8) / 32)
 
