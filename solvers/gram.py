@@ -21,10 +21,6 @@ SIDE = 512  # of the squares in which a kernel's own function is called
 PIVOTS = 96  # drawn at a time for the low-rank factor
 
 
-def stored(problem: Problem) -> Array | None:
-    return getattr(problem.kernel, "matrix", None)  # SHIM
-
-
 class Columns(Protocol):
     """Some columns of K, ready to be computed."""
 
@@ -52,7 +48,7 @@ class Gram:
         tiled: "TiledKernel | None" = None,
     ) -> None:
         self.problem, self.budget, self.team, self.tiled = problem, budget or Budget(), team or Team(), tiled
-        self.size, self.matrix = problem.n_samples, stored(problem) if matrix is None else matrix
+        self.size, self.matrix = problem.n_samples, problem.kernel.stored if matrix is None else matrix
         if self.matrix is not None:  # one type, whatever was given, so that the loops are compiled once
             self.matrix = frozen(np.ascontiguousarray(self.matrix, dtype=float).view())
             self.diagonal = self.matrix.diagonal()

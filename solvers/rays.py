@@ -13,7 +13,6 @@ from dualgap.core.numbers import Array, Matrix
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.exact import MAX_FREE, Unbounded, pivot
-from dualgap.solvers.gram import stored
 from dualgap.verifier.exact_scores import exact_features, exact_gram, rational_matrix
 
 MAX_ROWS = 1500  # of a kernel problem that the search looks at: any inseparable part of the data will do
@@ -41,7 +40,7 @@ def _spread(problem: Problem, rows: Array, values: Array) -> Array:
 
 
 def _twins(problem: Problem) -> Array | None:
-    points: Matrix = problem.X if stored(problem) is None else stored(problem)
+    points: Matrix = problem.X if problem.kernel.stored is None else problem.kernel.stored
     if sparse.issparse(points):
         points = points.copy()
         points.eliminate_zeros()

@@ -7,7 +7,7 @@ import numpy as np
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.gram import SIDE, Gram, stored
+from dualgap.solvers.gram import SIDE, Gram
 from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.systems import Operator, System, low_rank_inverse
 from dualgap.solvers.newton.task import is_parabola
@@ -21,7 +21,7 @@ class KernelSpace(FeatureSpace):
         self.size = N = problem.n_samples
         most = 4000 if is_parabola(problem.loss) else 1500  # a parabola needs only one factorisation
         self.direct_limit = min(most, max(64, int((budget.memory / 16) ** 0.5)))
-        matrix = stored(problem) if matrix is None else matrix
+        matrix = problem.kernel.stored if matrix is None else matrix
         if matrix is None and self.direct_limit >= N:
             matrix = problem.gram()
         # A product is dear where K must be computed again, so the preconditioner then gets a larger share.
