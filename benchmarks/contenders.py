@@ -120,8 +120,7 @@ def measure(name: str, contender: str, folders: Folders, judged: bool) -> Run:
 
 def matrix_rates() -> dict[str, tuple[float, float]]:
     """GFLOPS in each precision: numpy's matrix product, and the solver's Gaussian kernel sums at d = 784."""
-    from dualgap.solvers.compiled.kernel_forms import kernel_form
-    from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+    from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
     from dualgap.solvers.gram import Gram
     from dualgap.solvers.threads import Team
 

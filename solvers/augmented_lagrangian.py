@@ -9,14 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.steps import Iterate, Response, newton_steps
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.newton.steps import Response, newton_steps
+from dualgap.solvers.newton.task import Best, Iterate, LinearTask
 
 NAME = "augmented Lagrangian"
 
 
-def rounded_response(task: Task[LinearSpace], centre: Array, sigma: Array) -> Response:
+def rounded_response(task: LinearTask, centre: Array, sigma: Array) -> Response:
     qp, (below, above) = task.qp, task.loss.kinks(task.y)
 
     def response(f: Array) -> tuple[Array, Array]:
@@ -31,7 +30,7 @@ def rounded_response(task: Task[LinearSpace], centre: Array, sigma: Array) -> Re
 
 
 def proximal_step(
-    task: Task[LinearSpace], point: Iterate, sigma: Array, steps: int, share: float
+    task: LinearTask, point: Iterate, sigma: Array, steps: int, share: float
 ) -> tuple[Iterate, int]:
     """Solve one smooth problem, until Newton's step is worth less than a share of the move in β."""
     centre = point.beta
@@ -44,7 +43,7 @@ def proximal_step(
     return point._replace(beta=beta), taken
 
 
-def solve_proximally(task: Task[LinearSpace], best: Best, tol: float, point: Iterate) -> Iterator[None]:
+def solve_proximally(task: LinearTask, best: Best, tol: float, point: Iterate) -> Iterator[None]:
     """Improve `best` from a point, and pause whenever it is worth verifying."""
     space = task.space
     sigma = 10 / np.maximum(space.diagonal, 1e-3 * space.diagonal.mean())

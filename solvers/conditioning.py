@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
-from dualgap.core.numbers import Array, squared_norms
+from dualgap.core.numbers import Array, Matrix, squared_norms
 from dualgap.core.problem import Exact, Problem
 
 
@@ -63,6 +63,19 @@ def conditioned(problem: Problem) -> Conditioned:
     settings = {**problem.exact.settings, "epsilon": problem.exact.epsilon / Fraction(unit)}
     exact = Exact(C, settings)
     return Conditioned(replace(problem, X=X, y=y, kernel=kernel, exact=exact), centre, length, offset, unit)
+
+
+def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
+    """A CSR array on the columns that it uses, or on the first if it uses none; and those columns."""
+    if X.shape[1] > X.nnz:
+        columns, indices = np.unique(X.indices, return_inverse=True)
+    else:  # counting is quicker than sorting
+        is_used = np.bincount(X.indices, minlength=X.shape[1]) > 0
+        columns = np.flatnonzero(is_used)
+        indices = X.indices if is_used.all() else (np.cumsum(is_used) - 1)[X.indices]
+    columns = columns if len(columns) else np.zeros(1, dtype=int)
+    parts = X.data, indices.astype(X.indices.dtype, copy=False), X.indptr
+    return sparse.csr_array(parts, shape=(X.shape[0], len(columns))), columns
 
 
 def _power_of_two(size: float) -> float:

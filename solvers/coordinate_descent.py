@@ -4,13 +4,13 @@ A free b is the multiplier of Σβ = 0. Within a sweep it acts as one more const
 it has gained from one sweep to the next: the method of multipliers.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.solvers.compiled import compiled, refuse_if_interpreted
-from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.steps import Iterate
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.newton.task import Best, Iterate, LinearTask
 
 NAME = "coordinate descent"
 OVERSHOOT = 1.7  # any multiple of the best step below 2 gains; this one about halves a slow run
@@ -18,18 +18,9 @@ SWEEPS = 10  # between two looks at the gap
 
 
 @compiled
-def _sweep(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    order: Array,
-    table: Array,
-    beta: Array,
-    w: Array,
-    b: float,
-    rho: float,
-) -> float:
+def _sweep(X: Any, order: Array, table: Array, beta: Array, w: Array, b: float, rho: float) -> float:
     """Maximise over each βₙ in turn, in place, and return the new b. A dense X has no `indices`."""
+    data, indices, indptr = X
     excess = beta.sum()
     for n in order:
         values, columns = data[indptr[n] : indptr[n + 1]], indices[indptr[n] : indptr[n + 1]]
@@ -56,7 +47,7 @@ def _sweep(
     return b + rho * excess
 
 
-def ascend(task: Task[LinearSpace], best: Best, goal: float, beta: Array, b: float) -> Iterate:
+def ascend(task: LinearTask, best: Best, goal: float, beta: Array, b: float) -> Iterate:
     """Sweep until the gap meets the goal, or falls so slowly that Newton's method will be faster."""
     refuse_if_interpreted(len(beta))
     space, low, high, (below, above) = task.space, task.qp.lower, task.qp.upper, task.loss.kinks(task.y)
@@ -74,7 +65,7 @@ def ascend(task: Task[LinearSpace], best: Best, goal: float, beta: Array, b: flo
     for _ in range(300):
         for _ in range(SWEEPS):
             space.budget.check()
-            b = _sweep(*arrays, rng.permutation(active), table, beta, w, float(b), rho)
+            b = _sweep(arrays, rng.permutation(active), table, beta, w, float(b), rho)
         f = space.scores(w) + b
         best.offer_primal(w.copy(), b, f)
         best.offer_dual(task.qp.feasible(beta))

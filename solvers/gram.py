@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,21 +13,12 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.threads import Team, one_blas_thread
 
 if TYPE_CHECKING:
-    from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+    from dualgap.solvers.compiled.tiled_kernel import Panels, TiledKernel
 
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 
 SIDE = 512  # of the squares in which a kernel's own function is called
 PIVOTS = 96  # drawn at a time for the low-rank factor
-
-
-class Columns(Protocol):
-    """Some columns of K, ready to be computed."""
-
-    indices: Array  # the columns, and perhaps some padding
-
-    def compute(self, rows: Array, weights: Array, slots: Array = ..., kept: Array = ...) -> Array:
-        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
 
 
 class Gram:
@@ -141,13 +132,13 @@ class Gram:
             return True
         return columns == self.size and self.memory > 0 and self.cached_rows < len(self._cache[1])
 
-    def _columns(self, columns: Array) -> Columns:
+    def _columns(self, columns: Array) -> "Panels | _KernelColumns":
         if self.tiled:
             return self.tiled.columns(columns, self.team)
         return _KernelColumns(self.problem, columns, self.team)
 
     @cached_property
-    def _all_columns(self) -> Columns:
+    def _all_columns(self) -> "Panels | _KernelColumns":
         return self._columns(np.arange(self.size))
 
     @cached_property
@@ -183,7 +174,7 @@ class Gram:
 
 
 class _KernelColumns:
-    """`Columns` by the kernel's own function, which is all that a kernel needs to have."""
+    """Some columns of K by the kernel's own function, which is all that a kernel needs to have."""
 
     def __init__(self, problem: Problem, columns: Array, team: Team) -> None:
         self.problem, self.indices, self.team = problem, columns, team
@@ -191,6 +182,7 @@ class _KernelColumns:
     def compute(
         self, rows: Array, weights: Array, slots: Array | None = None, kept: Array | None = None
     ) -> Array:
+        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
         sums = np.zeros(len(self.indices))
 
         @one_blas_thread()  # the team has the cores

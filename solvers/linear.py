@@ -11,12 +11,17 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import augmented_lagrangian, newton
 from dualgap.solvers.budget import Budget, Halt
-from dualgap.solvers.interior_point import direct, screening
+from dualgap.solvers.interior_point import central_path, screening
 from dualgap.solvers.interior_point.crossover import cross_over
 from dualgap.solvers.interior_point.sharpen import fit_residuals, sharpen
-from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.steps import Iterate
-from dualgap.solvers.newton.task import Best, Task, linear_task, proposals, starting_points
+from dualgap.solvers.newton.task import (
+    Best,
+    Iterate,
+    LinearTask,
+    linear_task,
+    proposals,
+    starting_points,
+)
 
 
 def candidates(
@@ -35,7 +40,7 @@ def _steps(
     problem: Problem, tol: float, budget: Budget, start: Candidate | None
 ) -> Iterator[tuple[str, Best]]:
     task = linear_task(problem, budget)
-    best, name = Best(task), direct.NAME
+    best, name = Best(task), central_path.NAME
     with suppress(Halt):
         below, above = task.loss.kinks(task.y)
         if problem.free_b and below.max() <= above.min():  # some b alone costs nothing
@@ -51,7 +56,7 @@ def _steps(
     yield "interior point on the residuals", best
 
 
-def _warm_point(task: Task[LinearSpace], best: Best, w: Array, beta: Array) -> Iterate:
+def _warm_point(task: LinearTask, best: Best, w: Array, beta: Array) -> Iterate:
     """w and β, with the b that suits the rows that were free."""
     f, b = task.space.scores(w), task.intercept
     if task.space.free_b:
@@ -63,11 +68,11 @@ def _warm_point(task: Task[LinearSpace], best: Best, w: Array, beta: Array) -> I
 
 
 def _route(
-    task: Task[LinearSpace], best: Best, tol: float, w: Array | None, beta: Array | None
+    task: LinearTask, best: Best, tol: float, w: Array | None, beta: Array | None
 ) -> Iterator[tuple[str, bool]]:
     """The name of each method as it starts, and again, with True, when `best` is worth verifying."""
     space, N = task.space, len(task.y)
-    point = Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))
+    point = task.origin()
     best.offer_primal(point.w, point.b, point.f)
     if w is not None:
         point = _warm_point(task, best, w, point.beta if beta is None else task.qp.feasible(beta))
@@ -91,10 +96,10 @@ def _route(
         if cross_over(task, exact, point.w, point.b, point.beta, free, tol) and exact.gap <= tol / 10:
             best.absorb(exact, tol)
             yield "active set from the warm start", True
-    yield direct.NAME, False
+    yield central_path.NAME, False
     if 3 * screening.working_size(task) <= N:
         pauses = screening.solve_screened(task, best, tol, point)
     else:
-        pauses = direct.solve_directly(task, best, tol)
+        pauses = central_path.solve_directly(task, best, tol)
     for _ in pauses:
-        yield direct.NAME, True
+        yield central_path.NAME, True

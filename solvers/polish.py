@@ -111,7 +111,7 @@ def polish(problem: Problem, beta: Array, budget: Budget | None = None) -> Candi
 
 
 class _Polish:
-    """Minimises −D over a face, drops the multipliers that near a bound, and frees those that violate."""
+    """Minimises −D over a face, drops the multipliers that meet a bound, and frees those that violate."""
 
     def __init__(self, problem: Problem, beta: Array) -> None:
         self.problem, self.balanced = problem, problem.free_b

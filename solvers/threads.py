@@ -44,6 +44,11 @@ def threads_for(problem: Problem) -> AbstractContextManager[None]:
     return one_blas_thread() if _has_short_steps(problem) else nullcontext()
 
 
+def threads_to_factorise(order: int) -> AbstractContextManager[None]:
+    """LAPACK's threads meet hundreds of times in one factorisation, so only a huge one gains from them."""
+    return one_blas_thread() if 128 <= order < 3000 else nullcontext()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The setting is the process's, so the first solve to enter makes it and the last to leave undoes it."""

@@ -1,8 +1,8 @@
 """What the compiled inner loops share. Importing it loads numba.
 
-`compiled` is the one way in which a loop is compiled. `tiled_kernel` computes the values of the
-`kernel_forms` by the loops of `tiles`, which run on the SIMD values of `lanes`. Only `numba_internals` uses
-numba's private names. Of the rest of solvers/, it may import only `threads`.
+`compiled` is the one way in which a loop is compiled. `tiled_kernel` computes kernel values by the loops of
+`tiles`, which run on the SIMD values of `lanes`. Only `numba_internals` uses numba's private names. Of the
+rest of solvers/, it may import only `threads` and `conditioning`.
 """
 
 from collections.abc import Callable

@@ -8,7 +8,6 @@ Where Σβ = 0, a constant is added to K. That changes no step, and makes K defi
 """
 
 import math
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,12 @@ from dualgap.solvers.compiled import compiled
 from dualgap.solvers.compiled.tiles import add_rows
 from dualgap.solvers.decomposition.smo import offsets
 from dualgap.solvers.decomposition.subproblem import Subproblem
-from dualgap.solvers.threads import one_blas_thread
+from dualgap.solvers.threads import threads_to_factorise
 
 RUNNING, SOLVED, STUCK, FULL = range(4)
 DEPENDENT = 1e-11  # a squared pivot below this share of the diagonal keeps a row out of the first basis
 JITTER = 1e-15  # the least squared pivot, as a share of the diagonal
 SPARE = 128  # rows that may enter before the factor is made anew
-ONE_THREAD = range(128, 3000)  # LAPACK's threads spin as they wait, so they serve only larger blocks
 
 
 class ActiveSet:
@@ -44,9 +42,7 @@ class ActiveSet:
 
     def run(self, goal: float, largest_term: float, steps: int) -> int:
         """Take up to `steps` steps, but stop if one adds more than `largest_term` to a score's terms."""
-        part, qp = self.part, self.part.qp
-        point = (part.beta, part.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced)
-        factor = (self.R, self.basis, self.sides, self.shift)
+        point, factor = self.part.arrays(), (self.R, self.basis, self.sides, self.shift)
         self.size, status = _steps(self.K, point, factor, self.size, goal, largest_term, steps)
         if status == FULL:
             self._factor()
@@ -72,7 +68,7 @@ class ActiveSet:
 
 def _factorise(R: Array) -> bool:
     """Replace a matrix's upper triangle by its Cholesky factor. False if it is not positive definite."""
-    with one_blas_thread() if len(R) in ONE_THREAD else nullcontext():
+    with threads_to_factorise(len(R)):
         return lapack.dpotrf(R.T, lower=True, overwrite_a=True, clean=False)[1] == 0
 
 

@@ -23,10 +23,7 @@ def block_of(part: Subproblem, gram: Gram) -> Array:
 
 
 def run_smo(K: Array, part: Subproblem, goal: float, steps: int) -> bool:
-    qp, precision = part.qp, float(np.finfo(K.dtype).eps)
-    return smo(
-        K, part.beta, part.residual, qp.lower, qp.upper, qp.epsilon, qp.balanced, goal, precision, steps
-    )
+    return smo(K, part.arrays(), goal, float(np.finfo(K.dtype).eps), steps)
 
 
 def solve_block(part: Subproblem, gram: Gram, goal: float, largest_term: float, budget: Budget) -> None:

@@ -13,8 +13,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.compiled import refuse_if_interpreted
-from dualgap.solvers.compiled.kernel_forms import kernel_form
-from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
 from dualgap.solvers.decomposition.active_set import RUNNING, ActiveSet
 from dualgap.solvers.decomposition.block import block_of, run_smo
 from dualgap.solvers.decomposition.solver import LARGEST_TERM, WHOLE_ROWS, candidates

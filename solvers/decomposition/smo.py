@@ -4,6 +4,8 @@ Each search for a maximum is a maximum of integers that hold a float in their hi
 their low bits, because that vectorises and an argmax does not.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dualgap.core.numbers import Array
@@ -33,19 +35,9 @@ def _stop(beta: float, bound: float) -> float:
 
 
 @compiled
-def smo(
-    K: Array,
-    beta: Array,
-    residual: Array,
-    lower: Array,
-    upper: Array,
-    epsilon: float,
-    balanced: bool,
-    goal: float,
-    precision: float,
-    steps: int,
-) -> bool:
+def smo(K: Array, point: Any, goal: float, precision: float, steps: int) -> bool:
     """Improve β and its residual in place. True if the violation fell to `goal` within `steps` steps."""
+    beta, residual, lower, upper, epsilon, balanced = point
     m = len(beta)
     right, left, diagonal = np.empty(m), np.empty(m), np.empty(m)
     for n in range(m):

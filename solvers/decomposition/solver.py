@@ -13,8 +13,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.compiled import refuse_if_interpreted
-from dualgap.solvers.compiled.kernel_forms import kernel_form
-from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
 from dualgap.solvers.decomposition.block import solve_block
 from dualgap.solvers.decomposition.low_rank import low_rank_start
 from dualgap.solvers.decomposition.smo import INDEX
@@ -157,7 +156,7 @@ class _Decomposition:
             error = max(error, self.noise(coarse, whole))
 
     def finish(self, near: Subproblem, tol: float) -> None:
-        """Solve the rows whose residuals are good to float64, by blocks that hold all of its free rows."""
+        """Solve the rows whose residuals are good to float64, by blocks that hold all the free ones."""
         sums, N = self.fine.sums(near.rows), len(near.rows)
         patience, gain = Patience(5 + 4 * N // WORKING_SET), 0.0
         while (optimality := near.optimality()).violation > (goal := self.goal(near, tol)):

@@ -31,6 +31,10 @@ class Subproblem:
         """From Kβ on these rows."""
         self.residual = self.qp.target - self.qp.ridge * self.beta - products
 
+    def arrays(self) -> tuple[Array, Array, Array, Array, float, bool]:
+        """As the compiled loops take it."""
+        return self.beta, self.residual, self.qp.lower, self.qp.upper, self.qp.epsilon, self.qp.balanced
+
     def free(self) -> Array:
         return self.qp.is_free(self.beta)
 

@@ -7,17 +7,19 @@ digits cancel on unscaled data.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.newton.linear_space import LinearSpace
+from dualgap.solvers.interior_point.crossover import cross_over
 from dualgap.solvers.newton.systems import NewtonStep, System
-from dualgap.solvers.newton.task import Task
+from dualgap.solvers.newton.task import Best, LinearTask
 
 MAX_STEPS = 200
 VAST = 1e14  # in units of the α that moves a score by 1 through the weakest column
+NAME = "interior point"
 
 
 class InteriorPoint(NamedTuple):
@@ -32,7 +34,7 @@ class InteriorPoint(NamedTuple):
     distance: Array  # α, and U − α
     trend: Array  # the relative change of `distance` in a step that aims straight at the optimum
 
-    def rounded(self, task: Task[LinearSpace]) -> tuple[Array, Array]:
+    def rounded(self, task: LinearTask) -> tuple[Array, Array]:
         """β with each multiplier at the bound that it is heading for, and the rows left free.
 
         Of a pair whose product falls to 0, the trend of one tends to −1 and the other's to 0, whatever
@@ -45,7 +47,7 @@ class InteriorPoint(NamedTuple):
         return beta, ~settled.all(axis=0)
 
 
-def _caps(task: Task[LinearSpace]) -> Array:
+def _caps(task: LinearTask) -> Array:
     """U for each kink and row."""
     qp = task.qp
     if task.loss.hard:  # it has none, and a row that heads for one shows inseparable data
@@ -53,14 +55,14 @@ def _caps(task: Task[LinearSpace]) -> Array:
     return np.array([qp.upper, -qp.lower] if task.loss.two_sided else [qp.upper - qp.lower])
 
 
-def interior_points(task: Task[LinearSpace]) -> Iterator[InteriorPoint]:
+def interior_points(task: LinearTask) -> Iterator[InteriorPoint]:
     """The iterates, until the numbers give out."""
     space, y = task.space, task.y
     signs = np.array([[1.0], [-1.0]]) if task.loss.two_sided else y[None]
     level = signs * y - task.loss.epsilon
     distance, partner = _first_pairs(task, level - signs * task.intercept)
     sense = np.array([[[1.0]], [[-1.0]]])  # how each distance moves with α
-    w, b, f = np.zeros(space.size), task.intercept, np.full(len(y), task.intercept)
+    w, b, f, *_ = task.origin()
 
     def by_row(values: Array) -> Array:
         return values[0] if len(values) == 1 else values[0] + values[1]
@@ -101,7 +103,7 @@ def interior_points(task: Task[LinearSpace]) -> Iterator[InteriorPoint]:
             beta = np.clip(tracked, beta - blur, beta + blur)
 
 
-def _first_pairs(task: Task[LinearSpace], shortfall: Array) -> tuple[Array, Array]:
+def _first_pairs(task: LinearTask, shortfall: Array) -> tuple[Array, Array]:
     """The middle of each box, unless C is so large that it can hardly be reached.
 
     The hard margin is a hinge with a vast C here, so that inseparable data has an optimum to stop at.
@@ -114,3 +116,67 @@ def _first_pairs(task: Task[LinearSpace], shortfall: Array) -> tuple[Array, Arra
     alpha = np.minimum(caps / 2, vast * (1e-12 if task.loss.hard else 1))
     distance = np.array([alpha, caps - alpha])
     return distance, (np.maximum([-shortfall, shortfall], 0) + scale) * (alpha / distance)
+
+
+class _Stall:
+    """Tells when more steps are of no use."""
+
+    def __init__(self) -> None:
+        self.complementarity, self.size, self.dual = np.inf, 0.0, 0.0
+        self.idle = self.dual_idle = 0
+
+    def __call__(self, complementarity: float, size: float, best: Best) -> bool:
+        self.idle, self.dual_idle = self.idle + 1, self.dual_idle + 1
+        if size > 1.1 * self.size or complementarity < 0.9 * self.complementarity:
+            self.complementarity, self.size, self.idle = complementarity, max(self.size, size), 0
+        if best.dual >= 1.2 * self.dual:
+            self.dual, self.dual_idle = best.dual, 0
+        if best.primal < np.inf:
+            return self.idle == 15
+        # Nothing separates the classes yet. If nothing can, the dual grows until C or rounding stops it.
+        return self.idle == 15 or self.dual_idle == 8
+
+
+def _best_multiple(task: LinearTask, beta: Array) -> Array:
+    combined = task.space.combine(beta)
+    return beta * min(np.abs(beta).sum() / (combined @ combined), 1e100)
+
+
+def solve_directly(task: LinearTask, best: Best, tol: float, shown: float | None = None) -> Iterator[None]:
+    """Improve `best`, and pause whenever it is worth verifying.
+
+    A caller with a larger task gives the gap to be `shown` as progress.
+    """
+    yield from _follow(task, task, best, tol, shown)
+    # Where the rows can be fitted exactly, a C that is never reached only costs digits.
+    modest = 1e6 * np.abs(task.y).mean() / task.space.diagonal.mean()
+    if not task.loss.hard and best.gap > tol and task.C.max() > 100 * modest > 0:
+        yield from _follow(replace(task, C=np.minimum(task.C, modest)), task, best, tol, shown)
+
+
+def _follow(
+    guide: LinearTask, task: LinearTask, best: Best, tol: float, shown: float | None
+) -> Iterator[None]:
+    """Follow the central path of the guide, and cross over to the task as its end comes near."""
+    goal, attempt, stalled = tol / 10, 1e-4, _Stall()
+    exact = Best(task)  # of the points with exact roles
+    largest_target = np.abs(task.y - task.intercept).max()
+    for point in interior_points(guide):
+        best.offer_primal(point.w, point.b, point.f)
+        size = np.abs(point.beta).sum()
+        left = point.complementarity / min(best.primal, size * largest_target)
+        if task.loss.hard:
+            best.offer_dual(_best_multiple(task, task.qp.feasible(point.beta)))
+        elif left < 1e-2 or task.space.entries > 10_000:
+            best.offer_dual(task.qp.feasible(point.beta))
+        task.space.budget.progress(NAME, best.gap if shown is None else shown)
+        if best.primal < np.inf and left < attempt:
+            attempt = left / 10
+            settled = cross_over(task, exact, point.w, point.b, *point.rounded(task), tol)
+            best.absorb(exact, goal)
+            if exact.gap <= goal and (settled or left < 1e-14):
+                yield
+                goal = exact.gap / 10
+        if left < 1e-18 or stalled(point.complementarity, size, best):
+            break
+    best.absorb(exact, tol / 2)

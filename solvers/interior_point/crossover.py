@@ -9,7 +9,7 @@ from scipy.linalg import blas
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.solvers.budget import Halt
 from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.newton.task import Best, LinearTask
 
 # From the free rows' distances to their margins, w − Σ βₙxₙ and Σβ, to the Δw, Δb and Δβ that end all three.
 Correction = Callable[[Array, Array, float], tuple[Array, float, Array]]
@@ -18,7 +18,7 @@ SVD_WORK = 2e8  # rows × columns × the lesser of them
 
 
 def cross_over(
-    task: Task[LinearSpace], best: Best, w: Array, b: float, beta: Array, free: Array, tol: float
+    task: LinearTask, best: Best, w: Array, b: float, beta: Array, free: Array, tol: float
 ) -> bool:
     """Solve with these roles, mend those that prove wrong, and repeat while that helps.
 
@@ -71,7 +71,7 @@ def cross_over(
 
 
 def _onto_margins(
-    task: Task[LinearSpace],
+    task: LinearTask,
     X: Matrix,
     correct: Correction,
     rows: Array,
@@ -93,7 +93,7 @@ def _onto_margins(
     return w + dw, b + db
 
 
-def _correction(task: Task[LinearSpace], X: Matrix) -> Correction:
+def _correction(task: LinearTask, X: Matrix) -> Correction:
     if X.shape[0] * X.shape[1] * min(X.shape) <= SVD_WORK and X.shape[0] * X.shape[1] <= 2**23:
         return least_norm(dense(X), task.space.free_b)
     space = LinearSpace(X, task.space.free_b, task.space.budget)

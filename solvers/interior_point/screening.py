@@ -13,17 +13,16 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, dense
 from dualgap.solvers.augmented_lagrangian import proximal_step
-from dualgap.solvers.interior_point.direct import NAME, solve_directly
+from dualgap.solvers.interior_point.central_path import NAME, solve_directly
 from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.steps import Iterate
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.newton.task import Best, Iterate, LinearTask
 
 
-def working_size(task: Task[LinearSpace]) -> int:
+def working_size(task: LinearTask) -> int:
     return int(2.5 * task.space.size + 8 * len(task.y) ** 0.5)
 
 
-def _rough_point(task: Task[LinearSpace], best: Best, point: Iterate) -> Iterate:
+def _rough_point(task: LinearTask, best: Best, point: Iterate) -> Iterate:
     """A few steps on the loss with its kinks rounded, ever less, until few rows lie on the rounded part."""
     space = task.space
     if task.loss.hard:
@@ -43,7 +42,7 @@ def _rough_point(task: Task[LinearSpace], best: Best, point: Iterate) -> Iterate
     return point
 
 
-def _sides(task: Task[LinearSpace], f: Array) -> tuple[Array, Array]:
+def _sides(task: LinearTask, f: Array) -> tuple[Array, Array]:
     """The sign of βₙ that each score calls for, and its distance from the nearest kink."""
     below, above = task.loss.kinks(task.y)
     return (f < below) * 1.0 - (f > above), np.minimum(np.abs(f - below), np.abs(f - above))
@@ -53,7 +52,7 @@ def _smallest(values: Array, count: int) -> Array:
     return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
 
 
-def _reduced(task: Task[LinearSpace], rows: Array, groups: list[Array]) -> Task[LinearSpace]:
+def _reduced(task: LinearTask, rows: Array, groups: list[Array]) -> LinearTask:
     """The task on these rows, and on one more for each group, which is a vector of costs."""
     space = task.space
     X, y, C = space.X[rows], task.y[rows], task.C[rows]
@@ -73,7 +72,7 @@ def _reduced(task: Task[LinearSpace], rows: Array, groups: list[Array]) -> Task[
     return replace(task, space=small, y=y, C=C)
 
 
-def solve_screened(task: Task[LinearSpace], best: Best, tol: float, point: Iterate) -> Iterator[None]:
+def solve_screened(task: LinearTask, best: Best, tol: float, point: Iterate) -> Iterator[None]:
     """Improve `best`, and pause whenever it is worth verifying."""
     N, size = len(task.y), working_size(task)
     f = _rough_point(task, best, point).f

@@ -8,10 +8,10 @@ import numpy as np
 from dualgap.core.numbers import Array, dense, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Halt
+from dualgap.solvers.interior_point.central_path import solve_directly
 from dualgap.solvers.interior_point.crossover import least_norm
-from dualgap.solvers.interior_point.direct import solve_directly
 from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.task import Best, Task
+from dualgap.solvers.newton.task import Best, LinearTask
 
 MAX_ENTRIES = 200_000
 
@@ -20,17 +20,16 @@ def _is_worth_it(problem: Problem, best: Best) -> bool:
     return problem.n_samples * problem.n_features <= MAX_ENTRIES and best.gap < 0.1
 
 
-def _distances(problem: Problem, task: Task[LinearSpace], rows: Array, beta: Array, w: Array) -> Array:
+def _distances(problem: Problem, task: LinearTask, rows: Array, beta: Array, w: Array) -> Array:
     """How far these rows are from their margins, up to a free b: exact, and rounded only at the end."""
     given = problem.exact
     X = fractions(dense(problem.X[rows])) if given.X is None else given.X[rows]
-    X = X if task.columns is None else X[:, task.columns]
     y = fractions(problem.y[rows]) if given.y is None else given.y[rows]
-    distance = y - np.sign(beta[rows]).astype(int).astype(object) * given.epsilon - X @ w
+    distance = y - np.sign(beta[rows]).astype(int).astype(object) * given.epsilon - X[:, task.columns] @ w
     return (distance - (distance[0] if problem.free_b else int(task.intercept))).astype(float)
 
 
-def sharpen(problem: Problem, task: Task[LinearSpace], best: Best) -> None:
+def sharpen(problem: Problem, task: LinearTask, best: Best) -> None:
     """Refine w in fractions, against the free rows' exact distances from their margins."""
     rows = np.flatnonzero(task.qp.is_free(best.beta))
     if not len(rows) or not _is_worth_it(problem, best):
@@ -44,7 +43,7 @@ def sharpen(problem: Problem, task: Task[LinearSpace], best: Best) -> None:
     best.w = w
 
 
-def fit_residuals(problem: Problem, task: Task[LinearSpace], best: Best, tol: float) -> None:
+def fit_residuals(problem: Problem, task: LinearTask, best: Best, tol: float) -> None:
     """Where the targets are linear up to rounding, that rounding decides the roles: solve again for it.
 
     In w + δ the objective is that of the residuals, plus wᵀδ. Two more rows, at ±w and with targets that

@@ -11,11 +11,8 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.newton.kernel_space import KernelSpace
-from dualgap.solvers.newton.sharpen import sharpened
-from dualgap.solvers.newton.spaces import FeatureSpace
-from dualgap.solvers.newton.steps import minimise
-from dualgap.solvers.newton.task import Best, Task, linear_task, make_task, proposals, starting_points
+from dualgap.solvers.newton.steps import minimise, sharpened
+from dualgap.solvers.newton.task import Best, kernel_task, linear_task, proposals, starting_points
 
 
 def candidates(
@@ -27,11 +24,7 @@ def candidates(
     """
 
     def steps() -> Iterator[tuple[str, Best]]:
-        task: Task[FeatureSpace]
-        if problem.is_linear:
-            task = linear_task(problem, budget)
-        else:
-            task = make_task(problem, KernelSpace(problem, budget, gram))
+        task = linear_task(problem, budget) if problem.is_linear else kernel_task(problem, budget, gram)
         best = Best(task)
         yield from minimise(task, best, tol, *starting_points(task, start))
         if not problem.is_linear:

@@ -8,13 +8,14 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.gram import SIDE, Gram
-from dualgap.solvers.newton.spaces import FeatureSpace
-from dualgap.solvers.newton.systems import Operator, System, low_rank_inverse
-from dualgap.solvers.newton.task import is_parabola
+from dualgap.solvers.newton.spaces import FeatureSpace, is_parabola
+from dualgap.solvers.newton.systems import Operator, low_rank_inverse
 
 
 class KernelSpace(FeatureSpace):
     """It shares the budget's memory between the values of K and a preconditioner."""
+
+    explicit = False
 
     def __init__(self, problem: Problem, budget: Budget, matrix: Array | None = None) -> None:
         self.costs, self.budget, self.free_b = problem.costs, budget, problem.free_b
@@ -40,9 +41,6 @@ class KernelSpace(FeatureSpace):
 
     def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
         return v.dot(self.scores(w) if scores is None else scores)
-
-    def system(self, h: Array) -> System:
-        return self.row_system(h)
 
     def block(self, rows: Array) -> Array:
         return self.gram.entries(rows, rows)

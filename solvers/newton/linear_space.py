@@ -7,6 +7,7 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.solvers.budget import Budget
+from dualgap.solvers.conditioning import without_empty_columns
 from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.systems import (
     BLOCK,
@@ -24,25 +25,14 @@ from dualgap.solvers.newton.systems import (
 HEAVY_COLUMNS = 512  # the most that a preconditioner treats exactly
 
 
-def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
-    """X without its empty columns, centred where b absorbs that, and the columns kept (None for all)."""
-    columns = None
+def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | slice]:
+    """X without its empty columns, centred where b absorbs that, and the columns kept."""
+    columns: Array | slice = slice(None)
     if sparse.issparse(X):
-        if X.shape[1] > X.nnz:
-            columns, indices, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
-        else:
-            counts = np.bincount(X.indices, minlength=X.shape[1])
-            if not counts.all():
-                columns, indices = np.flatnonzero(counts), (np.cumsum(counts > 0) - 1)[X.indices]
-                counts = counts[columns]
-        if columns is not None:
-            if not len(columns):
-                return np.zeros((X.shape[0], 1)), np.zeros(1, dtype=int)
-            X = sparse.csr_array(
-                (X.data, indices.astype(X.indices.dtype), X.indptr), shape=(X.shape[0], len(columns))
-            )
+        X, columns = without_empty_columns(X)
         if X.shape[0] * X.shape[1] > max(BLOCK // 8, 2 * X.nnz):
-            if free_b and (full := counts == X.shape[0]).any():  # only these can be far from the origin
+            full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+            if free_b and full.any():  # only these can be far from the origin
                 centre = np.where(full, X.sum(axis=0) / X.shape[0], 0)
                 X = sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), shape=X.shape)
             return X, columns
@@ -57,6 +47,8 @@ def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | None]:
 
 class LinearSpace(FeatureSpace):
     """The rows of X, dense or sparse."""
+
+    explicit = True
 
     def __init__(self, X: Matrix, free_b: bool, budget: Budget) -> None:
         self.X, self.Xt, self.free_b, self.budget = X, X.T, free_b, budget

@@ -1,9 +1,11 @@
 """Where w lives, and how a step is solved for there. This file has the part that every kernel shares."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
+from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.newton.systems import (
@@ -20,42 +22,43 @@ from dualgap.solvers.newton.systems import (
 RowSolver = Callable[[Array, float, float], tuple[Array, float]]
 
 
-class FeatureSpace:
+def is_parabola(loss: Loss) -> bool:
+    """Whether Newton's quadratic model of the loss is exact."""
+    return loss.degree == 2 and loss.two_sided and not loss.epsilon
+
+
+class FeatureSpace(Protocol):
     """The feature space of a problem, seen through products with its rows."""
 
     budget: Budget
     free_b: bool
     diagonal: Array  # Kₙₙ
     size: int  # the length of w
-    accuracy = 1e-2  # the share of a step's decrement that conjugate gradients may leave
+    explicit: bool  # whether w is a vector of features; else it holds the coefficients of the rows
+    accuracy: float = 1e-2  # the share of a step's gain that conjugate gradients may leave
     direct_limit: int  # the largest matrix that is factorised
 
     def scores(self, w: Array) -> Array:
         """wᵀzₙ for each row."""
-        raise NotImplementedError
 
     def combine(self, beta: Array) -> Array:
         """Σ βₙzₙ."""
-        raise NotImplementedError
 
     def inner(self, v: Array, w: Array, scores: Array | None = None) -> float:
         """vᵀw. The `scores` of w, if they are at hand, may save a product."""
-        raise NotImplementedError
 
     def system(self, h: Array) -> System:
-        raise NotImplementedError
+        """The step for these curvatures."""
+        return self.row_system(h)
 
     def block(self, rows: Array) -> Array:
         """A new copy of K on these rows and columns."""
-        raise NotImplementedError
 
     def operators(self, rows: Array, h: Array) -> tuple[Operator, Operator]:
         """The product with K on these rows, and an approximate inverse of I + √H K √H."""
-        raise NotImplementedError
 
     def product_cost(self, rows: int) -> float:
         """The time of one product with K on that many rows, in matrix-product flops."""
-        raise NotImplementedError
 
     def fits(self, order: int) -> bool:
         """Whether the memory allows a factorisation of this order."""
@@ -77,8 +80,8 @@ class FeatureSpace:
             drift = self.combine(beta + change) - w
             shift = self.scores(drift)
             scaled = (q - change)[rows] / root
-            decrement = (self.inner(drift, drift, shift) + scaled @ scaled) / 2
-            z, db = solve(scaled - root * shift[rows], -(beta + change).sum(), decrement)
+            gap = (self.inner(drift, drift, shift) + scaled @ scaled) / 2
+            z, db = solve(scaled - root * shift[rows], -(beta + change).sum(), gap)
             change[rows] += root * z
             dw = drift + self.combine(np.where(flat, change - q, change))
             return NewtonStep(dw, db, self.scores(dw) + db, change)
@@ -87,7 +90,7 @@ class FeatureSpace:
 
     def _direct(self, rows: Array, root: Array) -> RowSolver:
         if not len(rows):
-            return lambda rhs, total, decrement: (rhs, 0.0)
+            return lambda rhs, total, gap: (rhs, 0.0)
 
         def build() -> Array:
             matrix = self.block(rows)
@@ -99,7 +102,7 @@ class FeatureSpace:
         divide = inverse(cholesky(build))
         across = divide(root)
 
-        def solve(rhs: Array, total: float, decrement: float) -> tuple[Array, float]:
+        def solve(rhs: Array, total: float, gap: float) -> tuple[Array, float]:
             z = divide(rhs)
             db = (root @ z - total) / (root @ across) if self.free_b else 0.0
             return z - db * across, db
@@ -113,25 +116,23 @@ class FeatureSpace:
         def apply(z: Array) -> Array:
             return z + root * product(root * z)
 
-        def solve(rhs: Array, total: float, decrement: float) -> tuple[Array, float]:
+        def solve(rhs: Array, total: float, gap: float) -> tuple[Array, float]:
             first = np.zeros(len(rows))
             if self.free_b and total:
                 first = precondition(root)
                 first *= total / (root @ first)
                 image = apply(first)
-                decrement, rhs = decrement + float(first @ (image / 2 - rhs)), rhs - image
+                gap, rhs = gap + float(first @ (image / 2 - rhs)), rhs - image
 
-            # ½‖residual‖² is the duality gap of the step's own quadratic model, and decrement − fall bounds
+            # ½‖residual‖² is the duality gap of the step's own quadratic model, and gap − fall bounds
             # what that model can gain.
             def enough(residual: Array, fall: float) -> bool:
-                return bool(
-                    residual @ residual / 2 <= self.accuracy * max(decrement - fall, 1e-14 * decrement)
-                )
+                return bool(residual @ residual / 2 <= self.accuracy * max(gap - fall, 1e-14 * gap))
 
             z, db, done = conjugate_gradients(apply, precondition, rhs, enough, limit, self.budget, normal)
             if not done and self.fits(len(rows)):
                 self.direct_limit = len(rows)
-                z, db = self._direct(rows, root)(rhs, 0.0, decrement)
+                z, db = self._direct(rows, root)(rhs, 0.0, gap)
             return first + z, db
 
         return solve

@@ -2,27 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.core.numbers import Array
+from dualgap.core.numbers import Array, fractions
+from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Halt
-from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.spaces import FeatureSpace
-from dualgap.solvers.newton.task import Best, Task, is_parabola
+from dualgap.solvers.newton.spaces import FeatureSpace, is_parabola
+from dualgap.solvers.newton.task import Best, Iterate, NewtonTask
+from dualgap.verifier import certify
+from dualgap.verifier.evidence import MAX_EXACT_WORK, work
 
 Response = Callable[[Array], tuple[Array, Array]]  # from the scores to β = −φ′(f) and h = φ″(f)
 MAX_STEPS = 500
-
-
-class Iterate(NamedTuple):
-    w: Array
-    b: float
-    f: Array
-    beta: Array  # the dual point that the last step's quadratic model proposed
-    decrement: float = np.inf  # twice what that model expected the step to gain
 
 
 def line_search(
@@ -61,9 +55,9 @@ def best_intercept(response: Response, point: Iterate) -> Iterate:
 
 def newton_steps(space: FeatureSpace, response: Response, point: Iterate) -> Iterator[Iterate]:
     """The iterates from a point. A factorisation is kept for as long as the curvatures stay the same."""
-    last_h, explicit = None, isinstance(space, LinearSpace)
+    last_h = None
     # A step beyond 2 would enlarge the part of an expansion that a singular K hides.
-    longest = np.inf if explicit else 1.9
+    longest = np.inf if space.explicit else 1.9
     while True:
         space.budget.check()
         stationary, h = response(point.f)
@@ -75,7 +69,7 @@ def newton_steps(space: FeatureSpace, response: Response, point: Iterate) -> Ite
             system, last_h = space.system(h), h
         assert system is not None
         w, b, f, beta, _ = point
-        if not explicit:
+        if not space.explicit:
             beta = w
         step = system(w, beta, stationary - beta)
         scores = step.f - step.b
@@ -88,19 +82,19 @@ def newton_steps(space: FeatureSpace, response: Response, point: Iterate) -> Ite
         yield point
 
 
-def loss_response(task: Task[FeatureSpace], C: Array) -> Response:
+def loss_response(task: NewtonTask, C: Array) -> Response:
     y, loss = task.y, task.loss
     return lambda f: (0 - C * loss.derivative(y, f), C * loss.curvature(y, f))
 
 
-def _first_point(task: Task[FeatureSpace], best: Best, w: Array | None, beta: Array | None) -> Iterate:
+def _first_point(task: NewtonTask, best: Best, w: Array | None, beta: Array | None) -> Iterate:
     """The better of the origin and the warm start."""
     space, N, response = task.space, len(task.y), loss_response(task, task.C)
-    points = [Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))]
+    points = [task.origin()]
     best.offer_primal(points[0].w, points[0].b, points[0].f)
     if w is None:
         return points[0]
-    if space.free_b and not isinstance(space, LinearSpace):
+    if space.free_b and not space.explicit:
         w = w - np.abs(w) * (w.sum() / (np.abs(w).sum() or 1))
     points.append(Iterate(w, task.intercept, space.scores(w) + task.intercept, np.zeros(N)))
     if beta is not None:
@@ -111,13 +105,13 @@ def _first_point(task: Task[FeatureSpace], best: Best, w: Array | None, beta: Ar
     return points[int(warm < cold)]
 
 
-def _one_class_left(task: Task[FeatureSpace]) -> bool:
+def _one_class_left(task: NewtonTask) -> bool:
     return task.space.free_b and not task.loss.two_sided and np.ptp(task.y) == 0
 
 
-def _approach(task: Task[FeatureSpace], best: Best, point: Iterate, goal: float) -> Iterate:
+def _approach(task: NewtonTask, best: Best, point: Iterate, goal: float) -> Iterate:
     """Reach a large C through smaller ones, since Newton's model of the loss holds only near an optimum."""
-    space, explicit = task.space, isinstance(task.space, LinearSpace)
+    space, explicit = task.space, task.space.explicit
     if task.loss.two_sided or (explicit and not task.loss.quadratic_dual):
         return point
     share = (1e6 if explicit else 1e3) / (task.C.mean() * space.diagonal.mean())
@@ -140,7 +134,7 @@ def _approach(task: Task[FeatureSpace], best: Best, point: Iterate, goal: float)
 
 
 def minimise(
-    task: Task[FeatureSpace], best: Best, tol: float, w: Array | None, beta: Array | None
+    task: NewtonTask, best: Best, tol: float, w: Array | None, beta: Array | None
 ) -> Iterator[tuple[str, Best]]:
     """Newton's method on a smooth loss, from w and β if they are given."""
     space = task.space
@@ -155,11 +149,8 @@ def minimise(
         for point in islice(newton_steps(space, loss_response(task, task.C), point), MAX_STEPS):  # noqa: B020
             value = best.offer_pair(point.w, point.b, point.f, task.qp.feasible(point.beta))
             if quadratic:
-                name = (
-                    "Cholesky"
-                    if min(space.size, len(task.y)) <= space.direct_limit
-                    else "conjugate gradients"
-                )
+                is_direct = min(space.size, len(task.y)) <= space.direct_limit
+                name = "Cholesky" if is_direct else "conjugate gradients"
             space.budget.progress(name, best.gap)
             # The model of a quadratic is exact, so its next step may as well be the last.
             useful = 0.0 if quadratic else max(best.gap, 1e-6)
@@ -172,3 +163,30 @@ def minimise(
             if idle >= 5 or best.gap < 1e-15:
                 break
     yield name, best
+
+
+def sharpened(problem: Problem, task: NewtonTask, best: Best, tol: float) -> Iterator[tuple[str, Best]]:
+    """Newton steps in float64 that add up in fractions, each from the verifier's exact scores."""
+    trial = best.candidate(problem)
+    if work(problem, trial) > MAX_EXACT_WORK:
+        return
+    response = loss_response(replace(task, y=problem.y), task.C)
+    w, record, idle = fractions(best.w), np.inf, 0
+    for _ in range(12):
+        task.space.budget.check()
+        report = certify(problem, replace(trial, coefficients=w), tol, own=True)
+        if report.scores is None or report.relative_gap is None or trial.beta is None:
+            return
+        if report.relative_gap < record:
+            if record < np.inf or report.relative_gap <= tol:
+                best.w, best.beta = w, trial.beta
+                yield "Newton in fractions", best
+            record, idle = report.relative_gap, 0
+        elif (idle := idle + 1) == 2:
+            return
+        (stationary, h), rounded = response(report.scores), w.astype(float)
+        step = task.space.system(h)(rounded, rounded, stationary - rounded)
+        if not np.isfinite(step.w).all():
+            return
+        w = w + fractions(step.w)
+        trial = replace(trial, beta=task.qp.feasible(np.where(h > 0, rounded + step.w, stationary)))

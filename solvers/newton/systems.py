@@ -19,6 +19,7 @@ from scipy.linalg import blas, lapack
 
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.threads import threads_to_factorise
 
 Operator = Callable[[Array], Array]
 BLOCK = 2**19  # entries of X that are made dense at a time
@@ -36,16 +37,9 @@ class System(Protocol):
 
 
 def _try_cholesky(matrix: Array, overwrite: bool) -> Array | None:
-    if 64 < len(matrix) < 2000:
-        try:
-            factor = np.linalg.cholesky(matrix).T
-        except np.linalg.LinAlgError:
-            return None
-    else:
+    with threads_to_factorise(len(matrix)):
         factor, failed = lapack.dpotrf(matrix.T, overwrite_a=overwrite, clean=False)
-        if failed:
-            return None
-    return factor if np.isfinite(factor.trace()) else None
+    return factor if not failed and np.isfinite(factor.trace()) else None
 
 
 def cholesky(build: Callable[[], Array]) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +12,29 @@ from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.newton.kernel_space import KernelSpace
 from dualgap.solvers.newton.linear_space import LinearSpace, used_columns
 from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.qp import DualQP, offset
 
-S = TypeVar("S", bound=FeatureSpace, covariant=True)
-T = TypeVar("T", bound=FeatureSpace)
+
+class Iterate(NamedTuple):
+    w: Array
+    b: float
+    f: Array
+    beta: Array  # the dual point that the last step's quadratic model proposed
+    decrement: float = np.inf  # twice what that model expected the step to gain
 
 
 @dataclass(frozen=True, eq=False)
-class Task(Generic[S]):
+class NewtonTask:
     """Rows, targets, costs and a loss. Its values are float estimates: only the verifier's are bounds."""
 
-    space: S
+    space: FeatureSpace
     y: Array
     C: Array
     loss: Loss
-    intercept: float = 0.0  # b where it is fixed, else 0
-    columns: Array | None = None  # the problem's columns that w has, where it has not all
+    intercept: float  # b where it is fixed, else 0
 
     @cached_property
     def qp(self) -> DualQP:
@@ -50,35 +55,59 @@ class Task(Generic[S]):
         drift = w - self.space.combine(beta)
         return abs(brackets.sum()) + abs(self.space.inner(drift, drift)) / 2
 
+    def origin(self) -> Iterate:
+        """w = 0 and β = 0."""
+        N = len(self.y)
+        return Iterate(np.zeros(self.space.size), self.intercept, np.full(N, self.intercept), np.zeros(N))
 
-def is_parabola(loss: Loss) -> bool:
-    """Whether Newton's quadratic model of the loss is exact."""
-    return loss.degree == 2 and loss.two_sided and not loss.epsilon
+    def primal_start(self, start: Candidate) -> Array | None:
+        """The w that a warm start names outright."""
+        return None
+
+    def candidate(self, problem: Problem, w: Array, beta: Array) -> Candidate:
+        """b is left to the verifier, which takes the best one for the data as it was given."""
+        same = w.dtype == float and np.array_equal(w, beta)
+        return Candidate(beta=beta, coefficients=None if same else w)
 
 
-def make_task(problem: Problem, space: T, columns: Array | None = None) -> Task[T]:
-    y = problem.y - offset(problem) if problem.free_b else problem.y
-    return Task(space, y, problem.costs, problem.loss, float(problem.model.intercept or 0), columns)
+@dataclass(frozen=True, eq=False)
+class LinearTask(NewtonTask):
+    space: LinearSpace
+    columns: Array | slice  # those of the problem that w has
+
+    def primal_start(self, start: Candidate) -> Array | None:
+        return None if start.w is None else start.w[self.columns]
+
+    def candidate(self, problem: Problem, w: Array, beta: Array) -> Candidate:
+        full = np.zeros(problem.n_features, dtype=w.dtype)
+        full[self.columns] = w
+        return Candidate(beta=beta, w=full)
 
 
-def linear_task(problem: Problem, budget: Budget) -> Task[LinearSpace]:
+def kernel_task(problem: Problem, budget: Budget, gram: Array | None) -> NewtonTask:
+    return NewtonTask(KernelSpace(problem, budget, gram), *_objective(problem))
+
+
+def linear_task(problem: Problem, budget: Budget) -> LinearTask:
     X, columns = used_columns(problem.X, problem.free_b)
-    return make_task(problem, LinearSpace(X, problem.free_b, budget), columns)
+    return LinearTask(LinearSpace(X, problem.free_b, budget), *_objective(problem), columns)
 
 
-def starting_points(task: Task[FeatureSpace], start: Candidate | None) -> tuple[Array | None, Array | None]:
+def _objective(problem: Problem) -> tuple[Array, Array, Loss, float]:
+    y = problem.y - offset(problem) if problem.free_b else problem.y
+    return y, problem.costs, problem.loss, float(problem.model.intercept or 0)
+
+
+def starting_points(task: NewtonTask, start: Candidate | None) -> tuple[Array | None, Array | None]:
     """The w and β of a warm start, each None where it is missing or of no use."""
 
-    def usable(values: Array | None, kept: Array | None = None) -> Array | None:
-        if values is None:
-            return None
-        values = np.asarray(values if kept is None else values[kept], dtype=float)
-        return values if np.isfinite(values).all() else None
+    def usable(values: Array | None) -> Array | None:
+        floats = None if values is None else np.asarray(values, dtype=float)
+        return floats if floats is not None and np.isfinite(floats).all() else None
 
     if start is None:
         return None, None
-    w = usable(start.w, task.columns) if isinstance(task.space, LinearSpace) else None
-    beta, coefficients = usable(start.beta), usable(start.coefficients)
+    w, beta, coefficients = usable(task.primal_start(start)), usable(start.beta), usable(start.coefficients)
     if w is None and (terms := beta if coefficients is None else coefficients) is not None:
         w = usable(task.space.combine(terms))
     return w, beta
@@ -87,9 +116,9 @@ def starting_points(task: Task[FeatureSpace], start: Candidate | None) -> tuple[
 class Best:
     """The lowest primal point and the highest dual point so far; they need not come from the same step."""
 
-    def __init__(self, task: Task[FeatureSpace]) -> None:
+    def __init__(self, task: NewtonTask) -> None:
         self.task, self.primal, self.dual, self.paired = task, np.inf, 0.0, False
-        self.w, self.b, self.beta = np.zeros(task.space.size), task.intercept, np.zeros(len(task.y))
+        self.w, self.b, _, self.beta, _ = task.origin()
 
     @property
     def gap(self) -> float:
@@ -142,15 +171,7 @@ class Best:
             self.beta, self.dual = other.beta, other.dual
 
     def candidate(self, problem: Problem) -> Candidate:
-        """b is left to the verifier, which takes the best one for the data as it was given."""
-        if not isinstance(self.task.space, LinearSpace):
-            same = self.w.dtype == float and np.array_equal(self.w, self.beta)
-            return Candidate(beta=self.beta, coefficients=None if same else self.w)
-        if self.task.columns is None:
-            return Candidate(beta=self.beta, w=self.w)
-        w = np.zeros(problem.n_features, dtype=self.w.dtype)
-        w[self.task.columns] = self.w
-        return Candidate(beta=self.beta, w=w)
+        return self.task.candidate(problem, self.w, self.beta)
 
 
 def proposals(problem: Problem, steps: Iterator[tuple[str, Best]]) -> Iterator[tuple[str, Candidate]]:

@@ -8,8 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import dualgap as dg
 from dualgap.solvers.compiled import tiles
-from dualgap.solvers.compiled.kernel_forms import kernel_form
-from dualgap.solvers.compiled.tiled_kernel import TiledKernel
+from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
 from dualgap.solvers.decomposition.active_set import _factorise
 from dualgap.solvers.gram import Gram
 from dualgap.solvers.threads import Team

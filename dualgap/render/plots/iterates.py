@@ -17,9 +17,8 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.interior_point.central_path import interior_points
-from dualgap.solvers.newton.linear_space import LinearSpace
-from dualgap.solvers.newton.steps import Iterate, loss_response, newton_steps
-from dualgap.solvers.newton.task import Best, Task, linear_task
+from dualgap.solvers.newton.steps import loss_response, newton_steps
+from dualgap.solvers.newton.task import Best, Iterate, LinearTask, linear_task
 from dualgap.verifier import certify
 
 MAX_WORK = 1_500**3  # the operations of one step
@@ -78,9 +77,8 @@ def _with_features(problem: Problem) -> tuple[Problem, Array | None]:
 Steps = Iterator[tuple[Array, float, Array, Array]]  # w, b, the scores and β
 
 
-def _method(task: Task[LinearSpace]) -> tuple[str, Steps]:
-    space, N = task.space, len(task.y)
-    origin = Iterate(np.zeros(space.size), task.intercept, np.full(N, task.intercept), np.zeros(N))
+def _method(task: LinearTask) -> tuple[str, Steps]:
+    space, origin = task.space, task.origin()
     if not task.loss.smooth:
         return "the interior-point method", (point[:4] for point in interior_points(task))
     if isinstance(task.loss, Squared) and not (space.free_b or task.loss.epsilon):
@@ -93,7 +91,7 @@ def _method(task: Task[LinearSpace]) -> tuple[str, Steps]:
     return "Newton's method", newton()
 
 
-def _conjugate_gradients(task: Task[LinearSpace], origin: Iterate) -> Steps:
+def _conjugate_gradients(task: LinearTask, origin: Iterate) -> Steps:
     """On (K + I/(2C))β = y. Newton's method would need one step, and leave nothing to see."""
     space, N = task.space, len(task.y)
     system = LinearOperator((N, N), lambda beta: space.scores(space.combine(beta)) + beta / (2 * task.C))
