@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from dualgap.core.numbers import Array, frozen
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.threads import Team, one_blas_thread
+from dualgap.solvers.threads import Team
 
 if TYPE_CHECKING:
     from dualgap.solvers.compiled.tiled_kernel import Panels, TiledKernel
@@ -185,7 +185,6 @@ class _KernelColumns:
         """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
         sums = np.zeros(len(self.indices))
 
-        @one_blas_thread()  # the team has the cores
         def task(first: int, last: int) -> None:
             for left in range(first, last, SIDE):
                 for top in range(0, len(rows), SIDE):

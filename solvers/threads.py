@@ -52,17 +52,22 @@ def threads_to_factorise(order: int) -> AbstractContextManager[None]:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The setting is the process's, so the first solve to enter makes it and the last to leave undoes it."""
-    with _lock:
+    with _lock, _briefly_in_control():
         if not _users:
-            _limits.enter_context(_blas().limit(limits=1))
+            _limits.callback(_blas().limit(limits=1).restore_original_limits)
         _users.add(user := object())
     try:
         yield
     finally:
-        with _lock:
+        with _lock, _briefly_in_control():
             _users.remove(user)
             if not _users:
                 _limits.close()
+
+
+def _briefly_in_control() -> AbstractContextManager[object]:
+    """A limit on no library. From 3.8, threadpoolctl obeys one thread alone until it leaves such a block."""
+    return _blas().select(user_api=[]).limit()
 
 
 class Team(ThreadPoolExecutor):
@@ -85,7 +90,8 @@ class Team(ThreadPoolExecutor):
             for left in lefts:
                 task(left, min(left + step, columns))
 
-        others = [self.submit(take_pieces) for _ in range(self.size - 1)]
-        take_pieces()
-        for other in others:
-            other.result()
+        with one_blas_thread():  # the team has the cores
+            others = [self.submit(take_pieces) for _ in range(self.size - 1)]
+            take_pieces()
+            for other in others:
+                other.result()
