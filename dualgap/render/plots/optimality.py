@@ -64,7 +64,9 @@ def _allowed(problem: Problem, target: int, left: float, right: float, largest: 
         scores = np.linspace(left, right, 400)
         return scores, -problem.C * loss.derivative(np.full(400, y), scores)
     (below, above), (low, high) = loss.kinks(y), loss.domain(y, np.array(problem.C))
-    corners = [(left, high), (below, high)] if np.isfinite(high) else [(below, 1.15 * largest or 1)]
+    corners: list[Any] = (
+        [(left, high), (below, high)] if np.isfinite(high) else [(below, 1.15 * largest or 1)]
+    )
     corners += [(below, 0), (above, 0), (above, low)] if np.isfinite(above) else [(below, 0)]
     scores, beta = np.array([*corners, (right, low)], dtype=float).T
     return scores, beta
