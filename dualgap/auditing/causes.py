@@ -53,7 +53,7 @@ def _causes(fit: AuditedFit, part: Part, report: Judged) -> list[Cause]:
 
 def _idle_cost(part: Part, report: Judged, cause: Cause) -> list[Cause]:
     beta, problem = report.optimum.beta, part.problem
-    if beta is None or problem.loss.smooth or problem.loss.hard or part.nu is not None:
+    if beta is None or problem.loss.smooth or "C" not in problem.parameters or part.nu is not None:
         return []
     if cause.name != "loose-tolerance" or report.suboptimality[0] < 0.01:
         return []

@@ -1,4 +1,7 @@
-"""Solves each part's problem, and has the verifier judge the model's point against that optimum."""
+"""Solves each part's problem, and has the verifier judge the model's point against that optimum.
+
+Pickles of the first release look for `Judged` in this module.
+"""
 
 from dualgap.api.plans import reference
 from dualgap.auditing.fit import Part

@@ -13,6 +13,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas
 from scipy import sparse
 from sklearn.base import TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
@@ -20,7 +21,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, dense
+from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.fitted.sklearn_private import take_rows
 
 SAME = 1e-9  # of the largest value: two ways to compute the same rows differ by less
@@ -65,9 +66,13 @@ class Replay:
             raise InputError(f"the pipeline cannot transform X in {_title(name, step)}: {error}") from error
 
     def _transformed(self, title: str, step: Any, X: Any) -> Any:
+        X = list(X) if isinstance(X, Iterator) else X
         applied = step.transform(_fresh(X))
         if not _agree(step.transform(_fresh(X)), applied):
-            raise cannot_rebuild(title, "its transform gives other rows each time")
+            if _numbers(applied) is not None:
+                raise cannot_rebuild(title, "its transform gives other rows each time")
+            self.rebuilt_by.append(title)  # objects may be the same without comparing equal
+            return applied
         if getattr(type(step), "fit_transform", None) in (None, TransformerMixin.fit_transform):
             return applied  # training called `transform` too
         try:
@@ -140,18 +145,25 @@ def _without_traces() -> Iterator[None]:
 
 def _fresh(X: Any) -> Any:
     """A step may work in place."""
-    return copy.deepcopy(X)
+    return X.copy() if hasattr(X, "copy") else X
+
+
+def _numbers(rows: Any) -> Matrix | None:
+    """None for text, categories and other objects."""
+    if sparse.issparse(rows):
+        return sparse.csr_array(rows, dtype=float)
+    try:
+        return np.nan_to_num(np.asarray(rows, dtype=float))
+    except (TypeError, ValueError):
+        return None
 
 
 def _agree(first: Any, second: Any, tolerance: float = SAME) -> bool:
-    if not (sparse.issparse(first) and sparse.issparse(second)):
-        try:
-            first, second = (np.nan_to_num(np.asarray(dense(rows), dtype=float)) for rows in (first, second))
-        except (TypeError, ValueError):  # text, categories or other objects
-            return np.array_equal(*(np.asarray(rows, dtype=object).astype(str) for rows in (first, second)))
-    if first.shape != second.shape or 0 in first.shape:
-        return bool(first.shape == second.shape)
-    return not abs(first.astype(float) - second).max() > tolerance * abs(first).max()
+    a, b = _numbers(first), _numbers(second)
+    if a is None or b is None:
+        left, right = (pandas.Series(np.asarray(rows, dtype=object).ravel()) for rows in (first, second))
+        return left.equals(right)
+    return a.shape == b.shape and (0 in a.shape or not abs(a - b).max() > tolerance * abs(a).max())
 
 
 def _principal_scores(pca: PCA, X: Any) -> Array | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
@@ -159,8 +159,9 @@ def audit_fit(
         loose = ", unless -e was raised" if fit.run.from_file else ""
         reason, harmless = f"{reason}; but the model was probably not trained on this data{loose}", False
     w, b = fit.parts[0].hyperplane(whole)
+    whole = replace(whole, reason=reason, w=w, b=b, notes=fit.notes + _form(fit.parts[0]))
     return Audit(
-        **values_of(whole) | {"reason": reason, "w": w, "b": b, "notes": fit.notes + _form(fit.parts[0])},
+        **values_of(whole),
         changed_predictions=changed,
         largest_shift=shift,
         harmless=harmless,

@@ -116,11 +116,11 @@ def _rewrapped(
 def _fits(inner: Unwrapped) -> list[AuditedFit]:
     estimator = inner.estimator
     kind, is_ours = _kind(estimator)
+    is_callable = callable(getattr(estimator, "kernel", None)) and kind != "KernelRidge"
+    if not is_callable:  # whose rows may be any objects
+        _check_columns(estimator, inner.X)
     if is_ours:
-        _check_columns(estimator, inner.X, has_features=not callable(estimator.kernel))
         return [own_fit(estimator, _data(inner, kind, estimator._space.view(inner.X)), inner.X, inner.y)]
-    is_callable = kind in KINDS and callable(estimator.kernel)  # its rows may be any objects
-    _check_columns(estimator, inner.X, has_features=not is_callable)
     if is_callable:
         check_gram_rows(inner.X.shape[0] if hasattr(inner.X, "shape") else len(inner.X))
     data = _data(inner, kind, estimator.kernel(inner.X, inner.X) if is_callable else inner.X)
@@ -149,9 +149,7 @@ def _kind(estimator: Any) -> tuple[str, bool]:
     raise InputError(f"{name} is not covered; {takes}{inside}")
 
 
-def _check_columns(estimator: Any, X: Any, *, has_features: bool) -> None:
-    if not has_features:
-        return
+def _check_columns(estimator: Any, X: Any) -> None:
     shape = getattr(X, "shape", None) or feature_matrix(X)[0].shape
     width = getattr(estimator, "n_features_in_", None)
     if len(shape) == 2 and width not in (None, shape[1]):

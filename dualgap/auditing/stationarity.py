@@ -39,7 +39,7 @@ def primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned: 
     # A dual solver needs on the order of C‖x‖² passes, and a file does not say whether it was cut off.
     is_slow = ill_conditioned or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
     may_stall = bool(is_slow) and run.method == "coordinate" and run.from_file
-    if excess > NOTICEABLE and part.nu is None and not part.problem.loss.hard:
+    if excess > NOTICEABLE and part.nu is None and "C" in part.problem.parameters:
         if (hint := _neighbours(part, judged, run, rule is not None or may_stall)) is not None:
             return hint
         if not may_stall and rule is None:

@@ -21,10 +21,9 @@ class Conditions:
 
     def __init__(self, problem: Problem, beta: Array, scores: Array) -> None:
         self.problem, self.beta, self.scores = problem, beta, scores
+        low, high = problem.loss.domain(problem.y, problem.costs)
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.filled = np.where(beta == 0, 0, np.abs(beta) / problem.costs)  # of each box
-        if problem.loss.hard:
-            self.filled = np.zeros(len(beta))
+            self.filled = np.where(beta == 0, 0, np.abs(beta) / np.maximum(-low, high))  # of each box
 
     def misses(self, bound: float | Array = 1.0) -> tuple[Array, Array]:
         """How far each score is too low and too high, if a box that is filled to `bound` is full."""

@@ -1,27 +1,19 @@
-"""LIBSVM's and LIBLINEAR's model files on the command line: `audit` reads them, and `fit` writes LIBSVM's."""
+"""LIBSVM's and LIBLINEAR's model files in `dualgap audit`."""
 
 import argparse
 import re
-from collections.abc import Sequence
-from typing import Any
 
 from dualgap.auditing.files import FileOptions, checked_options, file_fit
 from dualgap.auditing.result import audit_fit
 from dualgap.cli import options
 from dualgap.cli.output import show
-from dualgap.cli.problems import chosen_kernel, chosen_model
 from dualgap.cli.reading import load_data
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.files import write_atomically
-from dualgap.core.numbers import Array, Number
-from dualgap.core.report import Report
-from dualgap.io.data.dataset import Dataset
-from dualgap.io.data.scaling import Scaler
+from dualgap.core.numbers import Number
 from dualgap.io.data.source import source_name
 from dualgap.io.peers import ModelFile, parse_model_file
-from dualgap.io.peers.export import check_exportable, class_numbers, exported
-from dualgap.io.stored.record import holds_model
 
 _FLAGS = {"C": "-C", "epsilon": "--epsilon", "nu": "--nu", "class_weight": "--class-weight"}
 _FLAGS |= {"free_intercept": "--free-intercept", "save": "--save"}
@@ -92,25 +84,3 @@ def audit_foreign(args: argparse.Namespace, model: ModelFile) -> int:
     if saved is not None:
         warn(f"saved the repaired model as {saved}")
     return status
-
-
-def check_libsvm_options(args: argparse.Namespace) -> None:
-    if args.save_libsvm is not None:
-        check_exportable(chosen_model(args), chosen_kernel(args), args.scale)
-
-
-def save_libsvm(
-    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Report]]
-) -> dict[str, Any]:
-    """Write the file if it was asked for, and return what the JSON says of it."""
-    if (path := args.save_libsvm) is None:
-        return {}
-    if not all(holds_model(report) and report.primal is not None for _, report in parts):
-        warn(f"there is no model, so {path} was not written")
-        return {"saved_libsvm": None}
-    model, notes = exported(data, scaler, parts)
-    write_atomically(path, model.text().encode())
-    for line in (f"saved the model for svm-predict as {path}", *(f"  {note}" for note in notes)):
-        warn(line)
-    labels = dict(zip(data.layout.labels, class_numbers(data.classes), strict=True))
-    return {"saved_libsvm": path, "libsvm_labels": labels or None}

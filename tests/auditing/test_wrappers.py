@@ -170,6 +170,16 @@ def test_text_and_frames_of_mixed_types():
     assert dg.audit(model, frame, y).harmless
 
 
+def test_steps_that_pass_on_generators_or_are_frozen():
+    X, y = blobs()
+    words = [f"word{int(a)} other{int(b)}" for a, b in X[:, :2]]
+    lower = FunctionTransformer(lambda texts: (text.lower() for text in texts))
+    assert dg.audit(make_pipeline(lower, TfidfVectorizer(), SVC()).fit(words, y), iter(words), y).harmless
+    X, y = table()
+    frozen = FrozenEstimator(on_categories(TargetEncoder()).fit(X, y))
+    assert dg.audit(make_pipeline(frozen, SVC()).fit(X, y), X, y).notes == ()
+
+
 @each_last
 def test_resamplers(last):
     imblearn = pytest.importorskip("imblearn")

@@ -110,7 +110,7 @@ def nu_bounds(report: Report, problem: Problem, nu: float) -> Range:
         margin, ratio = 1 if problem.free_b else 2, wanted.C / solved.C
         squared_norm = 2 * (margin * most - dual)  # as D = m‖β‖₁ − ½‖Σβz‖²
         # Raising ‖β‖₁ by δ to νWC moves Σβz by at most δ·max‖z‖. The factor 2 covers these roundings.
-        moved = float(max(target - least, 0)) * math.sqrt(problem.diagonal().max())
+        moved = max(float(target - least), 0.0) * math.sqrt(problem.diagonal().max())
         squared_norm += 2 * Fraction(moved * (2 * math.sqrt(squared_norm) + moved))
         low = ratio * margin * target - ratio**2 * squared_norm / 2
         high = ratio**2 * primal + ratio * margin * target * (1 - ratio)
@@ -154,7 +154,7 @@ def _judged(
     (low, high), tol = suboptimality(objective, optimal_value), report.tol
     if verdict is None:
         verdict = Verdict.OPTIMAL if high <= tol else Verdict.NOT_OPTIMAL if low > tol else Verdict.UNDECIDED
-    findings = {
+    findings: dict[str, Any] = {
         "verdict": verdict,
         "reason": f"its objective is {excess_text(low, high)} above the optimum",
         "primal": objective[1] if math.isfinite(objective[1]) else None,
