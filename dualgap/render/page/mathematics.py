@@ -36,6 +36,7 @@ class _Pair:
     dual_constraints: tuple[str, ...]
     where: tuple[str, ...] = (_FROM_ALPHA,)
     variables: tuple[str, str] = ("", r"\alpha")  # the primal's beside w and b, and the dual's
+    primal_where: tuple[str, ...] = ()
 
 
 # The losses that the lectures write with slack variables or in α.
@@ -156,8 +157,8 @@ def _from_loss(loss: losses.Loss) -> _Pair:
     if loss.quadratic_dual and loss.degree == 1 and loss.two_sided:
         dual = rf"y^\top \beta - {_IN_BETA}" + (_TUBE_TERM if loss.epsilon else "")
         box = [rf"{{-{loss.rise:g}}} \, $C \le \beta_n \le {loss.fall:g} \, $C"]
-    where = (rf"\ell(y, f) = {loss.latex}", _FROM_BETA)
-    return _Pair(rf"{_NORM} + $CSUM \ell(y_n, $F)", (), dual, tuple(box), where, ("", r"\beta"))
+    primal, definition = rf"{_NORM} + $CSUM \ell(y_n, $F)", rf"\ell(y, f) = {loss.latex}"
+    return _Pair(primal, (), dual, tuple(box), (_FROM_BETA,), ("", r"\beta"), (definition,))
 
 
 def _sides(problem: Problem) -> tuple[Rows, Rows]:
@@ -172,6 +173,7 @@ def _sides(problem: Problem) -> tuple[Rows, Rows]:
     primal = [
         ("", rf"\underset{{{unknowns}}}{{\min}} \; {pair.primal}"),
         *_listed("subject to", pair.primal_constraints),
+        *_listed("where", pair.primal_where),
     ]
     dual = [
         ("", rf"\underset{{{pair.variables[1]}}}{{\max}} \; {pair.dual}"),
