@@ -3,6 +3,7 @@
 Each gives a float64 copy and, if that copy rounds any value, all the exact values as fractions too.
 """
 
+from decimal import InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def real_array(name: str, values: Any, largest: float = LARGEST) -> tuple[Array,
 
 def as_array(name: str, values: Any) -> Array:
     """Numbers or labels as an array, of objects where numpy's common type would change one of them."""
-    if np.ma.is_masked(values):
+    if any(map(np.ma.is_masked, values if isinstance(values, list | tuple) else [values])):
         raise InputError(f"{name} has masked values; fill or drop them")
     if isinstance(values, np.ndarray):
         return np.asarray(values)
@@ -107,7 +108,7 @@ def _cell(value: Any) -> Any:
 def is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value)
-    except TypeError:  # pandas' NA has no truth value
+    except (TypeError, InvalidOperation):  # pandas' NA has no truth value, and a signalling NaN raises
         return True
 
 

@@ -1,6 +1,6 @@
 """A problem: a model, its data and its parameters, checked once and then immutable."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -188,7 +188,7 @@ def make_problem(
     if isinstance(kernel, str) and kernel == "precomputed":
         kernel, X = X, None
     if X is None and kernel is not None and not (isinstance(kernel, str) or callable(kernel)):
-        X = np.zeros((np.shape(kernel)[0] if np.ndim(kernel) else 0, 1))
+        X = np.zeros((_gram_rows(kernel), 1))
     X, exact_X = feature_matrix(X)
     N = X.shape[0]
     weights, exact_weights = _weights(sample_weight, N)
@@ -225,6 +225,11 @@ def _refuse_others(model: Model, given: Mapping[str, Number | None]) -> None:
             what, instead = "C or λ" if name == "C" else name, models_with(name)
             advice = f", or use {instead[0]}" if instead else ""
             raise InputError(f"{model.name} has no {what}; leave it out{advice}")
+
+
+def _gram_rows(K: Any) -> int:
+    """Without reading the values: the size is checked before they are copied."""
+    return next(iter(K.shape), 0) if hasattr(K, "shape") else len(K) if isinstance(K, Sized) else 0
 
 
 def _vector(name: str, values: Any, N: int) -> Array:

@@ -27,6 +27,8 @@ def with_value(value):
         (lambda: dg.soft_svm(sparse.csr_array(with_value(np.inf)), y), r"X\[2, 0\] is infinite"),
         (lambda: dg.soft_svm(with_value(1e200), y), "past the limit"),
         (lambda: dg.soft_svm(np.ma.masked_equal(X, 3), y), "masked"),
+        (lambda: dg.soft_svm(list(np.ma.masked_equal(X, 3)), y), "masked"),
+        (lambda: dg.soft_svm([[1, 0], [1]], [0, 1], kernel="precomputed"), "rectangular"),
         (lambda: dg.soft_svm(X + 1j, y), "real numbers"),
         (lambda: dg.soft_svm([[1], [2, 3]], [0, 1]), "rectangular"),
         (lambda: dg.soft_svm(pd.DataFrame({"a": list("uvwxyz")}), y), "real numbers"),

@@ -103,6 +103,12 @@ def test_parameters_are_exact(value):
     assert optimum(dg.hard_svm([[0], [1]], [-1, 1], kernel=dg.Polynomial(1, value, 0))) == 2 / exact
 
 
+@pytest.mark.parametrize("container", [list, pd.DataFrame, lambda rows: pl.DataFrame(rows, orient="row")])
+def test_a_decimal_is_not_its_float(container):
+    X = container([[Decimal("0.0"), 0.5], [Decimal("0.1"), 0.5]])
+    assert optimum(dg.hard_svm(X, [-1, 1])) == 200
+
+
 def test_a_repeated_row_has_an_exact_multiple_of_its_weight():
     problem = dg.ridge([[0], [0]], [1, 1], sample_weight=[0.1, 1])
     assert optimum(problem.with_rows(np.array([3, 0]))) == 3 * Fraction(0.1)
@@ -163,6 +169,7 @@ class Opaque:
         (pd.DataFrame({"a": pd.to_datetime([1, 2]), "b": [0.5, 1]}), "real numbers"),
         (pl.DataFrame({"a": pl.Series([1, 2], dtype=pl.Date), "b": [0.5, 1]}), "real numbers"),
         (np.array([[np.complex128(1j)], [0]], dtype=object), "complex"),
+        ([[Decimal("sNaN")], [0]], "NaN"),
         ([[Opaque()], [0]], "exact value"),
         ([[Decimal("1e-999999999")], [0]], "below the limit"),
         ([[Decimal("1e999999999")], [0]], "infinite"),
