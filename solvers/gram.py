@@ -41,7 +41,8 @@ class Gram:
         self.problem, self.budget, self.team, self.tiled = problem, budget or Budget(), team or Team(), tiled
         self.size, self.matrix = problem.n_samples, problem.kernel.stored if matrix is None else matrix
         if self.matrix is not None:  # one type, whatever was given, so that the loops are compiled once
-            self.matrix = frozen(np.ascontiguousarray(self.matrix, dtype=float).view())
+            by_rows = self.matrix.T if self.matrix.flags.f_contiguous else self.matrix  # K is symmetric
+            self.matrix = frozen(np.ascontiguousarray(by_rows, dtype=float).view())
             self.diagonal = self.matrix.diagonal()
         else:
             self.diagonal = tiled.diagonal if tiled else problem.diagonal()

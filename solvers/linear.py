@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers import augmented_lagrangian, newton
@@ -14,23 +13,13 @@ from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.interior_point import central_path, screening
 from dualgap.solvers.interior_point.crossover import cross_over
 from dualgap.solvers.interior_point.sharpen import fit_residuals, sharpen
-from dualgap.solvers.newton.task import (
-    Best,
-    Iterate,
-    LinearTask,
-    linear_task,
-    proposals,
-    starting_points,
-)
+from dualgap.solvers.newton.task import Best, Iterate, LinearTask, linear_task, proposals, starting_points
 
 
 def candidates(
     problem: Problem, tol: float, budget: Budget, start: Candidate | None = None
 ) -> Iterator[tuple[str, Candidate]]:
     """Ever better candidates for a convex model with the linear kernel, each with the name of its method."""
-    if (part := narrowed(problem)) is not None:
-        found = candidates(part.problem, tol, budget, start and part.narrow(start))
-        return ((step, part.widen(candidate)) for step, candidate in found)
     if problem.loss.smooth:
         return newton.candidates(problem, tol, budget, start)
     return proposals(problem, _steps(problem, tol, budget, start))

@@ -42,9 +42,8 @@ class _ThroughFeatures:
         rank = int((sigma > sigma[0] * EPS * max(block.shape)).sum())
         along = U[:, :rank].T @ residual
         flat = residual - U[:, :rank] @ along
-        if rank + self.balanced < len(rows) and np.abs(flat).max() > max(
-            noise, 1e-10 * np.abs(residual).max()
-        ):
+        descends = np.abs(flat).max() > max(noise, 1e-10 * np.abs(residual).max())
+        if descends and rank + self.balanced < len(rows):
             self.w_step = np.zeros_like(self.w)
             return flat - U[:, :rank] @ (U[:, :rank].T @ flat), 0.0
         self.w_step = (along / sigma[:rank]) @ Vt[:rank]

@@ -111,10 +111,8 @@ class _Decomposition:
         halts, rounds = partial(self.halts, "working sets", gram), itertools.count()
         if not (problem.is_linear or problem.loss.hard or problem.loss.smooth):
             slow = SLOW_SWEEPS * problem.n_samples / WORKING_SET
-            if (
-                descend(self.whole, gram, goal, lambda part: halts(part) or next(rounds) > slow)
-                or self.is_late()
-            ):
+            is_near = descend(self.whole, gram, goal, lambda part: halts(part) or next(rounds) > slow)
+            if is_near or self.is_late():
                 return
             is_far = not self.whole.optimality().violation < 10 * goal
             if is_far and (beta := low_rank_start(problem, self.scale, self.budget)) is not None:

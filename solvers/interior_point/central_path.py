@@ -1,4 +1,4 @@
-"""Mehrotra's predictor-corrector method for the piecewise linear losses.
+"""Mehrotra's predictor-corrector method for the piecewise linear losses, ending in a crossover.
 
 Each kink of a loss is a constraint s·f ≥ p − ξ with a sign s and a multiplier 0 ≤ α ≤ U, where U is C
 times the slope beyond that kink. β is the sum of s·α over the kinks of a row. The method keeps the distances

@@ -16,23 +16,23 @@ from dualgap.solvers.newton.task import Best, LinearTask
 MAX_ENTRIES = 200_000
 
 
-def _is_worth_it(problem: Problem, best: Best) -> bool:
-    return problem.n_samples * problem.n_features <= MAX_ENTRIES and best.gap < 0.1
+def _is_worth_it(task: LinearTask, best: Best) -> bool:
+    return len(task.y) * task.space.size <= MAX_ENTRIES and best.gap < 0.1
 
 
 def _distances(problem: Problem, task: LinearTask, rows: Array, beta: Array, w: Array) -> Array:
     """How far these rows are from their margins, up to a free b: exact, and rounded only at the end."""
     given = problem.exact
-    X = fractions(dense(problem.X[rows])) if given.X is None else given.X[rows]
+    X = fractions(dense((problem.X if given.X is None else given.X)[rows][:, task.columns]))
     y = fractions(problem.y[rows]) if given.y is None else given.y[rows]
-    distance = y - np.sign(beta[rows]).astype(int).astype(object) * given.epsilon - X[:, task.columns] @ w
+    distance = y - np.sign(beta[rows]).astype(int).astype(object) * given.epsilon - X @ w
     return (distance - (distance[0] if problem.free_b else int(task.intercept))).astype(float)
 
 
 def sharpen(problem: Problem, task: LinearTask, best: Best) -> None:
     """Refine w in fractions, against the free rows' exact distances from their margins."""
     rows = np.flatnonzero(task.qp.is_free(best.beta))
-    if not len(rows) or not _is_worth_it(problem, best):
+    if not len(rows) or not _is_worth_it(task, best):
         return
     correct, w = least_norm(dense(task.space.X[rows]), problem.free_b), fractions(best.w)
     for _ in range(2):
@@ -49,7 +49,7 @@ def fit_residuals(problem: Problem, task: LinearTask, best: Best, tol: float) ->
     In w + δ the objective is that of the residuals, plus wᵀδ. Two more rows, at ±w and with targets that
     they cannot meet, add just that term.
     """
-    if not task.loss.two_sided or task.loss.epsilon or not _is_worth_it(problem, best):
+    if not task.loss.two_sided or task.loss.epsilon or not _is_worth_it(task, best):
         return
     N, w, exact_w = len(task.y), best.w.astype(float), fractions(best.w)
     residuals = _distances(problem, task, np.arange(N), best.beta, exact_w)

@@ -1,1 +1,0 @@
-from dualgap.solvers.decomposition import candidates  # noqa: F401  # SHIM

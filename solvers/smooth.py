@@ -1,1 +1,0 @@
-from dualgap.solvers.newton import candidates  # noqa: F401  # SHIM
