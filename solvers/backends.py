@@ -16,7 +16,6 @@ TUNED_SETTINGS: dict[str, dict[str, Any]] = {
     "OSQP": {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 2000, "polishing": False},
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 300},
 }
-LADDER_SETTINGS = TUNED_SETTINGS  # SHIM
 SECONDS = 300.0  # for a solver that would otherwise run without end
 _TIME_LIMITS: dict[str, dict[str, Any]] = {
     "HIGHS": {"time_limit": SECONDS},

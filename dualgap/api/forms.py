@@ -10,14 +10,7 @@ from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number, parameter
 from dualgap.core.problem import Problem
 from dualgap.formulations.formulation import Formulation
-from dualgap.formulations.lookup import (  # noqa: F401  # SHIM
-    check_size,
-    dual_builder,
-    form_named,
-    form_names,
-    primal_builder,
-    size_refusal,
-)
+from dualgap.formulations.lookup import check_size, dual_builder, form_named, primal_builder
 
 
 def primal(problem: Problem, form: str | None = None, *, R: Number | None = None) -> Formulation:

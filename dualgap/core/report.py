@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 ROLES = ("non_sv", "free", "bounded")
 
 
-class Verdict(StrEnum):
+class _Word(StrEnum):
+    """Each member compares equal to its string, and shows as it."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Verdict(_Word):
     """What was proved. Each compares equal to its string."""
 
     OPTIMAL = "optimal"
@@ -28,12 +35,9 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
     INFEASIBLE = "infeasible"
 
-    def __repr__(self) -> str:
-        return repr(self.value)
 
-
-class Stop(StrEnum):
-    """What cut a solve short. Each compares equal to its string."""
+class Stop(_Word):
+    """What cut a solve short."""
 
     MAX_TIME = "max_time"
     MAX_ITER = "max_iter"

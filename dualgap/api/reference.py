@@ -1,1 +1,0 @@
-from dualgap.api.plans import SMALL, reference  # noqa: F401  # SHIM
