@@ -15,7 +15,8 @@ from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.qp import DualQP
-from dualgap.verifier.exact_scores import exact_features, exact_gram, rational
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.base import exact_features, rational
 
 MAX_FREE = 300  # free multipliers: the size of each linear system
 MAX_SECONDS = 60
@@ -121,7 +122,7 @@ class _Pivoting:
             if self.X is not None:
                 block = (self.X * exact_features(self.problem, missing).transpose()).transpose()
             else:
-                block = exact_gram(self.problem, np.array(missing), np.arange(self.N))
+                block = values_of(self.problem).exact(np.array(missing), np.arange(self.N))
             for n, entries in zip(missing, block.tolist(), strict=True):
                 entries[n] += self.ridge[n]
                 self.columns[n] = [arb(entry).mid() for entry in entries] if self.bits else entries

@@ -10,6 +10,7 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.qp import DualQP
 from dualgap.verifier.intercept import intercept_range, middle
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.products import accurate_dot
 
 EPS = 2.0**-52
 MAX_FLOPS = 2e11  # a start that needs more is too rough, and the next solver is the better cure
@@ -25,7 +26,7 @@ class _ThroughFeatures:
         self.sizes = np.abs(self.Z)
 
     def restart(self, beta: Array) -> None:
-        self.w = (beta.astype(np.longdouble) @ self.Z).astype(float)
+        self.w = accurate_dot(self.Z.T, beta).astype(float)
 
     def scores(self, beta: Array) -> tuple[Array, Array]:
         """wᵀzₙ, and the size of the terms behind each."""

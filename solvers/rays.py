@@ -13,7 +13,8 @@ from dualgap.core.numbers import Array, Matrix
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.exact import MAX_FREE, Unbounded, pivot
-from dualgap.verifier.exact_scores import exact_features, exact_gram, rational_matrix
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.base import exact_features, rational_matrix
 
 MAX_ROWS = 1500  # of a kernel problem that the search looks at: any inseparable part of the data will do
 
@@ -89,7 +90,7 @@ def _scaled_features(problem: Problem, rows: Array) -> Matrix:
 
 
 def _null_vector(problem: Problem, rows: Array) -> Array | None:
-    images = exact_features(problem, rows) if problem.is_linear else exact_gram(problem, rows, rows)
+    images = exact_features(problem, rows) if problem.is_linear else values_of(problem).exact(rows, rows)
     equations = fmpq_mat(images.transpose().tolist() + rational_matrix(np.ones((1, len(rows)))).tolist())
     basis, nullity = equations.numer_denom()[0].nullspace()
     for column in basis.transpose().tolist()[:nullity]:

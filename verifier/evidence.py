@@ -1,5 +1,6 @@
 """Measures a candidate, in wider arithmetic until rounding no longer hides whether the gap is within tol."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -8,27 +9,31 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import Array, fraction, fractions
 from dualgap.core.problem import Problem
 from dualgap.verifier.bounds import dual_value, feasible, primal_value, score_radius, worst
+from dualgap.verifier.digits import lower_text
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.intercept import implied_intercept, intercept_range, middle
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.semidefinite import indefiniteness
 from dualgap.verifier.rounding.arithmetic import (
-    EXTENDED,
+    BALL,
+    DOUBLE_DOUBLE,
     FLOAT,
     RATIONAL,
     Arithmetic,
     Interval,
     Terms,
-    exact_arithmetic,
+    is_rational,
     terms_of,
 )
+from dualgap.verifier.rounding.sums import MARGIN
 from dualgap.verifier.scores import Scores, kernel_scores, linear_scores
 
 # Limits on `work`. Exact checking reaches about N = 1,500 with a kernel, or 2,000,000 values without one.
 MAX_EXACT_WORK = 100_000_000
-MAX_EXTENDED_WORK = 20_000_000_000
+MAX_DOUBLE_DOUBLE_WORK = 20_000_000_000
 CHEAP_WORK = 5_000_000
 
 
@@ -45,6 +50,8 @@ class Evidence:
     beta: Array  # the feasible β that `dual` is for
     stretch: Fraction = Fraction(0)  # `primal` is for the candidate's w and b times 1 + stretch
     as_given: bool = True  # False where `point` and `scores` are the stretched ones too
+    indefiniteness: float = 0.0  # δ, with K + δI proved semidefinite
+    charge: Fraction = Fraction(0)  # what δ adds to the gap
 
     @property
     def f(self) -> Array:
@@ -64,6 +71,27 @@ class Evidence:
         least = self.scores.norm.low / 2
         return least - self.dual.high > tol * least or float(violation(self).max()) > tol
 
+    def obstacle(self, tol: Fraction) -> str | None:
+        """Why no arithmetic would prove a gap of tol, if the kernel is the cause."""
+        if self.charge <= tol * abs(self.dual.high) / 2:
+            return None
+        return (
+            f"the kernel matrix may have an eigenvalue as low as {lower_text(-self.indefiniteness, 2)}, "
+            f"which with multipliers this large hides a gap of {float(tol):g}; add a little to its diagonal, "
+            "lower C, or raise tol"
+        )
+
+
+def assumptions(problem: Problem, evidence: Evidence) -> tuple[str, ...]:
+    """What the bounds take for granted about the kernel, in words."""
+    notes = values_of(problem).assumptions
+    if evidence.indefiniteness:
+        notes += (
+            "the kernel matrix is assumed to be positive semidefinite; its eigenvalues are proved only to be "
+            f"at least {lower_text(-evidence.indefiniteness, 2)}, and both bounds allow for that",
+        )
+    return notes
+
 
 def work(problem: Problem, candidate: Candidate) -> int:
     """About how many multiplications the scores take, with 40 for the overhead of each entry."""
@@ -71,27 +99,28 @@ def work(problem: Problem, candidate: Candidate) -> int:
     if problem.is_linear:
         return 50 * N * (d + 40)
     used = sum(part != 0 for part in (candidate.beta, candidate.coefficients) if part is not None)
-    return N * int(np.count_nonzero(used)) * (40 + (0 if isinstance(problem.kernel, Precomputed) else d))
+    return N * int(np.count_nonzero(used)) * (40 + (d if problem.kernel.stored is None else 0))
+
+
+def _ladder(problem: Problem, candidate: Candidate, exact: bool) -> list[Arithmetic]:
+    """The arithmetics to try, cheapest first."""
+    cost, parts = work(problem, candidate), (candidate.beta, candidate.w, candidate.coefficients)
+    floating = [FLOAT, DOUBLE_DOUBLE] if problem.is_linear or cost <= MAX_DOUBLE_DOUBLE_WORK else [FLOAT]
+    if not exact and cost > MAX_EXACT_WORK:
+        return floating
+    has_rational_scores = problem.kernel.rational or cost == 0  # w = 0 is rational with any kernel
+    last = RATIONAL if has_rational_scores and is_rational(problem.loss) else BALL
+    holds_fractions = any(part is not None and part.dtype == object for part in parts)
+    return [last] if exact or holds_fractions else [*floating, last]
 
 
 def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exact: bool) -> Evidence | None:
-    """The best evidence to be had; None if every arithmetic overflows."""
+    """The best evidence to be had; None if no arithmetic gives a bound."""
     cost, best = work(problem, candidate), None
-    holds_fractions = any(
-        part is not None and part.dtype == object
-        for part in (candidate.beta, candidate.w, candidate.coefficients)
-    )
-    ladder = [FLOAT]
-    if EXTENDED is not None and (problem.is_linear or cost <= MAX_EXTENDED_WORK):
-        ladder.append(EXTENDED)
-    if exact or cost <= MAX_EXACT_WORK:
-        needs_no_kernel = cost == 0 and problem.loss.quadratic_dual  # w = 0 is rational with any kernel
-        last = RATIONAL if needs_no_kernel else exact_arithmetic(problem)
-        ladder = [*([] if exact or holds_fractions else ladder), last]
-    for arithmetic in ladder:
+    for arithmetic in _ladder(problem, candidate, exact):
         trials = []
         try:
-            for trial in _trials(problem, candidate, arithmetic, own, best):
+            for trial in _trials(problem, candidate, arithmetic, own, best, tol):
                 trials.append(trial)
                 if trial.proves(tol):
                     break
@@ -120,7 +149,12 @@ def violation(evidence: Evidence) -> Array:
 
 
 def _trials(
-    problem: Problem, candidate: Candidate, arithmetic: Arithmetic, own: bool, earlier: Evidence | None
+    problem: Problem,
+    candidate: Candidate,
+    arithmetic: Arithmetic,
+    own: bool,
+    earlier: Evidence | None,
+    tol: Fraction,
 ) -> Iterator[Evidence]:
     """The candidate with its b, then what may stand in for it: an unrounded b, and a stretched point."""
     terms = terms_of(problem, arithmetic)
@@ -129,15 +163,13 @@ def _trials(
     beta = feasible(terms, given, problem.free_b)
     coefficients = given if candidate.coefficients is None else arithmetic.array(candidate.coefficients)
     w = None if candidate.w is None else arithmetic.array(candidate.w)
-    if arithmetic.is_exact:
-        scores = exact_scores(problem, w, coefficients, beta)
-    elif problem.is_linear:
-        scores = linear_scores(problem, arithmetic, w, coefficients, beta)
-    else:
-        coarse = None if earlier is None else _rows_that_count(earlier)
-        scores = kernel_scores(problem, arithmetic, coefficients, beta, coarse)
+    scores = _scores(problem, arithmetic, w, coefficients, beta, earlier)
     overlap = None if candidate.overlap is None else arithmetic.array(candidate.overlap)
     dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
+    delta, charge = 0.0, Fraction(0)
+    if not problem.kernel.semidefinite:
+        scores, delta, charge = _charged(problem, arithmetic, scores, (coefficients, beta), tol * dual.size)
+        dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     b_range = intercept_range(problem, terms, scores.primal)
 
     best = middle(*b_range)
@@ -145,11 +177,64 @@ def _trials(
         best = implied_intercept(terms, scores.primal, arithmetic.array(candidate.slack), b_range)
     for b in _intercepts(problem, candidate, fraction(best), arithmetic, own):
         primal = primal_value(terms, scores, arithmetic.number(b))
-        plain = Evidence(replace(candidate, b=b), terms, scores, b_range, primal, dual, beta)
+        plain = Evidence(
+            replace(candidate, b=b),
+            terms,
+            scores,
+            b_range,
+            primal,
+            dual,
+            beta,
+            indefiniteness=delta,
+            charge=charge,
+        )
         yield plain
-    has_margin = not terms.loss.smooth and problem.model.task != "regression"
+    has_margin = not terms.loss.smooth and not terms.loss.two_sided
     if has_margin and (own or terms.loss.hard) and (stretched := _stretched(problem, plain)):
         yield stretched if own else replace(plain, primal=stretched.primal, stretch=stretched.stretch)
+
+
+def _scores(
+    problem: Problem,
+    arithmetic: Arithmetic,
+    w: Array | None,
+    coefficients: Array,
+    beta: Array,
+    earlier: Evidence | None,
+) -> Scores:
+    if arithmetic.is_exact:
+        return exact_scores(problem, w, coefficients, beta)
+    if problem.is_linear:
+        return linear_scores(problem, arithmetic, w, coefficients, beta)
+    return kernel_scores(problem, arithmetic, coefficients, beta, earlier and _rows_that_count(earlier))
+
+
+def _charged(
+    problem: Problem, arithmetic: Arithmetic, scores: Scores, vectors: tuple[Array, Array], allowed: Fraction
+) -> tuple[Scores, float, Fraction]:
+    """The scores with both norms' upper ends taken for K + 2δI; δ; and what that adds to the gap.
+
+    See `kernels.semidefinite`. δ is sought until it takes a quarter of the `allowed` gap, or none if exact.
+    """
+    primal, dual = (_sum_of_squares(arithmetic, vector) for vector in vectors)
+    if not primal + dual:
+        return scores, 0.0, Fraction(0)
+    enough = 0 if arithmetic.is_exact else allowed / (4 * (primal + dual))
+    delta = indefiniteness(values_of(problem), enough, arithmetic.is_exact)
+    shift = 2 * fraction(delta)
+    scores = replace(
+        scores,
+        norm=scores.norm + Interval(Fraction(0), shift * primal),
+        dual_norm=scores.dual_norm + Interval(Fraction(0), shift * dual),
+        max_length=scores.max_length + 2 * fraction(math.sqrt(delta)),
+    )
+    return scores, delta, shift * (primal + dual) / 2
+
+
+def _sum_of_squares(arithmetic: Arithmetic, vector: Array) -> Fraction:
+    """From above, with a margin that also covers the rounding of a stretched point."""
+    underflow = fraction(arithmetic.tiny) * int(np.count_nonzero(vector != 0))
+    return fraction(MARGIN) * arithmetic.total(vector * vector).high + underflow
 
 
 def _rows_that_count(earlier: Evidence) -> tuple[Scores, Array] | None:
@@ -179,14 +264,14 @@ def _stretched(problem: Problem, plain: Evidence) -> Evidence | None:
     terms, scores, point = plain.terms, plain.scores, plain.point
     arithmetic, b = terms.arithmetic, terms.arithmetic.number(point.b)
     rounding = 0 if arithmetic.is_exact else 4 * FLOAT.u  # the new point is written in float64
-    blurred = blur(scores, rounding)
-    radius = score_radius(terms, blurred, b) + rounding * abs(b)
+    perturbed = scores.perturbed(rounding)
+    radius = score_radius(terms, perturbed, b) + rounding * abs(b)
     on_margin = np.abs(plain.beta) < terms.high - terms.low
     fixed = 0 if problem.free_b else b
-    spare = (terms.y * (plain.f - fixed) - radius - radius / 4)[on_margin]
-    if not len(spare) or not 0 < spare.min() < 1 - fixed:
+    margins = (terms.y * (plain.f - fixed) - radius - radius / 4)[on_margin]
+    if not len(margins) or not 0 < margins.min() < 1 - fixed:
         return None
-    factor = (1 - fixed) / spare.min()
+    factor = (1 - fixed) / margins.min()
     if not arithmetic.is_exact:
         factor = arithmetic.number(np.nextafter(float(factor), np.inf))
 
@@ -204,21 +289,32 @@ def _stretched(problem: Problem, plain: Evidence) -> Evidence | None:
     else:
         point = replace(point, b=new_b, w=grown(arithmetic.array(point.w)))
     scores = replace(
-        blurred,
+        perturbed,
         primal=factor * scores.primal,
-        radius=factor * (blurred.radius + 2 * arithmetic.u * np.abs(scores.primal)),
-        norm=blurred.norm * t**2,
+        radius=factor * (perturbed.radius + 2 * arithmetic.u * np.abs(scores.primal)),
+        norm=perturbed.norm * t**2,
         w=None if scores.w is None else factor * scores.w,
     )
     primal = primal_value(terms, scores, arithmetic.number(new_b))
     b_range = intercept_range(problem, terms, scores.primal)
-    return Evidence(point, terms, scores, b_range, primal, plain.dual, plain.beta, t - 1, as_given=False)
-
-
-def blur(scores: Scores, change: Any) -> Scores:
-    """The scores of any point whose coefficients differ from these by a relative `change` of a few ulps."""
     return replace(
-        scores,
-        radius=scores.radius + change * scores.magnitude,
-        norm=scores.norm.widened(3 * fraction(change) * scores.norm_magnitude),
+        plain, point=point, scores=scores, b_range=b_range, primal=primal, stretch=t - 1, as_given=False
     )
+
+
+def rounded_multipliers_explain(problem: Problem, evidence: Evidence, tol: Fraction) -> bool:
+    """Σβz loses digits on unscaled data, so even the best float64 α can give a poor w."""
+    terms, scores, beta = evidence.terms, evidence.scores, evidence.point.beta
+    if beta is None or beta.dtype == object:
+        return False
+    if terms.arithmetic.is_exact:  # exact scores come without their magnitudes
+        try:
+            rough = _scores(problem, FLOAT, None, beta, beta, None)
+            scores = replace(
+                scores, magnitude=fractions(rough.magnitude), norm_magnitude=rough.norm_magnitude
+            )
+        except (OverflowError, ValueError):
+            return False
+    perturbed = scores.perturbed(terms.arithmetic.number(2 * FLOAT.u))
+    primal = primal_value(terms, perturbed, terms.arithmetic.number(evidence.point.b))
+    return not replace(evidence, scores=perturbed, primal=primal).exceeds(tol)

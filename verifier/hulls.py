@@ -6,10 +6,10 @@ If a point of the positives' convex hull is δ from a point of the negatives', t
 import numpy as np
 
 from dualgap.core.elementary import BITS, midpoint, precision
-from dualgap.core.kernels import Gaussian
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.verifier.exact_scores import as_fractions, exact_gram
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.base import as_fractions
 
 _U = 2.0**-53
 
@@ -18,8 +18,8 @@ def squared_distances(problem: Problem) -> Array:
     """‖zₙ − zₘ‖², each rounded once; for the Gaussian kernel also within 2⁻²⁰⁰."""
     N, rows = problem.n_samples, np.arange(problem.n_samples)
     with precision(BITS):
-        entries = exact_gram(problem, rows, rows).entries()
-        is_ball = isinstance(problem.kernel, Gaussian)
+        entries = values_of(problem).exact(rows, rows).entries()
+        is_ball = not problem.kernel.rational
         K = (np.array([midpoint(ball) for ball in entries]) if is_ball else as_fractions(entries)).reshape(
             N, N
         )

@@ -1,20 +1,26 @@
-"""wᵀzₙ and ‖w‖² in floating point, with worst-case bounds on their rounding errors. K is never held whole."""
+"""wᵀzₙ and ‖w‖² in float64 or double-double, with worst-case bounds on their rounding errors.
 
-from dataclasses import dataclass
+Both functions raise OverflowError where they can give no bound.
+"""
+
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from dualgap.core.kernels import Gaussian
-from dualgap.core.numbers import Array, dense, fraction, squared_norms
+from dualgap.core.numbers import Array, fraction
 from dualgap.core.problem import Problem
-from dualgap.verifier.blocks import features, kernel_blocks, split_gaussian
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.base import KernelValues
+from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, Arithmetic, Interval
-from dualgap.verifier.rounding.sums import MARGIN, SUM_RUN, WIDE, longest_row, products
+from dualgap.verifier.rounding.double_double import DoubleDouble, double_double
+from dualgap.verifier.rounding.probe import arithmetic_fault
+from dualgap.verifier.rounding.sums import MARGIN, Sums, summed_by_splitting, summed_in_runs, support_of
 
-FINE_RUN, FINE_ABOVE = 4, 8e-10  # a shorter run, for a second pass where rounding takes this much of the gap
+# Where rounding takes this share of the objective, a long support gets a second pass in shorter runs.
+FINE_ABOVE, LONG_SUPPORT, FINE_RUN = 8e-10, 256, 4
 
 
 @dataclass(frozen=True)
@@ -26,46 +32,57 @@ class Scores:
     norm: Interval
     dual: Array
     dual_norm: Interval
-    reach: Fraction  # at least max ‖zₙ‖
+    max_length: Fraction  # at least max ‖zₙ‖
     magnitude: Array  # a relative change δ in each coefficient moves wᵀzₙ by at most δ·magnitudeₙ
-    norm_magnitude: Fraction  # and ‖w‖² by at most 3δ·norm_magnitude
+    norm_magnitude: Fraction  # and ‖w‖² by at most (2δ + δ²)·norm_magnitude
     w: Array | None = None
     dual_w: Array | None = None
+
+    def perturbed(self, change: Any) -> "Scores":
+        """The scores of any point whose coefficients differ from these by a relative `change` of a few u."""
+        return replace(
+            self,
+            radius=self.radius + change * self.magnitude,
+            norm=self.norm.widened(3 * fraction(change) * self.norm_magnitude),
+        )
+
+
+def _check_arithmetic() -> None:
+    if fault := arithmetic_fault():
+        raise OverflowError(fault)
+
+
+def _sizes(values: Any) -> Array:
+    return np.abs(values.astype(float))
 
 
 def linear_scores(
     problem: Problem, arithmetic: Arithmetic, w: Array | None, coefficients: Array, beta: Array
 ) -> Scores:
     """For the linear kernel, through w itself; without one, w is Σ coefficientsₙ xₙ."""
-    X, u, tiny = features(problem, arithmetic), arithmetic.u, arithmetic.tiny
-    sizes = abs(X)
-
-    def combination(weights: Array) -> tuple[Array, Array, Array]:
-        terms: Any = np.count_nonzero(weights)
-        if sparse.issparse(X):
-            terms = np.minimum(terms, np.bincount(X.indices, minlength=X.shape[1]))
-        magnitude = sizes.T @ np.abs(weights)
-        return X.T @ weights, MARGIN * ((terms + 4) * u * magnitude + terms * tiny), magnitude
+    _check_arithmetic()
+    values, u = LinearValues(problem), arithmetic.u
 
     def squared_norm(v: Array, error: Array) -> Interval:
-        doubt = MARGIN * (error * (2 * np.abs(v) + error) + u * v * v) + tiny * ((v != 0) | (error != 0))
-        return arithmetic.total(v * v).widened(arithmetic.total(doubt).high)
+        """(|v| + error)² − v², and the rounding of v²."""
+        size, is_used = _sizes(v), (v != 0) | (error != 0)
+        radius = MARGIN * (error * (2 * size + error) + u * size * size) + arithmetic.tiny * is_used
+        return arithmetic.total(v * v).widened(FLOAT.total(radius).high)
 
-    dual_w, dual_error, _ = combination(beta)
-    w, error, magnitude = combination(coefficients) if w is None else (w, 2 * u * np.abs(w), np.abs(w))
-    depth = longest_row(X) + 2
-    radius = MARGIN * (sizes @ (error + depth * u * np.abs(w))) + depth * tiny * bool(w.any() or error.any())
+    dual = values.combination(beta)
+    w, error, magnitude = values.combination(coefficients) if w is None else (w, 2 * u * _sizes(w), _sizes(w))
+    primal, radius = values.products_with_radius(w, error)
     return Scores(
-        primal=X @ w,
+        primal=primal,
         radius=radius,
         norm=squared_norm(w, error),
-        dual=X @ dual_w,
-        dual_norm=squared_norm(dual_w, dual_error),
-        reach=fraction(MARGIN * np.sqrt(squared_norms(X).max() + depth * tiny)),
-        magnitude=MARGIN * (sizes @ magnitude),
-        norm_magnitude=fraction(MARGIN * (magnitude @ (np.abs(w) + error + magnitude * FLOAT.u))),
+        dual=values.products(dual.values),
+        dual_norm=squared_norm(dual.values, dual.radius),
+        max_length=fraction(values.max_length),
+        magnitude=MARGIN * (values.sizes @ magnitude),
+        norm_magnitude=fraction(MARGIN * (magnitude @ (_sizes(w) + error + magnitude * FLOAT.u))),
         w=w,
-        dual_w=dual_w,
+        dual_w=dual.values,
     )
 
 
@@ -76,34 +93,58 @@ def kernel_scores(
     beta: Array,
     earlier: tuple[Scores, Array] | None = None,
 ) -> Scores:
-    """K·coefficients and Kβ. `earlier` holds coarser scores, and a mask of the rows to compute again."""
-    u, size = arithmetic.u, np.maximum(np.abs(coefficients), np.abs(beta))
-    rows, support = np.arange(len(beta)), np.flatnonzero(size)
-    padding = -len(support) % SUM_RUN
-    columns = np.concatenate([support, support[:1].repeat(padding)])
-    vectors = np.zeros((3, len(columns)), arithmetic.dtype)
-    vectors[:, : len(support)] = coefficients[support], beta[support], size[support]
-    found = np.empty((4, len(beta)), arithmetic.dtype)
-    if earlier is not None:
-        coarse, rows = earlier[0], np.flatnonzero(earlier[1] | (size > 0))
-        found[:] = coarse.primal, coarse.dual, coarse.radius, coarse.magnitude
-    block, error, reach = kernel_blocks(problem, arithmetic, columns)
-    found[:, rows] = products(block, error, rows, columns, vectors, SUM_RUN, arithmetic)
-    primal, dual, radius, magnitude = found
-
-    X, value = problem.X, beta @ (problem.y - dual / 2) - problem.epsilon * size.sum()
-    may_split = isinstance(problem.kernel, Gaussian) and problem.exact.X is None and arithmetic is not WIDE
-    is_long = len(support) > 256 and len(support) * X.shape[1] <= 2**23  # else long double is the next step
-    if may_split and is_long and (problem.costs + size)[support] @ radius[support] > FINE_ABOVE * value > 0:
-        block, error = split_gaussian(dense(X[columns]), problem.kernel)
-        places = np.arange(len(columns))
-        if error.max() < 1e-3:
-            fine = products(block, error, places[: len(support)], places, vectors, FINE_RUN, arithmetic)
-            found[:, support] = np.where(fine[2] < radius[support], fine, found[:, support])
+    """K·coefficients and Kβ. `earlier` holds float64 scores, and a mask of the rows to compute again."""
+    _check_arithmetic()
+    values, vectors = values_of(problem), np.concatenate([coefficients[None], beta[None]])
+    size = _sizes(vectors).max(axis=0)
+    sums = (
+        _in_float64(values, vectors) if arithmetic is FLOAT else _in_double_double(values, vectors, earlier)
+    )
+    primal, dual, radius, magnitude = sums.values[0], sums.values[1], sums.radius, sums.magnitude
 
     def squared_norm(weights: Array, scores: Array) -> Interval:
-        doubt = MARGIN * np.abs(weights) * (radius + 4 * u * np.abs(scores)) + arithmetic.tiny
-        return arithmetic.total((weights * scores)[support]).widened(arithmetic.total(doubt[support]).high)
+        """A term takes its score's radius, two roundings to convert its weight, and one to multiply."""
+        error = MARGIN * _sizes(weights) * (radius + 3 * arithmetic.u * _sizes(scores)) + arithmetic.tiny
+        return arithmetic.total((weights * scores)[size != 0]).widened(FLOAT.total(error[size != 0]).high)
 
-    norms = squared_norm(coefficients, primal), squared_norm(beta, dual)
-    return Scores(primal, radius, norms[0], dual, norms[1], reach, magnitude, fraction(size @ magnitude))
+    return Scores(
+        primal=primal,
+        radius=radius,
+        norm=squared_norm(coefficients, primal),
+        dual=dual,
+        dual_norm=squared_norm(beta, dual),
+        max_length=fraction(values.max_length),
+        magnitude=magnitude,
+        norm_magnitude=fraction(size @ magnitude),
+    )
+
+
+def _in_float64(values: KernelValues, vectors: Array) -> Sums:
+    problem, (columns, is_first) = values.problem, support_of(vectors)
+    support, packed, size = columns[is_first], vectors[:, columns] * is_first, np.abs(vectors).max(axis=0)
+    sums = summed_in_runs(values.float_blocks(columns), np.arange(problem.n_samples), packed)
+    objective = vectors[1] @ (problem.y - sums.values[1] / 2) - problem.epsilon * size.sum()  # roughly
+    rounding = (problem.costs + size)[support] @ sums.radius[support]
+    is_coarse = len(support) > LONG_SUPPORT and rounding > FINE_ABOVE * objective > 0
+    if is_coarse and (finer := values.finer_blocks(columns, support)) is not None:
+        fine = summed_in_runs(finer, support, packed, FINE_RUN)
+        better = fine.radius < sums.radius[support]
+        for old, new in zip(sums, fine, strict=True):
+            old[..., support[better]] = new[..., better]
+    return sums
+
+
+def _in_double_double(
+    values: KernelValues, vectors: DoubleDouble, earlier: tuple[Scores, Array] | None
+) -> Sums:
+    N, (columns, is_first) = values.problem.n_samples, support_of(vectors.hi)
+    rows, sums = np.arange(N), Sums(double_double(np.zeros((2, N))), np.zeros(N), np.zeros(N))
+    if earlier is not None:
+        coarse, rows = earlier[0], np.union1d(np.flatnonzero(earlier[1]), columns)
+        sums = Sums(
+            double_double([coarse.primal, coarse.dual]), coarse.radius.copy(), coarse.magnitude.copy()
+        )
+    fine = summed_by_splitting(values.double_double_blocks(columns), rows, vectors[:, columns] * is_first)
+    sums.values[:, rows] = fine.values
+    sums.radius[rows], sums.magnitude[rows] = fine.radius.max(axis=0), fine.magnitude.max(axis=0)
+    return sums

@@ -9,17 +9,17 @@ import numpy as np
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.narrowing import narrowed
-from dualgap.core.numbers import fraction, fractions, frozen
+from dualgap.core.numbers import fraction, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
 from dualgap.verifier.bounds import primal_value
 from dualgap.verifier.digits import proved_range, proved_value, upper_text
-from dualgap.verifier.evidence import Evidence, blur, gather
+from dualgap.verifier.evidence import Evidence, assumptions, gather, rounded_multipliers_explain
 from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
 from dualgap.verifier.outcomes import undecided
-from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, round_down, round_up
-from dualgap.verifier.scores import kernel_scores, linear_scores
+from dualgap.verifier.rounding.arithmetic import RATIONAL, round_down, round_up
+from dualgap.verifier.rounding.probe import arithmetic_fault
 
 
 def certify(
@@ -45,6 +45,8 @@ def certify(
         except OverflowError:
             pass
     reason = "this point is not finite, or its objective overflows float64; rescale the data or C"
+    if fault := arithmetic_fault():
+        reason = f"{fault}, so only exact arithmetic gives a bound, and it gave none within its limits"
     return undecided(problem, reason, tol)
 
 
@@ -74,6 +76,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         roles=frozen(roles(evidence, beta)),
         kkt=kkt,
         point=point,
+        notes=assumptions(problem, evidence),
     )
     faults = broken_constraints(problem, evidence, kkt, tol)
     if not faults and evidence.proves(Fraction(tol)):
@@ -81,7 +84,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         low, high = (report.dual, report.primal) if report.exact is None else report.exact.enclosure
         gap = upper_text(report.relative_gap, 1)
         reason = f"the optimum is {proved_value(low, high)}, to a relative gap of {gap}"
-        return replace(report, verdict=Verdict.OPTIMAL, reason=reason, notes=_notes(point))
+        return replace(report, verdict=Verdict.OPTIMAL, reason=reason, notes=report.notes + _notes(point))
     verdict, reason = _shortfall(report, evidence, faults, own)
     if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
         faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
@@ -100,41 +103,20 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
     if faults or evidence.exceeds(2 * tol):
         implied = point.w is None and point.coefficients is None and point.slack is None
         is_feasible = all(fault.condition != "dual_feasibility" for fault in faults)
-        if implied and is_feasible and _rounded_multipliers_explain(report.problem, evidence, tol):
+        if implied and is_feasible and rounded_multipliers_explain(report.problem, evidence, tol):
             return Verdict.UNDECIDED, (
                 f"rounding α to float64 alone can explain the relative gap{gap} at w = Σβz; "
                 "give w as well, or give α as fractions"
             )
         return Verdict.NOT_OPTIMAL, faults[0].message if faults else f"a relative gap{gap} is left; {bounds}"
-    if evidence.primal is not None and evidence.primal.high < evidence.dual.low:
-        return Verdict.UNDECIDED, "the bounds cross, so the kernel matrix is not quite positive semidefinite"
+    if obstacle := evidence.obstacle(tol):
+        return Verdict.UNDECIDED, obstacle
     if evidence.exceeds(tol) or evidence.terms.arithmetic is RATIONAL:
         return Verdict.UNDECIDED, f"the relative gap{gap} is above tol, but each side may be within it"
     return Verdict.UNDECIDED, (
         f"rounding in {report.arithmetic} hides whether the relative gap{gap} is within {report.tol:g}; "
         "centre and scale the data, lower C, or raise tol"
     )
-
-
-def _rounded_multipliers_explain(problem: Problem, evidence: Evidence, tol: Fraction) -> bool:
-    """Σβz loses digits on unscaled data, so even the best float64 α can give a poor w."""
-    terms, scores, beta = evidence.terms, evidence.scores, evidence.point.beta
-    if beta is None or beta.dtype == object:
-        return False
-    if terms.arithmetic.is_exact:  # exact scores come without their magnitudes
-        try:
-            if problem.is_linear:
-                rough = linear_scores(problem, FLOAT, None, beta, beta)
-            else:
-                rough = kernel_scores(problem, FLOAT, beta, beta)
-            scores = replace(
-                scores, magnitude=fractions(rough.magnitude), norm_magnitude=rough.norm_magnitude
-            )
-        except (OverflowError, ValueError):
-            return False
-    blurred = blur(scores, terms.arithmetic.number(2 * FLOAT.u))
-    primal = primal_value(terms, blurred, terms.arithmetic.number(evidence.point.b))
-    return not replace(evidence, scores=blurred, primal=primal).exceeds(tol)
 
 
 def _wrong_intercept(evidence: Evidence, tol: float) -> list[Fault]:

@@ -6,6 +6,8 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array, dense
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier import certify
+from dualgap.verifier.rounding.double_double import added
+from dualgap.verifier.rounding.products import accurate_dot
 
 MAX_VALUES = 2**22  # of the support vectors, held dense in extended precision
 STRETCH = 1e-10  # lifts the rows on the margin clear of it, so that C does not multiply their rounding
@@ -41,10 +43,10 @@ def _aligned(report: Report, stretch: float) -> Array:
     if not movable.any() or len(used) * problem.n_features > MAX_VALUES:
         return beta
     X, free = dense(problem.X[used]), used[movable]
-    target = (1 + np.longdouble(stretch)) * report.w
+    target = added(1.0, stretch) * report.w
 
     def shortfall() -> Array:
-        return (target - beta[used].astype(np.longdouble) @ X).astype(float)
+        return (target - accurate_dot(X.T, beta[used])).astype(float)
 
     scale = np.abs(X).max(axis=0) + (X == 0).all(axis=0)
     for _ in range(2):

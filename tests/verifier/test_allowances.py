@@ -15,12 +15,14 @@ from benchmarks.oracle import Oracle
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, fractions
 from dualgap.core.problem import make_problem
-from dualgap.verifier.blocks import kernel_blocks, split_gaussian
 from dualgap.verifier.bounds import _underflow, dual_value, primal_value, score_radius
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.hulls import margin_cost, squared_distances
-from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT, terms_of
-from dualgap.verifier.rounding.sums import WIDE, dot_depth, has_few_values, longest_row, products
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, terms_of
+from dualgap.verifier.rounding.double_double import double_double
+from dualgap.verifier.rounding.products import Sparsity, longest_row
+from dualgap.verifier.rounding.sums import Block, Blocks, summed_by_splitting, summed_in_runs
 from dualgap.verifier.scores import kernel_scores, linear_scores
 from tests.verifier.test_bounds import given_scores
 from tests.verifier.test_enclosures import assert_encloses
@@ -36,16 +38,16 @@ def on(X, kernel=None):
     return dg.svr(X, np.zeros(np.shape(X)[0]), kernel=kernel)
 
 
-@pytest.mark.parametrize("arithmetic", [FLOAT, EXTENDED or FLOAT])
+@pytest.mark.parametrize("arithmetic", [FLOAT, DOUBLE_DOUBLE])
 @pytest.mark.parametrize("terms", [[-1, -1e-17], [-1e30, -1e-30, 1e30], [-1, -1e-40]])
 def test_a_negative_total(arithmetic, terms):
     total = arithmetic.total(arithmetic.array(np.array(terms)))
     assert total.low <= sum(map(F, terms)) <= total.high
 
 
-@pytest.mark.skipif(EXTENDED is None, reason="long double is float64 on this platform")
-def test_two_floats_do_not_hold_every_long_double():
-    assert EXTENDED.total(EXTENDED.array(np.array([1.0, -1]))).high >= 2.0**-106
+def kernel_blocks(problem):
+    blocks = values_of(problem).float_blocks(COLUMNS)
+    return blocks.block, blocks.error
 
 
 @pytest.mark.parametrize("large", range(5))
@@ -155,49 +157,64 @@ def test_a_norm_adds_the_rounding_of_its_own_products():
     assert half_width(scores.norm) >= -beta @ (scores.radius - 3 * U * beta)
 
 
-def constant_products(value, size, count, arithmetic):
+def constant_blocks(value, count, error=0.0):
     def block(across, rows):
-        return (np.full((min(count, 1024), 1), value, arithmetic.dtype),) * 2
+        K = np.full((min(count, 1024), 1), float(value))
+        return Block(K, np.abs(K))
 
-    vectors, row = np.full((3, count), size, arithmetic.dtype), np.zeros(1, int)
-    return products(block, np.zeros(1), row, row.repeat(count), vectors, 32, arithmetic)[:, 0]
+    return Blocks(block, np.full(1, error), np.zeros(count, int)), np.zeros(1, int)
 
 
-@pytest.mark.parametrize("arithmetic", [FLOAT, WIDE])
-@pytest.mark.parametrize("count", [1024, 2**16])
-def test_a_sum_in_runs(arithmetic, count):
-    _, _, radius, magnitude = constant_products(1, 1, count, arithmetic)
-    # A run, three to join four runs, two for a fraction and one to store it; then the wide sums.
-    assert radius >= ((32 + 3 + 2 + 1) * arithmetic.u + (7 + count // 1024) * WIDE.u) * count
+@pytest.mark.parametrize("count", [1024, 2**16, 2**24])
+def test_a_sum_in_runs(count):
+    _, radius, magnitude = summed_in_runs(*constant_blocks(1, count), np.full((1, count), -1.0))
+    # A run, three to join four runs, two for a fraction and one to store it; then the tails of the last sum.
+    floor = (32 + 3 + 2 + 1 + 4 * (count / 128) ** 2 * U) * U * count
+    assert 1.02 * floor <= radius < 1.03 * floor
     assert count <= magnitude < 1.1 * count
 
 
+@pytest.mark.parametrize("count", [32, 1024, 2**16])
+def test_a_sum_by_splitting(count):
+    vectors, k = double_double(np.full((1, count), -0.99)), min(count, 1024)
+    _, radius, magnitude = summed_by_splitting(*constant_blocks(-1, count), vectors)
+    bits = {32: 22, 1024: 19}[k]
+    floor = (k + 5 + np.ceil(count / 1024)) * U * (2.0**-bits + k * 2.0 ** (bits - 51)) * count
+    assert 1.02 * floor < radius < 1.021 * floor
+    assert 0.99 * count <= magnitude < 1.1 * count
+
+
+@pytest.mark.parametrize("summed", [summed_in_runs, summed_by_splitting])
 @pytest.mark.parametrize("size", [1e-9, 1e9])
-def test_each_entry_and_each_product_may_underflow(size):
-    assert constant_products(0, size, 32, FLOAT)[2] >= 32 * FLOAT.tiny * max(size, 1)
+def test_each_entry_and_each_product_may_underflow(summed, size):
+    vectors = (FLOAT if summed is summed_in_runs else DOUBLE_DOUBLE).array(np.full((1, 32), size))
+    assert summed(*constant_blocks(0, 32), vectors).radius >= 32 * FLOAT.tiny * max(size, 1)
+    assert summed(*constant_blocks(3, 32, 1e-6), vectors).radius >= 32 * 3 * size * 2e-6
 
 
 def test_the_depth_of_a_dot_product():
-    assert longest_row(sparse.csr_array(np.tri(5))) == 5
-    assert 64 + 99 <= dot_depth(np.ones((1, 6400))) < 200
-    assert 10 + 5 <= dot_depth(np.tri(5, 6400)) < 20
+    assert longest_row(sparse.csr_array(np.tri(5, 3))) == 3
+    assert longest_row(sparse.csc_array(np.tri(5, 3))) == 3
+    assert 64 + 99 <= Sparsity.of(np.ones((1, 6400))).depth < 200
+    assert Sparsity.of(np.tri(5, 6400)).depth == 5
+    assert Sparsity.of(np.tri(5, 6400)).widened(2, 3) == Sparsity(13, 9, 12803, False)
 
 
 @pytest.mark.parametrize(("values", "d", "is_skipped"), [(64, 640, True), (65, 6400, False), (20, 80, False)])
 def test_zeros_are_skipped_only_where_each_row_is_then_one_run(values, d, is_skipped):
-    assert has_few_values(np.tri(values, d)[[0, -1, -1, -1]]) == is_skipped
+    assert Sparsity.of(np.tri(values, d)[[0, -1, -1, -1]]).skips_zeros == is_skipped
 
 
 def test_a_column_with_an_offset_is_centred_among_columns_of_zeros():
     X = np.column_stack([np.eye(20), np.full(20, 50.0)])
-    block, error, _ = kernel_blocks(on(X, dg.Gaussian(1)), FLOAT, COLUMNS)
-    assert error == pytest.approx((4 + 12 + 10 + 1) * U, rel=0.01)
+    block, error = kernel_blocks(on(X, dg.Gaussian(1)))
+    assert error == pytest.approx((4 + 20 + 1) * U, rel=0.01, abs=0)
     assert block(slice(0, 32), np.arange(2))[0][0] == pytest.approx([1, np.exp(-2)])
 
 
 def test_a_polynomial_rounds_in_every_factor():
     X = np.array([[1.0, 2], [-3, 1], [0, 0]])
-    block, error, _ = kernel_blocks(replace(on(X), kernel=dg.Polynomial(5, 1, -2)), FLOAT, COLUMNS)
+    block, error = kernel_blocks(replace(on(X), kernel=dg.Polynomial(5, 1, -2)))
     floor = 5 * (2 + 4 + 2 + 3) * U / 2  # the sum; two rows and γ as fractions; scaling, coef0 and the power
     assert floor <= error.min() <= error.max() < 2 * floor
     assert (block(slice(0, 32), np.arange(3))[1][:3] >= (2 + np.abs(X @ X.T)) ** 5 * (1 - 1e-14)).all()
@@ -205,46 +222,45 @@ def test_a_polynomial_rounds_in_every_factor():
 
 @pytest.mark.parametrize("offset", [0, 10])
 def test_a_gaussian_rounds_in_its_exponent_and_in_exp(offset):
-    _, error, _ = kernel_blocks(on(np.add([[-3], [0], [3]], offset), dg.Gaussian(1)), FLOAT, COLUMNS)
+    _, error = kernel_blocks(on(np.add([[-3], [0], [3]], offset), dg.Gaussian(1)))
     floor = (4 + 12 * np.array([9, 0, 9])) * U
     assert ((floor <= error) & (error < 3 * floor)).all()
 
 
 def test_halves_that_are_folded_into_the_product_share_its_roundings():
     X, d = np.resize([[1.0], [-1]], (1002, 1)) * np.ones(30), 30
-    block, error, _ = kernel_blocks(on(X, dg.Gaussian(0.125)), FLOAT, COLUMNS)
+    block, error = kernel_blocks(on(X, dg.Gaussian(0.125)))
     floor = (4 + (2 * (d + 2) + 12) * d / 8) * U
-    assert floor <= error.min() <= error.max() < 1.25 * floor + d * WIDE.u * d / 8
+    assert floor <= error.min() <= error.max() < 1.25 * floor
     assert block(slice(0, 32), np.arange(2))[0][0] == pytest.approx([1, np.exp(-d / 2)])
-    block, _, _ = kernel_blocks(on(sparse.eye_array(1002, 100), dg.Gaussian(1)), FLOAT, COLUMNS)
+    block, _ = kernel_blocks(on(sparse.eye_array(1002, 100), dg.Gaussian(1)))
     assert block(slice(0, 32), np.array([0, 1, 999]))[0][0] == pytest.approx(np.exp([0, -2, -1]))
 
 
 def test_one_far_row_is_enough_to_give_up_the_expanded_exponent():
     X = np.array([[-1e6], [0], [1e6]])
-    _, error, _ = kernel_blocks(on(X, dg.Gaussian(1)), FLOAT, COLUMNS)
+    _, error = kernel_blocks(on(X, dg.Gaussian(1)))
     assert 4 * U <= error.min() <= error.max() < 20 * U
     with pytest.raises(OverflowError):
-        kernel_blocks(on(fractions(1e3 * X) / 3, dg.Gaussian(1)), FLOAT, COLUMNS)
+        kernel_blocks(on(fractions(1e3 * X) / 3, dg.Gaussian(1)))
 
 
-@pytest.mark.skipif(EXTENDED is None, reason="the split needs long double")
 @pytest.mark.parametrize("spread", [0, 1, 4000])
 def test_the_split_exponent(spread):
     rng, d = np.random.default_rng(0), 16
     half = min(spread, 0.25) * rng.normal(size=(2, d)) + spread * rng.normal(size=d)
     X = 1e4 + np.vstack([half, -half, np.zeros(d)])
-    block, error = split_gaussian(np.resize(X, (160, d)), dg.Gaussian(0.5))
-    K, error = block(slice(0, 32), np.arange(5))[0][:5], error[:5]
+    finer = values_of(on(X, dg.Gaussian(0.5))).finer_blocks(np.resize(range(5), 32), np.arange(5))
+    K, error = finer.block(slice(0, 32), np.arange(5)).values[:5], finer.error
     assert (
         abs(fractions(K) - Oracle(on(X, dg.Gaussian(0.5))).K) <= K * (error[:, None] + error) + 1e-300
     ).all()
     halves = ((X - 1e4) ** 2).sum(axis=1) / 2
     tails = (2 * d + 2) * U * 2.0**-25 * np.sqrt(d) * 2 * halves.max()
     # Between neighbours the exponent is small, so nothing of the size of u·‖z‖² may be lost.
-    lost = 2 * ((d + 20) * float(WIDE.u) * halves.max() + tails) + 20 * U
+    lost = 2 * tails + 20 * U
     assert K[:2, :2] == pytest.approx(np.exp(-((X[:2, None] - X[:2]) ** 2).sum(axis=2) / 2), rel=lost, abs=0)
-    floor = 4 * U + (2 * U + (d + 20) * float(WIDE.u)) * halves + tails
+    floor = 4 * U + 2 * U * halves + tails
     assert ((floor <= error) & (error <= 1.1 * floor + 8 * tails)).all()
 
 

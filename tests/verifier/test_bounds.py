@@ -22,9 +22,9 @@ from tests.examples import SIX_X, SIX_Y, random_problem
 ZERO = Interval(Fraction(0), Fraction(0))
 
 
-def given_scores(g, radius=0.0, norm=ZERO, reach=0):
+def given_scores(g, radius=0.0, norm=ZERO, max_length=0):
     g = np.array(g, dtype=float)
-    return Scores(g, np.full(len(g), radius), norm, g, norm, Fraction(reach), 0 * g, Fraction(0))
+    return Scores(g, np.full(len(g), radius), norm, g, norm, Fraction(max_length), 0 * g, Fraction(0))
 
 
 def test_the_primal_covers_every_score_in_its_interval():
@@ -84,7 +84,7 @@ def test_an_unbalanced_beta_never_lifts_the_dual_above_the_optimum(excess, shift
     """Unrepaired, an imbalance raises D by about b·Σβ."""
     problem = dg.soft_svm(np.add(SIX_X, shift), SIX_Y)
     beta = np.array([0, -0.625, 1, -1, 0.625 + excess, 0])
-    scores = replace(exact_scores(problem, None, fractions(beta), fractions(beta)), reach=Fraction(110))
+    scores = replace(exact_scores(problem, None, fractions(beta), fractions(beta)), max_length=Fraction(110))
     assert dual_value(terms_of(problem, FLOAT), scores, beta, None, None).low <= 25 / 8
 
 
@@ -93,7 +93,7 @@ def test_an_imbalance_is_charged_to_the_gains_and_to_the_norm():
     assert dual_value(terms_of(flat, FLOAT), given_scores([0, 0]), np.array([1, -0.9]), None, None).low <= 0
     far = dg.hard_svm([[99], [101]], [-1, 1])  # the optimum is 1/2, and this β has Σβx = 0
     beta = np.array([-101.0, 99.0])
-    assert dual_value(terms_of(far, FLOAT), given_scores([0, 0], reach=101), beta, None, None).low <= 0.5
+    assert dual_value(terms_of(far, FLOAT), given_scores([0, 0], max_length=101), beta, None, None).low <= 0.5
 
 
 def test_the_dual_takes_the_norm_at_its_worse_end():

@@ -13,13 +13,19 @@ from benchmarks.oracle import Oracle, dot, exact
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, fractions
 from dualgap.verifier import scores as scoring
-from dualgap.verifier.evidence import blur
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.rounding import sums
-from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT, RATIONAL, Interval, round_down, round_up
+from dualgap.verifier.rounding.arithmetic import (
+    DOUBLE_DOUBLE,
+    FLOAT,
+    RATIONAL,
+    Interval,
+    round_down,
+    round_up,
+)
 from dualgap.verifier.scores import kernel_scores, linear_scores
 
-floating = pytest.mark.parametrize("arithmetic", [FLOAT, EXTENDED or FLOAT], ids=["float64", "long double"])
+floating = pytest.mark.parametrize("arithmetic", [FLOAT, DOUBLE_DOUBLE], ids=["float64", "double-double"])
 rng = np.random.default_rng(0)
 PLAIN, SIDES = rng.normal(size=(12, 3)), np.resize([[1], [-1]], (12, 1))
 WIDE_ROWS = sparse.random_array((12, 5500), density=0.004, rng=rng).tocsr()
@@ -46,6 +52,9 @@ CASES = {
     "gaussian, many features": (rng.normal(size=(12, 150)), dg.Gaussian(0.01)),
     "gaussian, sparse": (WIDE_ROWS, dg.Gaussian(Fraction(1, 30))),
     "gaussian, fractions": (THIRDS + 20, dg.Gaussian(0.3)),
+    "polynomial, fractions": (THIRDS, dg.Polynomial(3, Fraction(1, 3), Fraction(1, 7))),
+    "polynomial, first degree": (PLAIN + 1e3, dg.Polynomial(1, 0.3, 0)),
+    "linear, mixed scales": (PLAIN * [1e9, 1, 1e-9], None),
     "precomputed": (PLAIN, PLAIN @ PLAIN.T),
     "precomputed, fractions": (PLAIN, THIRDS @ THIRDS.T),
 }
@@ -73,8 +82,13 @@ def computed(problem, arithmetic, coefficients, beta, w=None):
         return kernel_scores(problem, arithmetic, *vectors)
 
 
+def exactly(values):
+    """Numbers of any arithmetic, as fractions."""
+    return fractions(values.hi) + fractions(values.lo) if hasattr(values, "lo") else fractions(values)
+
+
 def assert_encloses(scores, f, norm):
-    assert (abs(fractions(scores.primal) - f) <= fractions(scores.radius)).all()
+    assert (abs(exactly(scores.primal) - f) <= fractions(scores.radius)).all()
     assert scores.norm.low <= norm <= scores.norm.high
 
 
@@ -86,16 +100,16 @@ def test_the_exact_scores_lie_within_the_radius(case, arithmetic):
     f, norm = oracle.scores(Candidate(beta, b=0))
     assert scores.dual_norm.low <= norm <= scores.dual_norm.high
     np.testing.assert_allclose(scores.dual.astype(float), np.array(f, float), rtol=1e-8, atol=1e-300)
-    assert scores.reach**2 >= max(oracle.K[n][n] for n in range(12))
+    assert scores.max_length**2 >= max(oracle.K[n][n] for n in range(12))
     # A bound that is far too wide is sound, and useless.
     size = 12_000 * float(max(oracle.K[n][n] for n in range(12)))
-    assert scores.radius.max() <= 1e5 * arithmetic.u * size + 1e-160
+    assert scores.radius.max() <= 1e5 * max(arithmetic.u, 2.0**-64) * size + 1e-160
     assert scores.norm.high - scores.norm.low <= 1e10 * FLOAT.u * size + 1e-160
 
 
 def test_a_blur_covers_the_worst_change_of_the_coefficients(case):
     problem, coefficients, beta, oracle = case
-    blurred = blur(computed(problem, FLOAT, coefficients, 0 * beta), 2 * FLOAT.u)
+    blurred = computed(problem, FLOAT, coefficients, 0 * beta).perturbed(2 * FLOAT.u)
     f, _ = oracle.scores(Candidate(coefficients=coefficients, b=0))
     for direction in (oracle.K[5], f):
         signs = [(value > 0) - (value < 0) for value in direction]
@@ -148,15 +162,15 @@ def test_long_sums_with_and_without_the_split_exponent(monkeypatch, threads):
     coarse = kernel_scores(problem, FLOAT, beta, beta)
     for scores in (fine, coarse):
         assert (abs(fractions(scores.primal[rows]) - truth) <= fractions(scores.radius[rows])).all()
-    assert EXTENDED is None or (fine.radius[5:] < coarse.radius[5:] / 3).all()
+    assert (fine.radius[5:] < coarse.radius[5:] / 3).all()
 
 
 def test_a_second_pass_keeps_the_rows_that_it_skips():
     problem, beta = dg.svr(PLAIN, np.zeros(12), kernel="rbf"), np.arange(12.0) * (np.arange(12) > 5)
-    coarse, wide = kernel_scores(problem, FLOAT, beta, beta), EXTENDED or FLOAT
+    coarse, wide = kernel_scores(problem, FLOAT, beta, beta), DOUBLE_DOUBLE
     fine = kernel_scores(problem, wide, wide.array(beta), wide.array(beta), (coarse, np.arange(12) == 0))
     assert_encloses(fine, *Oracle(problem).scores(Candidate(beta, b=0)))
-    assert EXTENDED is None or np.flatnonzero(fine.radius == coarse.radius).tolist() == [1, 2, 3, 4, 5]
+    assert np.flatnonzero(fine.radius == coarse.radius).tolist() == [1, 2, 3, 4, 5]
 
 
 def test_an_exponent_that_cannot_be_bounded_is_not_used():
@@ -166,7 +180,7 @@ def test_an_exponent_that_cannot_be_bounded_is_not_used():
 
 
 @floating
-def test_the_library_functions_are_within_four_ulps(arithmetic):
+def test_the_library_functions_are_within_four_ulps_of_float64(arithmetic):
     """The one assumption of the error analysis that IEEE 754 does not make true."""
     values = arithmetic.array(np.random.default_rng(3).random(300) ** 8)
     for function, true, x in [
@@ -179,20 +193,19 @@ def test_the_library_functions_are_within_four_ulps(arithmetic):
                 error = (
                     arb(fmpq(*result.as_integer_ratio())) / true(arb(fmpq(*argument.as_integer_ratio()))) - 1
                 )
-                assert abs(error) < 8 * float(arithmetic.u)
+                assert abs(error) < 8 * FLOAT.u
 
 
-@pytest.mark.parametrize("arithmetic", [FLOAT, EXTENDED or FLOAT, RATIONAL])
+@pytest.mark.parametrize("arithmetic", [FLOAT, DOUBLE_DOUBLE, RATIONAL])
 @pytest.mark.parametrize(
     "terms", [[1e30, 0.1, 0.7, -1e30], [1, 1e-40, -1e-60], [Fraction(1, 3), Fraction(-1, 7)]]
 )
 def test_a_total_survives_cancellation(arithmetic, terms):
     values = arithmetic.array(np.array(terms))
     assert (
-        abs(fractions(values) - fractions(np.array(terms)))
-        <= 2 * fraction(arithmetic.u) * abs(fractions(values))
+        abs(exactly(values) - fractions(np.array(terms))) <= 2 * fraction(arithmetic.u) * abs(exactly(values))
     ).all()
-    total, truth = arithmetic.total(values), fractions(values).sum()
+    total, truth = arithmetic.total(values), exactly(values).sum()
     assert total.low <= truth <= total.high
     assert total.high - total.low <= 2.0**-51 * truth + 2.0**-98 * max(terms)
 

@@ -1,4 +1,4 @@
-"""The verifier's float64 passes over a large kernel, against long double."""
+"""The verifier's float64 passes over a large kernel, against double-double."""
 
 import numpy as np
 import pytest
@@ -6,22 +6,22 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import dualgap as dg
-from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT
+from dualgap.verifier.rounding.arithmetic import FLOAT
+from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.scores import kernel_scores
-
-pytestmark = pytest.mark.skipif(EXTENDED is None, reason="needs a long double")
 
 
 def scores_and_errors(X, gamma, C):
-    """The verifier's scores for some β, and how far they are from sums of differences in long double."""
+    """The verifier's scores for some β, and how far they are from sums of differences in double-double."""
     rng = np.random.default_rng(1)
     beta = rng.random(X.shape[0]) / X.shape[0] * (np.arange(X.shape[0]) % 3 > 0)
     problem = dg.one_class(X, C=C, kernel=dg.Gaussian(gamma))
     scores = kernel_scores(problem, FLOAT, beta, beta)
-    wide = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
-    checked = np.flatnonzero(beta)[::40]
-    truth = [np.exp(-gamma * ((wide - wide[n]) ** 2).sum(axis=1)) @ beta for n in checked]
-    return scores.radius[checked], np.abs(scores.primal[checked] - truth)
+    rows, checked = X.toarray() if sparse.issparse(X) else X, np.flatnonzero(beta)[::40]
+    squares = sum((double_double(column[checked, None]) - column) ** 2 for column in rows.T)
+    K = np.exp(-gamma * squares)  # to within an ulp of float64, where the radius allows for eight
+    errors = [float(K[m] @ beta - scores.primal[n]) for m, n in enumerate(checked)]
+    return scores.radius[checked], np.abs(errors)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,11 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import fractions
 from dualgap.verifier import batch
-from dualgap.verifier.batch import Batch, _head, _linear, _with_kernel, prove_many
-from dualgap.verifier.bounds import OPERATIONS
-from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT
+from dualgap.verifier.batch import Batch, _linear, _with_kernel, prove_many
+from dualgap.verifier.bounds import LOSS_ROUNDINGS
+from dualgap.verifier.kernels import values_of
+from dualgap.verifier.kernels.linear import LinearValues
+from dualgap.verifier.rounding.arithmetic import FLOAT
 from tests.examples import SIX_X, SIX_Y
 from tests.verifier.test_enclosures import CASES, built, long_sum
 
@@ -26,26 +28,23 @@ def test_the_exact_scores_lie_within_the_radius(name):
     problem, first, second, oracle = built(name)
     beta = np.array([first, second / 1e9])
     with np.errstate(all="ignore"):
-        values, radius, reach = (_linear if problem.is_linear else _with_kernel)(problem, beta)
+        values, radius = (_linear if problem.is_linear else _with_kernel)(problem, beta)
     largest = max(oracle.K[n][n] for n in range(12))
     for k, row in enumerate(beta):
         assert (abs(fractions(values[k]) - oracle.scores(Candidate(row, b=0))[0]) <= radius[k]).all()
         assert radius[k].max() <= 1e5 * U * np.abs(row).sum() * largest + 1e-150
-    assert largest <= F(reach) * abs(F(reach)) <= 1.1 * largest + 1e-150
+    longest = values_of(problem).max_length
+    assert largest <= F(longest) * abs(F(longest)) <= 1.1 * largest + 1e-150
 
 
 def test_a_long_sum_of_a_split_gaussian(monkeypatch):
     problem, beta, rows, truth = long_sum()
     fine = _with_kernel(problem, beta[None])
-    monkeypatch.setattr(batch, "SPLIT_ABOVE", np.inf)
+    monkeypatch.setattr(batch, "FINE_ABOVE", np.inf)
     coarse = _with_kernel(problem, beta[None])
-    for values, radius, _ in (fine, coarse):
+    for values, radius in (fine, coarse):
         assert (abs(fractions(values[0, rows]) - truth) <= radius[0, rows]).all()
-    assert EXTENDED is None or (fine[1] < coarse[1] / 3).all()
-
-
-def test_a_head_has_21_bits():
-    assert _head(np.array([1 + 2.0**-19 + 2.0**-21, -3]), 3.0).tolist() == [1 + 2.0**-19, -3]
+    assert (fine[1] < coarse[1] / 3).all()
 
 
 def test_the_radius_covers_the_textbook_worst_case():
@@ -54,14 +53,14 @@ def test_the_radius_covers_the_textbook_worst_case():
     assert (_linear(dg.svr(X, np.zeros(3)), beta)[1] >= floor).all()
     K, beta = np.diag([4.0, 1e-30]), np.array([[-8.0, -1e-30]])
     radius = _with_kernel(dg.svr(None, np.zeros(2), kernel=K), beta)[1][0]
-    # K as a fraction and three additions; and the tails, of up to 2⁻²⁰ of the largest product each.
-    tails = 1024 * U * 2.0**-20 * 32 * 8 * 4
-    assert 5 * U * 32 + tails <= radius[0] < 7 * U * 32
-    assert tails <= radius[1] < 3 * tails
+    # K as a fraction. The tails are relative to the largest product in each entry, not in all of K.
+    assert 2 * U * 32 <= radius[0] < 3 * U * 32
+    assert 2 * U * 1e-60 <= radius[1] < 4 * U * 1e-60
 
 
-def judged(monkeypatch, problem, beta, values, radius=0.0, reach=10.0):
-    given = np.array([values], float), np.full((1, len(beta)), radius), reach
+def judged(monkeypatch, problem, beta, values, radius=0.0, longest=10.0):
+    given = np.array([values], float), np.full((1, len(beta)), radius)
+    monkeypatch.setattr(LinearValues, "max_length", longest)
     monkeypatch.setattr(batch, "_linear", lambda problem, beta: given)
     return prove_many(problem, np.array([beta], float), np.array([problem.C]), problem.weights[None])
 
@@ -70,17 +69,20 @@ def test_each_bracket_is_taken_at_its_worse_end(monkeypatch):
     found = judged(monkeypatch, dg.soft_svm(SIX_X, SIX_Y), BETA, G, radius=0.25)
     gap = 1.02 * 2 * 0.625 * 0.25  # only a free row's bracket can be positive
     assert found.gap == pytest.approx([gap])
-    # The least that ½‖w‖² and the losses can be, and for ‖w‖² the same doubt once more.
-    assert found.dual == pytest.approx([1 / 8 - 1.5 * 1.02 * 3.25 * 0.25 + 2 * 1.25 - gap])
+    # The gains, less the most that ½‖w‖² can be.
+    assert found.dual == pytest.approx([3.25 - (1 / 4 + 1.02 * 3.25 * 0.25) / 2])
     assert found.b_range.tolist() == [[-2.5, -2.5]]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_an_imbalance_is_charged_at_the_largest_b(monkeypatch, sign):
-    """b = ±5, each row's slack is 98, and so P = 392 = 28²/2."""
-    problem = dg.svr([[0], [0]], sign * np.array([-95, 105]), C=2, epsilon=2)
-    found = judged(monkeypatch, problem, sign * np.array([-1.5, 2]), [0, 0])
-    assert found.gap == pytest.approx([1.02 * (0.5 * 98 + 0.5 * (5 + 105 + 2 + 10 * 28))])
+def test_an_imbalance_is_charged_to_b_to_the_gains_and_to_the_norm(monkeypatch, sign):
+    """b = ±5 and each row's slack is 98. Σβ = ±1/2, and βᵀKβ = 4."""
+    problem = dg.svr([[0], [0]], sign * np.array([-87, 113]), C=2, epsilon=2)
+    found = judged(monkeypatch, problem, sign * np.array([-1.5, 2]), sign * np.array([8, 8]))
+    gains = 1.5 * 85 + 2 * 111
+    cost = 1.02 * (gains / 3.5 + 5 * (2 + 5 / 2))
+    assert found.gap == pytest.approx([1.02 * (0.5 * 98 + 0.5 * 5) + cost])
+    assert found.dual == pytest.approx([gains - 2 - cost])
 
 
 @pytest.mark.parametrize(
@@ -118,25 +120,25 @@ def test_every_part_of_a_residual_can_round(monkeypatch, y, g, epsilon):
 def test_every_term_of_the_sums_can_round(monkeypatch):
     """The loss is 1/2, |β|(|f| + |y|) is 3 and the gain is 3/2. The optimum is 1."""
     found = judged(monkeypatch, dg.ridge([[1]], [-2], C=0.5), [-1], [-1])
-    allowance = 4 * OPERATIONS * U * 5
+    allowance = 4 * LOSS_ROUNDINGS * U * 5
     assert found.gap[0] == pytest.approx(allowance, rel=0.05, abs=0)
-    assert 10 * allowance < 1 - found.dual[0] < 20 * allowance
+    assert 1.5 * allowance < 1 - found.dual[0] < 1.6 * allowance
 
 
 def test_a_long_sum_of_equal_terms_does_not_drift():
     entry, beta = 1e9 / 7, np.full((1, 1024), 0.1)
     problem = replace(dg.svr(beta.T, beta[0]), kernel=Precomputed(np.full((1024, 1024), entry)))
-    values, radius, _ = _with_kernel(problem, beta)
+    values, radius = _with_kernel(problem, beta)
     assert abs(F(values[0, 0]) - 1024 * F(entry) * F(0.1)) <= radius[0, 0]
 
 
 @pytest.mark.parametrize(
-    ("y", "beta", "reach"),
+    ("y", "beta", "longest"),
     [(1e-70, 1e-70, 1), (1e70, 1e70, 1), (1, 1, 1e70), (1, 1, 1e-70), (1e-40, 1e-40, 1)],
 )
-def test_sizes_near_underflow_or_overflow_are_left_to_certify(monkeypatch, y, beta, reach):
+def test_sizes_near_underflow_or_overflow_are_left_to_certify(monkeypatch, y, beta, longest):
     problem = dg.ridge([[1]], [2 * y], C=0.5)
-    assert judged(monkeypatch, problem, [beta], [y], reach=reach).gap[0] == np.inf
+    assert judged(monkeypatch, problem, [beta], [y], longest=longest).gap[0] == np.inf
 
 
 def test_a_proof_needs_a_finite_bound_and_a_gap_that_is_not_negative():

@@ -12,12 +12,10 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.problem import make_problem
 from dualgap.verifier import certify, certify_ray, evidence
-from dualgap.verifier.rounding.arithmetic import EXTENDED
 from tests.examples import SIX_X, SIX_Y
 
 SIX, BETA = dg.soft_svm(SIX_X, SIX_Y), np.array([0, -0.625, 1, -1, 0.625, 0])
 OPTIMUM = Candidate(BETA, w=np.array([0.5]), b=-2.5)
-needs_long_double = pytest.mark.skipif(EXTENDED is None, reason="long double is float64 on this platform")
 
 
 @pytest.mark.parametrize(
@@ -56,11 +54,10 @@ def test_a_point_that_is_not_finite_is_undecided(value):
     assert (report.verdict, report.primal) == ("undecided", None)
 
 
-@needs_long_double
 @pytest.mark.parametrize("kernel", [dg.Linear(), dg.Polynomial(1, 1, 0)])
 @pytest.mark.parametrize(
     ("offsets", "arithmetic"),
-    [((0, 0), "float64"), ((2**10, 2**10), "long double"), ((2**40, 2**20), "exact")],
+    [((0, 0), "float64"), ((2**10, 2**10), "double-double"), ((2**50, 2**26), "exact")],
 )
 def test_wider_arithmetic_decides_what_rounding_hides(kernel, offsets, arithmetic, monkeypatch):
     offset = offsets[kernel.name != "linear"]
@@ -72,14 +69,14 @@ def test_wider_arithmetic_decides_what_rounding_hides(kernel, offsets, arithmeti
     monkeypatch.setattr(evidence, "MAX_EXACT_WORK", 0)
     limited = certify(problem, point)
     assert limited.verdict == ("undecided" if arithmetic == "exact" else "optimal")
-    assert arithmetic != "exact" or "rounding in long double hides" in limited.reason
+    assert arithmetic != "exact" or "rounding in double-double hides" in limited.reason
     assert certify(problem, point, exact=True).gap == 0
 
 
 def test_a_gap_hidden_by_rounding_is_found():
     problem = dg.soft_svm(np.add(SIX_X, 2.0**45), SIX_Y)
     report = certify(problem, Candidate(BETA, OPTIMUM.w, b=F(-5, 2) - 2**44 + F(1, 10**7)))
-    assert (report.verdict, report.arithmetic) == ("not-optimal", "exact")
+    assert (report.verdict, report.arithmetic) == ("not-optimal", "double-double")
 
 
 def test_an_intercept_that_float64_cannot_hold_is_kept_and_noted():
@@ -136,11 +133,11 @@ def test_a_row_of_weight_zero_has_no_multiplier_and_no_loss():
         assert report.kkt.complementary_slackness == 0
 
 
-def test_crossed_bounds_prove_nothing():
+def test_an_indefinite_matrix_proves_nothing():
     indefinite = replace(dg.ridge([[0], [0]], [1, -1]), kernel=Precomputed(np.array([[1.0, 9], [9, 1]])))
     report = certify(indefinite, Candidate(np.array([2.0, -2.0]), coefficients=np.array([-0.125, 0.125])))
     assert report.verdict == "undecided"
-    assert "bounds cross" in report.reason
+    assert "eigenvalue as low as" in report.reason and report.dual < report.primal
 
 
 def test_roles_of_an_interior_point_answer():

@@ -26,7 +26,7 @@ def span(low, high):
 
 
 def measured(problem=SIX, point=OPTIMUM, arithmetic=FLOAT, scores=(), **changes):
-    found = next(_trials(problem, point, arithmetic, False, None))
+    found = next(_trials(problem, point, arithmetic, False, None, F(0)))
     return replace(found, scores=replace(found.scores, **dict(scores)), **changes)
 
 
@@ -212,9 +212,8 @@ def test_the_work_is_what_the_stated_limits_count():
     assert work(dg.soft_svm(X, SIX_Y, kernel=np.eye(6)), Candidate(BETA)) == 6 * 4 * 40
 
 
-@pytest.mark.parametrize(("name", "value"), [("EXTENDED", None), ("MAX_EXTENDED_WORK", 0)])
-def test_without_long_double_exact_arithmetic_is_next(name, value, monkeypatch):
-    monkeypatch.setattr(evidence, name, value)
+def test_past_the_limit_of_double_double_exact_arithmetic_is_next(monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_DOUBLE_DOUBLE_WORK", 0)
     problem = dg.soft_svm(np.add(SIX_X, 2**10), SIX_Y, kernel=dg.Polynomial(1, 1, 0))
     report = certify(problem, Candidate(BETA, b=-2.5 - 2**9))
     assert (report.verdict, report.arithmetic) == ("optimal", "exact")
@@ -236,7 +235,7 @@ def test_the_better_of_two_unproved_points_is_reported():
 def test_a_stretch_clears_the_margin_in_float64_and_covers_its_own_rounding(offset):
     problem = dg.hard_svm(np.add([[1], [4]], offset), [-1, 1])
     point = Candidate(np.array([-2, 2]) / 9, np.array([0.6]))
-    *_, plain, stretched = _trials(problem, point, FLOAT, True, None)
+    *_, plain, stretched = _trials(problem, point, FLOAT, True, None, F(0))
     assert 2 / 9 < stretched.primal.high < 2 / 9 * (1 + 1e-10)
     # The new w is rounded (4u), and so is each product of a score with the factor (u).
     floor = 10 / 9 * (plain.scores.radius + 5 * FLOAT.u * 0.6 * np.abs(problem.X[:, 0]))

@@ -1,4 +1,4 @@
-"""The three arithmetics that one proof can be run in, and a problem's numbers in each."""
+"""The arithmetics that one proof can be run in, and a problem's numbers in each."""
 
 import math
 from dataclasses import dataclass
@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.core.kernels import Gaussian
 from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array, fraction, fractions
 from dualgap.core.problem import Problem
-
-U64 = Fraction(1, 2**53)
+from dualgap.verifier.rounding.double_double import SMALLEST, DoubleDouble, double_double
 
 
 @dataclass(frozen=True)
@@ -38,67 +36,51 @@ class Interval:
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Each operation has a relative error of at most `u`, or underflows by less than `tiny`."""
+    """Each of +, −, × and ÷ has a relative error of at most `u`, or underflows by less than `tiny`."""
 
     name: str
-    dtype: Any
+    kind: type  # of its numbers
     u: Any
     tiny: Any
 
     @property
     def is_exact(self) -> bool:
-        return self.dtype is object
+        return self.kind is Fraction
 
-    def array(self, values: Array) -> Array:
-        """Floats unchanged, and fractions to within 2u."""
+    def array(self, values: Array) -> Any:
+        """Floats unchanged, and fractions to within 2u: a conversion counts as two roundings."""
         if self.is_exact:
             return fractions(values)
-        rounded = values.astype(np.float64, copy=False) if values.dtype == object else values
-        if values.dtype != object or self.dtype is np.float64:
-            return rounded.astype(self.dtype, copy=False)
-        return rounded.astype(self.dtype) + (values - fractions(rounded)).astype(np.float64)
+        return double_double(values) if self.kind is DoubleDouble else values.astype(np.float64, copy=False)
 
     def number(self, value: Any) -> Any:
         return self.array(np.array([value], dtype=object if isinstance(value, Fraction) else None))[0]
 
-    def total(self, values: Array) -> Interval:
+    def total(self, values: Any) -> Interval:
         """The sum, whatever cancels in it. Raises OverflowError if it is not finite."""
         if self.is_exact:
             exact = sum(values, Fraction(0))
             return Interval(exact, exact)
-        head = values.astype(np.float64, copy=False)
-        size = float(np.abs(head).sum())
-        if not math.isfinite(size):
+        terms = np.concatenate([values.hi, values.lo]) if isinstance(values, DoubleDouble) else values
+        if not math.isfinite(np.abs(terms).sum()):
             raise OverflowError
-        if self.dtype is np.float64:
-            rounded = Fraction(math.fsum(head.tolist()))
-            return Interval(rounded, rounded).widened(abs(rounded) * U64)
-        rounded = Fraction(math.fsum(head.tolist() + (values - head).astype(np.float64).tolist()))
-        # Two float64 hold 106 bits of a long double, unless they underflow.
-        lost = Fraction(size) / 2**100 + Fraction(int(np.count_nonzero(values)), 2**1073)
-        return Interval(rounded, rounded).widened(abs(rounded) * U64 + lost)
+        rounded = Fraction(math.fsum(terms.tolist()))  # the exact sum, rounded once
+        return Interval(rounded, rounded).widened(abs(rounded) / 2**53)
 
 
-FLOAT = Arithmetic("float64", np.float64, 2.0**-53, 2.0**-1022)
-_long = np.finfo(np.longdouble)
-# Only IEEE formats qualify: x87's 64-bit significand, and binary128, which is held to the same u.
-EXTENDED = (
-    Arithmetic("long double", np.longdouble, np.longdouble(2) ** -64, _long.tiny)
-    if _long.nmant in (63, 112)
-    else None
-)
-RATIONAL = Arithmetic("exact", object, Fraction(0), Fraction(0))
-BALL = Arithmetic("ball arithmetic", object, Fraction(1, 2**256), Fraction(1, 2**2040))
-
-
-def exact_arithmetic(problem: Problem) -> Arithmetic:
-    irrational = isinstance(problem.kernel, Gaussian) or not problem.loss.quadratic_dual
-    return BALL if irrational else RATIONAL
+FLOAT = Arithmetic("float64", float, 2.0**-53, 2.0**-1022)
+DOUBLE_DOUBLE = Arithmetic("double-double", DoubleDouble, 2.0**-100, 2.0**-1022)  # ÷ is the worst: 17·2⁻¹⁰⁶
+RATIONAL = Arithmetic("exact", Fraction, Fraction(0), Fraction(0))
+BALL = Arithmetic("ball arithmetic", Fraction, Fraction(1, 2**256), Fraction(1, 2**2040))
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The targets, costs, loss and domain of β in one arithmetic. y and ε are within 2u, C within 6u."""
+    """The targets, costs, loss and domain of β in one arithmetic.
+
+    y and the loss's numbers are within 2u. C is a product of two conversions, so within 5u, and an end of the
+    domain is C times a slope, so within 8u.
+    """
 
     arithmetic: Arithmetic
     y: Array
@@ -108,22 +90,35 @@ class Terms:
     high: Array
     kept: Array  # rows of weight 0 are left out of every sum
 
+    @property
+    def loss_u(self) -> Fraction:
+        """The unit roundoff of a loss or a gain. In double-double, exp and log have only that of float64."""
+        has_float_functions = self.arithmetic is DOUBLE_DOUBLE and not is_rational(self.loss)
+        return fraction(FLOAT.u if has_float_functions else self.arithmetic.u)
+
+
+def is_rational(loss: Loss) -> bool:
+    """Whether the loss and its gain take only +, −, × and ÷."""
+    return loss.quadratic_dual
+
 
 def terms_of(problem: Problem, arithmetic: Arithmetic) -> Terms:
     given, kept = problem.exact, problem.weights > 0
     y = arithmetic.array(problem.y if given.y is None else given.y)
     weights = arithmetic.array(problem.weights if given.weights is None else given.weights)
-    C = weights * arithmetic.number(given.C)
-    loss = type(problem.loss)(arithmetic.number(given.epsilon))
-    low, high = (np.where(kept, end.astype(arithmetic.dtype), 0) for end in loss.domain(y, C))
+    C, loss = weights * arithmetic.number(given.C), problem.loss_in(arithmetic.number)
+    low, high = (np.where(kept, end, 0) for end in loss.domain(y, C))
     if arithmetic.is_exact:  # a float 0.0 would turn every sum that it meets into a float
         low, high = (np.where(end == 0, np.array(Fraction(0)), end) for end in (low, high))
+    elif arithmetic is DOUBLE_DOUBLE and C[kept].min() < SMALLEST:
+        raise OverflowError
     return Terms(arithmetic, y, C, loss, low, high, kept)
 
 
 def round_up(value: Fraction) -> float:
     rounded = float(value)
-    return rounded if fraction(rounded) >= value else math.nextafter(rounded, math.inf)
+    above = rounded, math.nextafter(rounded, math.inf), FLOAT.tiny  # the last, if subnormals are flushed to 0
+    return next(bound for bound in above if bound == math.inf or fraction(bound) >= value)
 
 
 def round_down(value: Fraction) -> float:

@@ -1,83 +1,60 @@
-"""Matrix products in blocks, added up in short runs.
+"""K times some vectors, block by block, with a bound on the error. K is never held whole.
 
-A sum of k products, in any order, is off by at most k·u·Σ|terms| to first order (Higham, Accuracy and
-Stability of Numerical Algorithms, §3.1); MARGIN covers the higher orders. Short runs keep k small.
+A sum of k products, in any order, is within γₖ·Σ|terms| (Higham, Accuracy and Stability of Numerical
+Algorithms, §3.1). Either short runs keep k small, or splitting keeps the terms that round small.
 """
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_info
 
-from dualgap.core.numbers import Array, Matrix
-from dualgap.verifier.rounding.arithmetic import EXTENDED, FLOAT, Arithmetic
+from dualgap.core.numbers import Array
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
+from dualgap.verifier.rounding.double_double import DoubleDouble, added
+from dualgap.verifier.rounding.error_free import row_sums, two_sum
+from dualgap.verifier.rounding.products import BLOCK_COLUMNS, BLOCK_ROWS, SUM_RUN, SplitVectors
 
-MARGIN = 1.02
-BLOCK_ROWS, BLOCK_COLUMNS = 64, 1024
-SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features that BLAS may add up
+# Bounds are derived to first order, with every relative error below FIRST_ORDER. A factor of MARGIN covers
+# the higher orders, as in γₖ ≤ 1.002·ku and eᵗ − 1 ≤ 1.002·t, and the roundings of the bound itself.
+MARGIN, FIRST_ORDER = 1.02, 1e-3
 THREADS_ABOVE = 2**21  # kernel values
-FEW_VALUES = 1 / 6  # the share of entries other than 0 below which skipping the zeros beats the BLAS
-WIDE = EXTENDED or FLOAT  # for the few long sums that remain
-
-# block(across, rows) gives K̂ for a slice of the support, and an envelope E ≥ |K̂|,
-# with |K − K̂| ≤ (errorₘ + errorₙ)·E.
-Block = Callable[[slice, Array], tuple[Array, Array]]
 
 
-def longest_row(X: Matrix) -> int:
-    return int(np.diff(X.indptr).max()) if sparse.issparse(X) else X.shape[1]
+class Block(NamedTuple):
+    """Entries of K, as `values` + `low`, where |low| ≤ u·|values| ≤ u·`envelope`."""
+
+    values: Array
+    envelope: Array
+    low: Array | None = None
 
 
-def has_few_values(X: Array) -> bool:
-    """Whether to skip a dense matrix's zeros. What is left of each row is then a single run."""
-    counts = np.count_nonzero(X, axis=1)
-    return bool(len(X) and counts.max() <= DOT_RUN and counts.sum() <= FEW_VALUES * X.size)
+@dataclass(frozen=True)
+class Blocks:
+    """`block(across, rows)` is K[columns[across], rows], within (errorₘ + errorₙ)·envelope + tiny."""
+
+    block: Callable[[slice, Array], Block]
+    error: Array  # for each row of the problem
+    columns: Array
 
 
-def blocked_dots(A: Matrix, B: Matrix) -> Callable[[slice, Array], Array]:
-    """Blocks of A·Bᵀ, added up in runs of DOT_RUN features.
+class Sums(NamedTuple):
+    """vK for each vector v, within `radius`; and `magnitude` ≥ |v||K|."""
 
-    Each product is cut so small that BLAS leaves it on the calling thread.
-    """
-    if sparse.issparse(A):
-        transposed = {
-            left: A[left : left + BLOCK_COLUMNS].T.tocsr() for left in range(0, A.shape[0], BLOCK_COLUMNS)
-        }
-        return lambda across, rows: (B[rows] @ transposed[across.start]).toarray(order="F").T
-    if has_few_values(A):
-        packed = {
-            left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in range(0, len(A), BLOCK_COLUMNS)
-        }
-        return lambda across, rows: packed[across.start] @ np.ascontiguousarray(B[rows].T)
-    starts = range(0, A.shape[1], DOT_RUN)
-    parts = [np.ascontiguousarray(A[:, start : start + DOT_RUN]) for start in starts]
-
-    def dots(across: slice, rows: Array) -> Array:
-        # Rows that start on a cache line are read nearly twice as fast.
-        room = np.empty(B.shape[1] * len(rows) + 8, B.dtype)
-        right = room[-room.ctypes.data % 64 // room.itemsize :][: len(room) - 8].reshape(-1, len(rows))
-        right[:] = B[rows].T
-        runs = (
-            part[across].reshape(-1, SUM_RUN, part.shape[1]) @ right[start : start + DOT_RUN]
-            for start, part in zip(starts, parts, strict=True)
-        )
-        product = next(runs)
-        for run in runs:
-            product += run
-        return product.reshape(-1, len(rows))
-
-    return dots
+    values: Any
+    radius: Array
+    magnitude: Array
 
 
-def dot_depth(X: Matrix) -> int:
-    """The roundings behind one term of `blocked_dots`, with 10 for gamma, the data and their centring."""
-    if sparse.issparse(X):
-        return 10 + longest_row(X)
-    values = int(np.count_nonzero(X, axis=1).max(initial=0))  # adding a 0 rounds nothing
-    return 10 + min(values, DOT_RUN + X.shape[1] // DOT_RUN)
+def support_of(vectors: Array) -> tuple[Array, Array]:
+    """The columns that any vector uses, repeated to fill whole runs; and a mask that is 0 on the repeats."""
+    support = np.flatnonzero(vectors.any(axis=0))
+    columns = np.concatenate([support, support[:1].repeat(-len(support) % SUM_RUN)])
+    return columns, np.arange(len(columns)) < len(support)
 
 
 def blas_threads() -> int:
@@ -86,32 +63,79 @@ def blas_threads() -> int:
     return max(counts, default=os.cpu_count() or 1)  # not the least: SCS brings a BLAS of one thread
 
 
-def products(
-    block: Block, error: Array, rows: Array, columns: Array, vectors: Array, run: int, arithmetic: Arithmetic
-) -> Array:
-    """K̂ times the first two vectors, added up in short runs; their radius; and E times the third."""
-    sizes = np.array([vectors[2], vectors[2] * error[columns]])
-    runs = np.ascontiguousarray(vectors[:2].reshape(2, len(columns) // run, run).swapaxes(0, 1))
-    sums, envelopes = np.zeros((2, len(rows)), WIDE.dtype), np.zeros((2, len(rows)), sizes.dtype)
+def _threads_for(rows: Array, vectors: Any) -> int:
+    """With more than two vectors, the BLAS threads the products itself."""
+    return blas_threads() if len(vectors) <= 2 and len(rows) * vectors.shape[1] > THREADS_ABOVE else 1
 
-    @np.errstate(all="ignore")
-    def add_up(top: int) -> None:
-        down = slice(top, top + BLOCK_ROWS)
-        for left in range(0, len(columns), BLOCK_COLUMNS):
-            across = slice(left, left + BLOCK_COLUMNS)
-            K, envelope = block(across, rows[down])
-            these = runs[left // run : (left + BLOCK_COLUMNS) // run]
-            partial = these @ K.reshape(len(these), run, -1)
-            if len(partial) % 4 == 0:  # long double is slow, so three more roundings are spent first
-                partial = partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
-            sums[:, down] += partial.sum(axis=0, dtype=WIDE.dtype)
-            envelopes[:, down] += sizes[:, across] @ envelope
 
-    threads = blas_threads() if len(rows) * len(columns) > THREADS_ABOVE else 1
+def _each_strip(add_up: Callable[[slice], None], rows: Array, threads: int) -> None:
+    strips = [slice(top, top + BLOCK_ROWS) for top in range(0, len(rows), BLOCK_ROWS)]
     with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if threads > 1 else map)(add_up, range(0, len(rows), BLOCK_ROWS)))
-    depth = (run + 3 + 4) * arithmetic.u + (BLOCK_COLUMNS // run + len(columns) // BLOCK_COLUMNS + 1) * WIDE.u
-    magnitude, weighted = envelopes
-    underflow = arithmetic.tiny * (2 * vectors[2].sum() + len(columns))
-    radius = MARGIN * ((depth + error[rows]) * magnitude + weighted) + underflow
-    return np.array([*sums, radius, MARGIN * magnitude], dtype=arithmetic.dtype)
+        list((pool.map if threads > 1 else map)(np.errstate(all="ignore")(add_up), strips))
+
+
+def _column_blocks(blocks: Blocks) -> list[slice]:
+    return [slice(left, left + BLOCK_COLUMNS) for left in range(0, len(blocks.columns), BLOCK_COLUMNS)]
+
+
+def _entry_errors(blocks: Blocks, rows: Array, sizes: Array, magnitude: Array, weighted: Array) -> Array:
+    """Σₘ |vₘ|·((errorₘ + errorₙ)·envelope + tiny), and a tiny for each product that may underflow."""
+    underflow = FLOAT.tiny * (2 * sizes.sum(axis=-1, keepdims=True) + len(blocks.columns))
+    return blocks.error[rows] * magnitude + weighted + underflow
+
+
+def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_RUN) -> Sums:
+    """In float64. The vectors share one radius and one magnitude."""
+    size, m = np.abs(vectors).max(axis=0), len(vectors)
+    weights = np.array([size, size * blocks.error[blocks.columns]])
+    runs = np.ascontiguousarray(vectors.reshape(m, len(size) // run, run).swapaxes(0, 1))
+    sums, envelopes = np.zeros((m, len(rows))), np.zeros((2, len(rows)))
+
+    def add_up(down: slice) -> None:
+        partials = [sums[None, :, down]]
+        for across in _column_blocks(blocks):
+            K, envelope, _ = blocks.block(across, rows[down])
+            these = runs[across.start // run : across.stop // run]
+            partial = these @ K.reshape(len(these), run, -1)
+            if len(partial) % 4 == 0:  # three more roundings save most of the work of `row_sums`
+                partial = partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
+            partials.append(partial)
+            envelopes[:, down] += weights[:, across] @ envelope
+        terms = np.concatenate(partials)
+        sums[:, down] = np.add(*row_sums(terms.reshape(len(terms), -1).T)).reshape(m, -1)
+
+    _each_strip(add_up, rows, _threads_for(rows, vectors))
+    # Two to convert a coefficient, a run, three to join four runs, and `row_sums`: 1 + 8n²u for n terms.
+    depth = 2 + run + 3 + 1 + 8 * (len(runs) + 1) ** 2 * FLOAT.u
+    radius = depth * FLOAT.u * envelopes[0] + _entry_errors(blocks, rows, size, *envelopes)
+    return Sums(sums, MARGIN * radius, MARGIN * envelopes[0])
+
+
+def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble) -> Sums:
+    """In double-double. Each vector has its own radius and magnitude."""
+    sizes, m = np.abs(vectors.hi), len(vectors)
+    sums, rests, tails = np.zeros((3, m, len(rows)))
+    envelopes, threads = np.zeros((2 * m, len(rows))), _threads_for(rows, vectors)
+
+    def add_columns(across: slice) -> None:
+        split = SplitVectors(vectors[:, across], len(blocks.columns[across]))
+        weights = np.vstack([sizes[:, across], sizes[:, across] * blocks.error[blocks.columns[across]]])
+
+        def add_up(down: slice) -> None:
+            block = blocks.block(across, rows[down])
+            product = split.times(*block)
+            sums[:, down], carry = two_sum(sums[:, down], product.exact)
+            rests[:, down] += product.rest + carry
+            tails[:, down] += product.tails + np.abs(carry)
+            envelopes[:, down] += weights @ block.envelope
+
+        _each_strip(add_up, rows, threads)
+
+    for across in (slices := _column_blocks(blocks)):
+        add_columns(across)
+    # A term of `rests` meets k + 4 roundings in its product, one with the carry, and one for each block.
+    depth = min(len(blocks.columns), BLOCK_COLUMNS) + 4 + 1 + len(slices)
+    magnitude, weighted = envelopes[:m], envelopes[m:]
+    radius = depth * FLOAT.u * tails + 2 * DOUBLE_DOUBLE.u * magnitude  # the last converts a coefficient
+    radius += _entry_errors(blocks, rows, sizes, magnitude, weighted)
+    return Sums(added(sums, rests), MARGIN * radius, MARGIN * magnitude)

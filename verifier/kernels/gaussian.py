@@ -1,0 +1,185 @@
+"""K(x, x′) = exp(−γ‖x − x′‖²).
+
+With z = √(2γ)·(x − centre) and h = ½‖z‖², the exponent is zᵀz′ − h − h′, which the BLAS can form. It cancels:
+its error grows with h + h′ ≥ Σ|zᵢzᵢ′|. Where that is too much, the exponent comes from the differences.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.numbers import Array, Matrix, dense, fraction, squared_norms
+from dualgap.verifier.kernels.base import exact_features, rational, scaled_rows
+from dualgap.verifier.kernels.exponential import (
+    ACCURATE_EXP_ERROR,
+    EXP_ERROR,
+    NEGLIGIBLE,
+    STEPS,
+    ExponentialValues,
+    accurate_exp,
+    decay,
+)
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
+from dualgap.verifier.rounding.double_double import added, double_double
+from dualgap.verifier.rounding.error_free import row_sums, two_sum
+from dualgap.verifier.rounding.products import (
+    DOT_RUN,
+    FEW_VALUES,
+    Dots,
+    Sparsity,
+    blocked_dots,
+    longest_row,
+    side_by_side,
+    split_rows,
+    tail_share,
+)
+from dualgap.verifier.rounding.sums import FIRST_ORDER, Block, Blocks
+
+MAX_SPLIT_VALUES = 2**23  # of X, for the finer blocks; past it double-double is the next step
+# The errors past which differences are worth their time, in float64 and in double-double.
+FLOAT_CANCELLATION, SPLIT_CANCELLATION = 1e5 * FLOAT.u, FLOAT.u / 16
+
+
+class GaussianValues(ExponentialValues):
+    def float_blocks(self, columns: Array) -> Blocks:
+        X, twice_gamma = self.X, 2 * float(self.kernel.gamma)
+        # Differences of rounded fractions could cancel, and centring a sparse matrix would fill it.
+        may_subtract = self.problem.exact.X is None and not sparse.issparse(X)
+        Z = X - _centre(X) if may_subtract else X
+        sparsity, step = Sparsity.of(Z), 1 + 2**15 // (1 + longest_row(X))
+        pieces = (Z[top : top + step] for top in range(0, Z.shape[0], step))
+        h = np.concatenate([np.add(*row_sums(z * twice_gamma * z)) for z in pieces]) / 2
+        # A term of zᵀz′ takes six roundings to convert or centre x, x′ and γ, and one to scale. A term of h
+        # takes those seven, one to multiply and two for `row_sums`. Then h + h′ rounds, and so does the
+        # exponent, which is at most 2(h + h′).
+        error = (sparsity.depth + 7 + 10 + 3) * FLOAT.u * h + EXP_ERROR
+        if may_subtract and not error.max() <= FLOAT_CANCELLATION:
+            return self._float_differences(columns)
+        if not error.max() < FIRST_ORDER:
+            raise OverflowError
+        scaled = Z[columns] * twice_gamma
+        if X.shape[1] + 2 <= 2 * DOT_RUN and len(h) > 1000 and not sparsity.is_sparse:
+            # One product is quicker than two. Its roundings then fall on all of 2(h + h′).
+            error = (2 * sparsity.widened(more=2).depth + 7 + 10) * FLOAT.u * h + EXP_ERROR
+            return Blocks(_exp_of_sum(_less_halves(scaled, Z, sparsity, h, columns)), error, columns)
+        nothing = np.empty((len(h), 0))
+        halves = _less_halves(nothing[columns], nothing, Sparsity(0, 0, 0, False), h, columns)
+        return Blocks(_exp_of_sum(blocked_dots(scaled, Z, sparsity), halves), error, columns)
+
+    def finer_blocks(self, columns: Array, rows: Array) -> Blocks | None:
+        used = np.union1d(columns, rows)
+        if self.problem.exact.X is not None or len(used) * self.X.shape[1] > MAX_SPLIT_VALUES:
+            return None
+        places, error = np.zeros(self.problem.n_samples, int), np.zeros(self.problem.n_samples)
+        places[used] = np.arange(len(used))
+        exact, small, h, split_error = self._split_exponent(dense(self.X[used]), None, places[columns])
+        # Adding the two parts rounds the exponent, which is at most 2(h + h′), once.
+        error[used], block = split_error + 2 * FLOAT.u * h + EXP_ERROR, _exp_of_sum(exact, small)
+        finer = Blocks(lambda across, rows: block(across, places[rows]), error, columns)
+        return finer if error.max() < FIRST_ORDER else None
+
+    def double_double_blocks(self, columns: Array) -> Blocks:
+        X, low = self.X, self.X_low
+        # z's low part, of length λ, is off by 2uλ. Where the exponent is not negligible ‖z − z′‖ < 12, so it
+        # moves by less than 24u(λ + λ′). Leaving the low parts out moves it by less than 1 if λ < 0.04.
+        lengths = np.sqrt(2 * float(self.kernel.gamma) * squared_norms(X[:, :0] if low is None else low))
+        error = 24 * FLOAT.u * lengths + ACCURATE_EXP_ERROR
+        exact, small, _, split_error = self._split_exponent(X, low, columns)
+        if not (split_error <= SPLIT_CANCELLATION or sparse.issparse(X)) and lengths.max() < 0.04:
+            return self._double_double_differences(columns, error)
+        error += split_error
+        if not error.max() < 1 / (4 * STEPS):
+            raise OverflowError
+        return Blocks(lambda *place: accurate_exp(exact(*place), small(*place)), error, columns)
+
+    def exact(self, rows: Array, columns: Array) -> Any:
+        from flint import arb, arb_mat
+
+        A, B = exact_features(self.problem, rows), exact_features(self.problem, columns)
+        gamma = rational(self.kernel.gamma)
+        left, right = ([gamma * sum(x * x for x in row) for row in part.tolist()] for part in (A, B))
+        values = [
+            arb(product - h - h_other).exp()
+            for h, row in zip(left, (A * B.transpose() * (2 * gamma)).tolist(), strict=True)
+            for h_other, product in zip(right, row, strict=True)
+        ]
+        return arb_mat(len(rows), len(columns), values)
+
+    def _split_exponent(
+        self, X: Matrix, low: Array | None, columns: Array
+    ) -> tuple[Dots, Dots, Array, float]:
+        """The exponent as an exact part and a small one; h; and each row's half of the error.
+
+        All rows share the grid g of the longest, L. A head's h is a multiple of g²/2, and the heads' terms
+        add up to at most 2L² ≤ 2⁵²·g²/2, so their part is exact.
+        """
+        if not sparse.issparse(X):
+            X, rest = two_sum(X, -_centre(X))
+            X, low = (X, rest) if low is None else two_sum(X, rest + low)
+        sparsity, (Z, low) = Sparsity.of(X), scaled_rows(X, low, 2 * fraction(self.kernel.gamma))
+        longest = math.sqrt(squared_norms(Z).max()) + 2.0**-100  # so that no product of heads underflows
+        head, tail = split_rows(Z, low, np.full(Z.shape[0], longest))
+        h, h_tail = squared_norms(head) / 2, ((head + tail / 2) * tail).sum(axis=1)
+        doubled = sparsity.widened(copies=2)
+        exact = _less_halves(head[columns], head, sparsity, h, columns)
+        left, right = side_by_side(head[columns], tail[columns]), side_by_side(tail, Z)
+        # The small terms add up to τL² in the product, and as much again in the two h. They meet the
+        # roundings of the product and of h's sum, four to form z and its tail, and one in `accurate_exp`.
+        roundings = doubled.widened(more=2).depth + sparsity.most + 4 + 1
+        error = roundings * FLOAT.u * tail_share(sparsity.most) * longest * longest
+        return exact, _less_halves(left, right, doubled, h_tail, columns), h, error
+
+    def _exponents(self, columns: Array, rows: Array) -> Array:
+        """γ‖x − x′‖² from the differences: 2 roundings in a difference, d to square and sum, 3 for γ."""
+        from scipy.spatial.distance import cdist
+
+        return float(self.kernel.gamma) * cdist(self.X[columns], self.X[rows], "sqeuclidean")
+
+    def _float_differences(self, columns: Array) -> Blocks:
+        N, d = self.X.shape
+        error = np.full(N, (d + 5) * FLOAT.u / 2 + EXP_ERROR)
+        return Blocks(lambda across, rows: decay(self._exponents(columns[across], rows)), error, columns)
+
+    def _double_double_differences(self, columns: Array, error: Array) -> Blocks:
+        """Rows this far apart leave few pairs whose value is not negligible, and only those are refined."""
+        X = added(self.X, 0 if self.X_low is None else self.X_low)
+        gamma, d = double_double(fraction(self.kernel.gamma)), X.shape[1]
+
+        def block(across: slice, rows: Array) -> Block:
+            t = double_double(np.minimum(self._exponents(columns[across], rows), NEGLIGIBLE))
+            near = np.nonzero(t.hi < NEGLIGIBLE)
+            differences = (X[columns[across][near[0]], i] - X[rows[near[1]], i] for i in range(d))
+            t[near] = gamma * sum(difference * difference for difference in differences)
+            return accurate_exp(-t.hi, -t.lo)
+
+        # The same d + 5 roundings and one in `accurate_exp`; and a square may underflow before γ scales it.
+        rounding = (d + 6) * DOUBLE_DOUBLE.u * NEGLIGIBLE + d * float(gamma) * FLOAT.tiny
+        if not rounding < FIRST_ORDER:
+            raise OverflowError
+        return Blocks(block, error + rounding, columns)
+
+
+def _centre(X: Array) -> Array:
+    """Any centre gives the same distances. Columns that are mostly 0 gain little, so they may stay so."""
+    filled, mean = np.count_nonzero(X, axis=0) / len(X), X.mean(axis=0)
+    return np.where(filled > 0.5, mean, 0) if filled.mean() <= FEW_VALUES else mean
+
+
+def _less_halves(left: Matrix, right: Matrix, sparsity: Sparsity, h: Array, columns: Array) -> Dots:
+    """left·rightᵀ − h − h′ as one product. `left` holds only the rows that `columns` names."""
+    left = side_by_side(left, -h[columns], np.ones(len(columns)))
+    return blocked_dots(left, side_by_side(right, np.ones(len(h)), -h), sparsity.widened(more=2))
+
+
+def _exp_of_sum(first: Dots, *others: Dots) -> Callable[[slice, Array], Block]:
+    def block(across: slice, rows: Array) -> Block:
+        K = first(across, rows)
+        for dots in others:
+            K += dots(across, rows)
+        np.exp(K, out=K)
+        return Block(K, K)
+
+    return block

@@ -1,0 +1,59 @@
+"""K(x, x′) = xᵀx′. Scores go through w itself, so this kernel has products with X in place of blocks."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dualgap.core.numbers import Array, Matrix, squared_norms
+from dualgap.verifier.kernels.base import KernelValues, exact_features, rational_matrix
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
+from dualgap.verifier.rounding.double_double import DoubleDouble
+from dualgap.verifier.rounding.products import dot_with_error, longest_row
+from dualgap.verifier.rounding.sums import MARGIN, Sums
+
+
+class LinearValues(KernelValues):
+    @cached_property
+    def sizes(self) -> Matrix:
+        return abs(self.problem.X)
+
+    @property
+    def max_length(self) -> float:
+        X = self.problem.X
+        return float(MARGIN * np.sqrt(squared_norms(X).max() + (longest_row(X) + 2) * FLOAT.tiny))
+
+    def combination(self, weights: Any) -> Sums:
+        """Σ weightsₙxₙ, in the arithmetic of the weights. Converting x and a weight adds four roundings."""
+        X, magnitude = self.problem.X, self.sizes.T @ np.abs(weights.astype(float))
+        if isinstance(weights, DoubleDouble):
+            low = None if self.X_low is None else self.X_low.T
+            w, rounding = dot_with_error(X.T, self.sizes.T, low, weights)
+            return Sums(w, MARGIN * (rounding + 4 * DOUBLE_DOUBLE.u * magnitude), magnitude)
+        k: Any = np.count_nonzero(weights)
+        if sparse.issparse(X):
+            k = np.minimum(k, np.bincount(X.indices, minlength=X.shape[1]))
+        return Sums(X.T @ weights, MARGIN * ((k + 4) * FLOAT.u * magnitude + k * FLOAT.tiny), magnitude)
+
+    def products(self, w: Any) -> Any:
+        """Each wᵀxₙ, in the arithmetic of w."""
+        X = self.problem.X
+        return dot_with_error(X, self.sizes, self.X_low, w)[0] if isinstance(w, DoubleDouble) else X @ w
+
+    def products_with_radius(self, w: Any, error: Array) -> tuple[Any, Array]:
+        """The same for a w that is known to within `error`. Converting x adds two roundings."""
+        X, size = self.problem.X, np.abs(w.astype(float))
+        depth = longest_row(X) + 2
+        if isinstance(w, DoubleDouble):
+            values, rounding = dot_with_error(X, self.sizes, self.X_low, w)
+            radius = rounding + self.sizes @ (error + 2 * DOUBLE_DOUBLE.u * size)
+        else:
+            values, radius = X @ w, self.sizes @ (error + depth * FLOAT.u * size)
+        return values, MARGIN * radius + depth * FLOAT.tiny * bool(size.any() or error.any())
+
+    def exact(self, rows: Array, columns: Array) -> Any:
+        return exact_features(self.problem, rows) * exact_features(self.problem, columns).transpose()
+
+    def cancels(self, rows: Array, beta: Array) -> bool:
+        return not any((rational_matrix(beta[None]) * exact_features(self.problem, rows)).entries())
