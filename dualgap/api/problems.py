@@ -46,13 +46,18 @@ class _Constructor(Protocol):
     ) -> Problem: ...
 
 
-@cache
 def __getattr__(name: str) -> _Constructor:
     """The function of any other convex model, such as `soft_svm`, made from its entry in the list."""
     model = MODELS.get(name.replace("_", "-"))
-    if model is None or model.loss is None:
+    if model is None or model.loss is None or name != model.module:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    signature = _signature(model)
+    return _constructor(model)
+
+
+@cache
+def _constructor(model: Model) -> _Constructor:
+    assert model.loss is not None
+    name, signature = model.module, _signature(model)
 
     def build(*args: Any, **keywords: Any) -> Problem:
         try:
