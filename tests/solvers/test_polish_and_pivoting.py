@@ -39,6 +39,13 @@ def test_both_reach_the_optimum_from_a_random_start(model, seed):
     assert report.primal == pytest.approx(float(optimum), rel=1e-10, abs=0)
 
 
+def test_the_polish_keeps_the_digits_of_w_where_long_double_is_float64(monkeypatch):
+    monkeypatch.setattr(np, "longdouble", np.float64)
+    problem = dg.one_class(np.array([[2.0**54], [1], [-(2.0**54)]]))
+    start = polish(problem, np.ones(3), Budget(seconds=0))
+    assert (start.beta.tolist(), start.w.tolist()) == ([1, 1, 1], [1])
+
+
 def test_an_unbounded_dual_ends_both():
     problem = dg.hard_svm(SIX_X, SIX_Y)
     assert polish(problem, np.zeros(6)) is None
