@@ -73,7 +73,7 @@ class Case:
         base = self.labelled if model.task == "classification" else self.regression
         if base is None:
             raise Inapplicable("it needs two classes, and this target is a regression's")
-        epsilon = base.exact.epsilon if "epsilon" in model.parameters else Fraction(0)
+        epsilon = base.exact.epsilon if model.has_tube else Fraction(0)
         exact = replace(base.exact, C=base.exact.C * Fraction(times), settings={"epsilon": epsilon})
         if model.task == "one-class":
             base, exact = replace(base, y=np.ones(base.n_samples)), replace(exact, y=None)
@@ -154,9 +154,12 @@ def _subsample(problem: Problem, random: np.random.Generator) -> Case:
     X = part.X
     if sparse.issparse(X):
         X = dense(X[:, np.union1d(X.indices, [0])])
-    if X.shape[1] > 4 * MAX_ROWS:  # a rotation into the rows' span keeps every inner product
-        X = np.linalg.qr(X.T).R.T
-    epsilon = part.exact.epsilon if "epsilon" in part.model.parameters else Fraction(0.1)
+    if X.shape[1] > 4 * MAX_ROWS:
+        # A rotation into the rows' span keeps every inner product, and so most kernels.
+        rotated, K = np.linalg.qr(X.T).R.T, part.gram()
+        if np.abs(replace(part, X=rotated).gram() - K).max() <= 1e-9 * np.abs(K).max():
+            X = rotated
+    epsilon = part.exact.settings.get("epsilon", Fraction(0.1))
     exact = replace(part.exact, settings={"epsilon": epsilon}, X=part.exact.X if X is part.X else None)
     part = replace(part, X=X, exact=exact, classes=None, options={})
     return Case(part if has_labels else None, part, int(random.integers(2**32)))

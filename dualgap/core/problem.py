@@ -29,10 +29,6 @@ class Exact:
     y: Array | None = None
     weights: Array | None = None
 
-    def __post_init__(self) -> None:  # SHIM: the second argument was ε
-        if not isinstance(self.settings, Mapping):
-            object.__setattr__(self, "settings", {"epsilon": self.settings})
-
     @property
     def epsilon(self) -> Fraction:
         return self.settings.get("epsilon", Fraction(0))

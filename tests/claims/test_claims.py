@@ -11,6 +11,7 @@ from dualgap.claims import CLAIMS, cases
 from dualgap.claims.claim import tested as result_of
 from dualgap.claims.outcomes import Refuted, Undecided, at_most
 from dualgap.cli import main
+from dualgap.core.kernels import KERNELS
 
 NAMED = {claim.name: claim for claim in CLAIMS}
 
@@ -78,6 +79,15 @@ def test_a_subsample_is_small_seeded_and_keeps_a_rare_class():
     for case, other in zip(first, again, strict=True):
         assert case.labelled.X.shape == (60, 60) and case.labelled.y.max() == 1
         assert (case.labelled.X == other.labelled.X).all()
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_case_keeps_the_kernels_values_and_epsilon(kernel):
+    X = np.random.default_rng(0).normal(size=(4, 300))
+    problem = dg.soft_svm(X, [0, 1, 0, 1], kernel=kernel).with_parameters(epsilon=0.25)
+    (case,) = cases.cases_for(problem, 0, 1)
+    np.testing.assert_allclose(case.problem().gram(), problem.gram())
+    assert (case.problem("svr").epsilon, case.problem().epsilon) == (0.25, 0)
 
 
 def test_the_command_on_a_regression_file(tmp_path, capsys):
