@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
@@ -98,7 +98,7 @@ def nu_bounds(report: Report, problem: Problem, nu: float) -> Range:
     if report.dual is None or report.primal is None:
         return 0.0, math.inf
     solved, wanted = report.problem.exact, problem.exact
-    share = Fraction(nu) * sum(map(Fraction, problem.weights.tolist()))  # νW
+    share = Fraction(nu) * _exact_sum(problem.weights)  # νW
     least, most = _multiplier_sum(report)
     dual, primal, target = Fraction(report.dual), Fraction(report.primal), share * solved.C
     if problem.model.task == "regression":
@@ -122,10 +122,14 @@ def _multiplier_sum(report: Report) -> tuple[Fraction, Fraction]:
     problem = report.problem
     assert report.beta is not None
     beta = np.clip(report.beta, *problem.loss.domain(problem.y, problem.costs))
-    size, imbalance = math.fsum(np.abs(beta)), abs(math.fsum(beta)) if problem.free_b else 0.0
+    size, imbalance = _exact_sum(np.abs(beta)), abs(_exact_sum(beta)) if problem.free_b else 0
     # β and each Cₙ are rounded by at most 6u, and so is what balancing moves.
-    radius = Fraction(imbalance + 32 * FLOAT.u * size)
-    return Fraction(size) - radius, Fraction(size) + radius
+    radius = imbalance + 32 * Fraction(FLOAT.u) * size
+    return size - radius, size + radius
+
+
+def _exact_sum(values: Iterable[float]) -> Fraction:
+    return sum(map(Fraction, values), Fraction(0))
 
 
 def summed(reports: Sequence[Judged]) -> Judged:
@@ -142,9 +146,7 @@ def summed(reports: Sequence[Judged]) -> Judged:
 
 
 def _total(ranges: Sequence[Range]) -> Range:
-    low, high = (
-        math.inf if math.inf in ends else sum(map(Fraction, ends)) for ends in zip(*ranges, strict=True)
-    )
+    low, high = (math.inf if math.inf in ends else _exact_sum(ends) for ends in zip(*ranges, strict=True))
     return _outward(low, high)
 
 
