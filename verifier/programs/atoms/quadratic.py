@@ -1,0 +1,163 @@
+"""Squares, quadratic forms and the Huber function."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from dualgap.verifier.programs import tree
+from dualgap.verifier.programs.affine import Affine
+from dualgap.verifier.programs.atom import Atom, Cone, Group, NewUnknowns
+from dualgap.verifier.programs.atoms.table import along_axis, reads
+from dualgap.verifier.programs.eigenvalues import coupled_blocks, semidefinite_shift
+from dualgap.verifier.programs.flattening import exact_constant, exact_values
+from dualgap.verifier.programs.reals import (
+    ZERO,
+    Real,
+    between,
+    dot,
+    lower,
+    rationals,
+    require,
+    upper,
+    vector,
+    zeros,
+)
+from dualgap.verifier.programs.tree import Node, refuse
+
+
+def size_bounds(u: Group) -> tuple[list[fmpq], list[fmpq]]:
+    """The least and the most that each |uᵢ| can be."""
+    ends = [(lower(value), upper(value)) for value in u]
+    return [max(low, -high, ZERO) for low, high in ends], [max(-low, high) for low, high in ends]
+
+
+class Squares(Atom):
+    """Σuᵢ²."""
+
+    def value(self, u: Group) -> Real:
+        return between(*(dot(sizes, sizes) for sizes in size_bounds(u)))
+
+    def conjugate(self, s: Group, t: fmpq) -> Real:
+        require(t > 0 or not any(s), "a square of weight 0 has a slope")
+        return dot(s, s) / (4 * t) if t else ZERO
+
+    def recession(self, d: Group) -> Real:
+        require(not any(d), "a square grows along the direction")
+        return ZERO
+
+    def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
+        yield Cone.single("squares", t, u)
+
+
+class SquaresOverLinear(Atom):
+    """Σxᵢ²/y for u = (x, y) with y > 0, and 0 at the origin."""
+
+    def value(self, u: Group) -> Real:
+        squares, y = Squares().value(u[:-1]), u[-1]
+        require(y > 0 or (y == 0 and squares == 0), "the denominator of quad_over_lin is not positive")
+        return squares / y if y > 0 else ZERO
+
+    def conjugate(self, s: Group, t: fmpq) -> Real:
+        is_inside = s[-1] <= 0 and dot(s[:-1], s[:-1]) + 4 * t * s[-1] <= 0
+        require(is_inside, "the slopes of quad_over_lin are outside their domain")
+        return ZERO
+
+    def signs(self, count: int) -> tuple[Sequence[int], Sequence[int]]:
+        return [count - 1], ()
+
+    def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
+        yield Cone.single("second-order", t + u[-1], t - u[-1], u[:-1] * 2)
+
+
+@dataclass(frozen=True)
+class QuadraticForm(Atom):
+    """uᵀQu, where Q is symmetric and Q + diag(`shifts`) is semidefinite. Its multiplier is a point v.
+
+    The minorant is the tangent at v, so a singular Q needs no inverse: uᵀQu = 2vᵀQu − vᵀQv + (u − v)ᵀQ(u − v).
+    """
+
+    matrix: Affine  # column j of Q is its column j
+    shifts: tuple[fmpq, ...]
+    written: Node = field(compare=False)  # the matrix as the user gave it
+
+    def value(self, u: Group) -> Real:
+        return dot(u, self.matrix.at(vector(u)))
+
+    def minorant(self, multiplier: Group, t: fmpq) -> tuple[Group, Real]:
+        image = t * self.matrix.at(vector(multiplier))
+        return list(2 * image), dot(multiplier, image)
+
+    def recession(self, d: Group) -> Real:
+        require(not self.matrix.at(vector(d)).any(), "a quadratic form grows along the direction")
+        return ZERO
+
+    def shift(self) -> Group:
+        return self.shifts
+
+    def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
+        yield Cone.single("squares", t, u, parameter=self.matrix)
+
+
+@dataclass(frozen=True)
+class Huber(Atom):
+    """u² where |u| ≤ M, else 2M|u| − M²."""
+
+    M: fmpq
+
+    def value(self, u: Group) -> Real:
+        M = self.M
+        return between(*(size * size if size <= M else M * (2 * size - M) for (size,) in size_bounds(u)))
+
+    def conjugate(self, s: Group, t: fmpq) -> Real:
+        require(abs(s[0]) <= 2 * self.M * t, "the slope of huber is outside its domain")
+        return Squares().conjugate(s, t)
+
+    def recession(self, d: Group) -> Real:
+        return 2 * self.M * abs(d[0])
+
+    def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
+        above, below = new(1), new(1)  # how far u is past ±M
+        yield Cone("nonnegative", Affine.stack([above, below]))
+        yield Cone.single("squares", t - (above + below) * (2 * self.M), u - above + below)
+
+
+@reads("quad_over_lin")
+def _quad_over_lin(source: Any, x: Node, y: Node) -> Node:
+    if source.args[1].variables():
+        groups = tree.grouped(x.shape, source.axis)
+        groups = np.column_stack([groups, np.full(len(groups), x.size)])
+        return tree.applied("quad_over_lin", SquaresOverLinear(), source.shape, [x, y], groups)
+    (divisor,) = exact_values(y, "a denominator of quad_over_lin")
+    if not divisor > 0:
+        refuse(f"quad_over_lin with the denominator {float(divisor):g}", "it must be positive")
+    squares = along_axis("sum_squares", Squares(), source, x)
+    return squares if divisor == 1 else tree.entrywise("divide", squares, tree.as_scalar(y))
+
+
+@reads("QuadForm")
+def _quad_form(source: Any, x: Node, P: Node) -> Node:
+    entries = exact_constant(P, "a matrix of quad_form")
+    rows, columns = np.divmod(entries.rows, x.size)
+    matrix, mirror = (Affine.of(x.size, *pair, entries.values) for pair in ((rows, columns), (columns, rows)))
+    if not all(map(np.array_equal, *((m.rows, m.columns, m.values) for m in (matrix, mirror)))):
+        matrix = ((matrix + mirror) * fmpq(1, 2)).merged()
+    is_concave = rationals(matrix.values[matrix.rows == matrix.columns]).sum() < 0
+    matrix, shifts = -matrix if is_concave else matrix, zeros(x.size)
+    for coupled, block in coupled_blocks(matrix):
+        if (shift := semidefinite_shift(block)) is None:
+            refuse("this quad_form", "its matrix has eigenvalues of both signs, so it is not convex")
+        shifts[coupled] = shift
+    atom = QuadraticForm(matrix, tuple(shifts) if shifts.any() else (), P)
+    form = along_axis("quad_form", atom, source, x)
+    return tree.negated(form) if is_concave else form
+
+
+@reads("huber", "HuberAtom")
+def _huber(source: Any, u: Node) -> Node:
+    M = rationals(np.asarray(source.M.value)).item()
+    if not M >= 0:
+        refuse("huber with a negative M", "it must be at least 0")
+    return tree.at_each_entry("huber", Huber(M), u)
