@@ -34,6 +34,7 @@ class Verdict(_Word):
     NOT_OPTIMAL = "not-optimal"
     UNDECIDED = "undecided"
     INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
 
 
 class Stop(_Word):

@@ -93,7 +93,9 @@ class _Reader:
                 refuse("an empty expression", "leave out what has no entries")
             node = self._expression(source)
             if node.shape != source.shape:
-                refuse(f"this use of {_spelled(source)}", f"cvxpy {cp.__version__} gives it an unexpected shape")
+                refuse(
+                    f"this use of {_spelled(source)}", f"cvxpy {cp.__version__} gives it an unexpected shape"
+                )
             self.seen[key] = source, node if node.source is not None else replace(node, source=source)
         return self.seen[key][1]
 
@@ -125,9 +127,13 @@ class _Reader:
         if has & {"nonpos", "neg"}:
             self.attributes.append(cones.at_most_zero(source, variable))
         if has & {"PSD", "NSD"}:
-            self.attributes.append(cones.semidefinite(source, variable if "PSD" in has else tree.negated(variable)))
+            self.attributes.append(
+                cones.semidefinite(source, variable if "PSD" in has else tree.negated(variable))
+            )
         if "bounds" in has:
-            low, high = (self.expression(e) if isinstance(e, cp.Expression) else _constant(e) for e in source.bounds)
+            low, high = (
+                self.expression(e) if isinstance(e, cp.Expression) else _constant(e) for e in source.bounds
+            )
             for sides in ((low, variable), (variable, high)):
                 self.attributes.append(cones.at_most_zero(source, cones.difference(*sides)))
         return variable

@@ -137,8 +137,12 @@ def negated(node: Node) -> Operation:
     return entrywise("negate", node)
 
 
-def applied(name: str, atom: Atom, shape: Shape, args: Sequence[Node], groups: Array, signs: Any = 1) -> Applied:
-    return Applied(shape, tuple(args), name, atom, groups, np.broadcast_to(signs, groups.shape[1]).astype(float))
+def applied(
+    name: str, atom: Atom, shape: Shape, args: Sequence[Node], groups: Array, signs: Any = 1
+) -> Applied:
+    return Applied(
+        shape, tuple(args), name, atom, groups, np.broadcast_to(signs, groups.shape[1]).astype(float)
+    )
 
 
 def at_each_entry(name: str, atom: Atom, *args: Node, signs: Any = 1) -> Applied:

@@ -73,7 +73,10 @@ class RelativeEntropy(OnNonnegatives):
 
     def conjugate(self, s: Group, t: fmpq) -> Real:
         """For a fixed y the best x leaves y times the entropy's conjugate, and y is any number from 0 up."""
-        require(NegativeEntropy().conjugate(s[:1], t) + s[1] <= 0, "the slopes of rel_entr are outside their domain")
+        require(
+            NegativeEntropy().conjugate(s[:1], t) + s[1] <= 0,
+            "the slopes of rel_entr are outside their domain",
+        )
         return ZERO
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:

@@ -50,7 +50,9 @@ def _rearrange(source: Any, *args: Node) -> Node:
     """These only move entries about, so applying one to the entries' numbers reveals where each goes."""
     check_coefficients(source.size)
     starts = np.cumsum([1] + [arg.size for arg in args])
-    moved = source.numeric([numbering(arg.shape) + float(start) for arg, start in zip(args, starts, strict=False)])
+    moved = source.numeric(
+        [numbering(arg.shape) + float(start) for arg, start in zip(args, starts, strict=False)]
+    )
     moved = moved.toarray() if sparse.issparse(moved) else np.asarray(moved)
     return tree.picked(type(source).__name__, args, moved.astype(np.int64).reshape(source.shape) - 1)
 
@@ -110,4 +112,6 @@ def _convolve(source: Any, left: Node, right: Node) -> Node:
 
 def _products(left: Node, right: Node, first: Array, second: Array) -> Node:
     check_coefficients(first.size)
-    return tree.entrywise("multiply", tree.picked("index", [left], first), tree.picked("index", [right], second))
+    return tree.entrywise(
+        "multiply", tree.picked("index", [left], first), tree.picked("index", [right], second)
+    )

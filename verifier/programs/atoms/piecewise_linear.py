@@ -12,7 +12,17 @@ from dualgap.verifier.programs.affine import Affine, check_coefficients
 from dualgap.verifier.programs.atom import Atom, Cone, Group, NewUnknowns
 from dualgap.verifier.programs.atoms.table import along_axis, reads
 from dualgap.verifier.programs.flattening import exact_values
-from dualgap.verifier.programs.reals import ZERO, Real, between, lower, rational, require, total, upper, vector
+from dualgap.verifier.programs.reals import (
+    ZERO,
+    Real,
+    between,
+    lower,
+    rational,
+    require,
+    total,
+    upper,
+    vector,
+)
 from dualgap.verifier.programs.tree import Node
 
 
@@ -116,7 +126,9 @@ def _sum_largest(source: Any, u: Node) -> Node:
 @reads("dotsort")
 def _dotsort(source: Any, u: Node, weights: Node) -> Node:
     """By parts: the least weight times the sum, and each step between weights times a sum of the largest."""
-    descending = sorted([*exact_values(weights, "a weight of dotsort"), *[ZERO] * (u.size - weights.size)])[::-1]
+    descending = sorted([*exact_values(weights, "a weight of dotsort"), *[ZERO] * (u.size - weights.size)])[
+        ::-1
+    ]
     everything = tree.numbering((1, u.size))
     terms = [(descending[-1], tree.summed(u, everything, ()))]
     for count in range(1, u.size):

@@ -109,7 +109,9 @@ class Norm(Atom):
         return between(*(power(_sum_of_powers(sizes, self.p), 1 / self.p) for sizes in size_bounds(u)))
 
     def conjugate(self, s: Group, t: fmpq) -> Real:
-        is_inside = _sum_of_powers([abs(slope) / t for slope in s], self.p / (self.p - 1)) <= 1 if t else not any(s)
+        is_inside = (
+            _sum_of_powers([abs(slope) / t for slope in s], self.p / (self.p - 1)) <= 1 if t else not any(s)
+        )
         require(is_inside, "the slopes of a norm are outside the ball of its dual norm")
         return ZERO
 
@@ -163,7 +165,11 @@ def _power(source: Any, u: Node) -> Node:
         return replace(u, name="sum_squares", atom=Squares())
     if p > 1:
         return tree.at_each_entry(name, Squares() if p == 2 else Power(p), u)
-    return tree.negated(tree.at_each_entry(name, Root(p), u)) if p > 0 else tree.at_each_entry(name, InversePower(p), u)
+    return (
+        tree.negated(tree.at_each_entry(name, Root(p), u))
+        if p > 0
+        else tree.at_each_entry(name, InversePower(p), u)
+    )
 
 
 @reads("Pnorm", "PnormApprox")

@@ -106,14 +106,19 @@ class NuclearNorm(Atom):
         left, values, right = np.linalg.svd(rounded, full_matrices=False)
         a, b = rationals(left * values), rationals(right)
         error = (matrix / scale - a @ b).ravel()
-        parts = total(sqrt(dot(first, first) * dot(second, second)) for first, second in zip(a.T, b, strict=True))
+        parts = total(
+            sqrt(dot(first, first) * dot(second, second)) for first, second in zip(a.T, b, strict=True)
+        )
         polar = integer_product(left, right).ravel()
         least = dot(u, polar) / upper(LargestSingularValue(self.rows).value(polar))
         return between(least, scale * (parts + sqrt(len(values) * dot(error, error))))
 
     def conjugate(self, s: Group, t: fmpq) -> Real:
         gram = _gram(as_matrix(s, self.rows))
-        require(is_semidefinite(t * t * identity(len(gram)) - gram), "the slopes of normNuc are outside their domain")
+        require(
+            is_semidefinite(t * t * identity(len(gram)) - gram),
+            "the slopes of normNuc are outside their domain",
+        )
         return ZERO
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:

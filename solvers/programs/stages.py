@@ -1,0 +1,179 @@
+"""The plan for a program: its stages, and the route on which the verifier judges what they propose."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from dualgap.core.numbers import Array
+from dualgap.core.report import Step
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.programs.conic import ConicForm, conic_form
+from dualgap.solvers.programs.interior_point import INFEASIBLE, UNBOUNDED, Hint, interior_point
+from dualgap.solvers.programs.repair import FeasibleSet
+from dualgap.verifier.programs.proof import Proof
+from dualgap.verifier.programs.reals import NotProved
+
+INTERIOR_ACCURACY = 1e-10
+MAX_CONFLICT_TRIALS = 80
+
+
+class ProgramRoute:
+    """One solve of a program so far: its steps, the solver's last hint, and what the verifier has accepted."""
+
+    def __init__(self, proof: Proof, budget: Budget) -> None:
+        self.proof, self.budget = proof, budget
+        self.hint: Hint | None = None
+        self.steps: list[Step] = []
+        self.obstacles: dict[str, str] = {}  # why the verifier last turned down each kind of evidence
+        self._clock = time.perf_counter()
+
+    @cached_property
+    def form(self) -> ConicForm:
+        return conic_form(self.proof.program)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.proof.is_settled and self.budget.remaining() > 0
+
+    def offer(self, kind: str, candidates: Iterable[Array], judged: Callable[[Array], Proof]) -> bool:
+        """Have candidates judged until one is accepted."""
+        for candidate in candidates:
+            try:
+                self.proof = judged(candidate)
+                return True
+            except NotProved as failure:
+                self.obstacles[kind] = str(failure)
+            if self.budget.remaining() <= 0:
+                break
+        return False
+
+    def offer_points(self, form: ConicForm, candidates: Iterable[Array]) -> bool:
+        return self.offer("point", candidates, lambda z: self.proof.with_point(form.point(z)))
+
+    def offer_multipliers(self, form: ConicForm, candidates: Iterable[Array]) -> bool:
+        """Each candidate is z followed by y."""
+        return self.offer(
+            "multipliers",
+            candidates,
+            lambda v: self.proof.with_multipliers(form.multipliers(*np.split(v, [form.width]))),
+        )
+
+    def offer_rays(self, form: ConicForm, candidates: Iterable[Array]) -> bool:
+        return self.offer(
+            "ray", candidates, lambda v: self.proof.with_ray(form.multipliers(*np.split(v, [form.width])))
+        )
+
+    def offer_directions(self, form: ConicForm, candidates: Iterable[Array]) -> bool:
+        return self.offer("direction", candidates, lambda z: self.proof.with_direction(form.point(z)))
+
+    def record(self, step: str, claimed: str | None = None) -> None:
+        now = time.perf_counter()
+        self.steps.append(replace(self.proof.step(step), claimed=claimed, seconds=now - self._clock))
+        self._clock = now
+
+
+def solve_in_floats(route: ProgramRoute) -> None:
+    route.hint = interior_point(route.form, route.budget, max(route.proof.tol / 300, 1e-13))
+    route.record("Clarabel", "failed" if route.hint is None else route.hint.status)
+
+
+def solve_rescaled(route: ProgramRoute) -> None:
+    """Again, to all the digits that Clarabel has, in the units that the first answer showed."""
+    first = route.hint
+    unit = 1.0 if first is None or not 1e-30 < abs(first.value) < 1e100 else abs(first.value)
+    route.form = conic_form(route.proof.program, first and first.z)
+    route.hint = interior_point(route.form, route.budget, 1e-15, unit)
+    route.record("Clarabel, rescaled", "failed" if route.hint is None else route.hint.status)
+
+
+def has_answer(route: ProgramRoute) -> bool:
+    hint = route.hint
+    return route.is_open and hint is not None and not (hint.suggests(INFEASIBLE) or hint.suggests(UNBOUNDED))
+
+
+def repair_answer(route: ProgramRoute) -> None:
+    """Make the equalities exact; where that leaves a cone, step toward an interior point."""
+    form, hint, budget = route.form, route.hint, route.budget
+    assert hint is not None
+    points, start = FeasibleSet.primal(form), hint.z
+    if not route.offer_points(form, points.nearby(start)) and route.is_open:
+        inside = interior_point(form.without_objective(), budget, INTERIOR_ACCURACY)
+        if not (inside and route.offer_points(form, points.inward(start, inside.z))):
+            route.offer_points(form, points.rounded(start))
+    multipliers, start = FeasibleSet.dual(form), np.append(hint.z, hint.y)
+    if route.is_open and not route.offer_multipliers(form, multipliers.nearby(start)) and route.is_open:
+        inside = interior_point(form.homogeneous(), budget, INTERIOR_ACCURACY)
+        if inside is not None:
+            y, negative_z = np.split(inside.y, [form.rows.size])
+            inner = np.concatenate([[1.0], -negative_z[1:], y])
+        if not (inside and route.offer_multipliers(form, multipliers.inward(start, inner))):
+            route.offer_multipliers(form, multipliers.rounded(start))
+    route.record("exact repair")
+
+
+def may_be_infeasible(route: ProgramRoute) -> bool:
+    return route.is_open and route.proof.point is None
+
+
+def find_ray(route: ProgramRoute) -> None:
+    """Solve for a feasible point alone, which gives either one or a ray."""
+    form = conic_form(route.proof.program.feasibility())
+    hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
+    if hint is not None and hint.suggests(INFEASIBLE):
+        _offer_ray(route, form, hint)
+    elif hint is not None:
+        points = FeasibleSet.primal(form)
+        _ = route.offer_points(form, points.nearby(hint.z)) or route.offer_points(
+            form, points.rounded(hint.z)
+        )
+    route.record("Clarabel on the constraints alone", "failed" if hint is None else hint.status)
+
+
+def _offer_ray(route: ProgramRoute, form: ConicForm, hint: Hint) -> bool:
+    rays, start = (
+        FeasibleSet.dual(form),
+        np.concatenate([[1.0], np.zeros(form.width - 1), hint.y / np.abs(hint.y).max()]),
+    )
+    return route.offer_rays(form, rays.rounded(start)) or route.offer_rays(form, rays.nearby(start))
+
+
+def has_wide_conflict(route: ProgramRoute) -> bool:
+    return route.proof.ray is not None and len(route.proof.conflict) > 1
+
+
+def narrow_conflict(route: ProgramRoute) -> None:
+    """Leave out half of the constraints at a time, then a quarter, down to one, while the rest conflict."""
+    size, trials = len(route.proof.conflict), 0
+    while size > 1:
+        size, needed = (size + 1) // 2, set[int]()
+        while left := [owner for owner in route.proof.conflict if owner not in needed][:size]:
+            if (trials := trials + 1) > MAX_CONFLICT_TRIALS or route.budget.remaining() <= 0:
+                break
+            form = conic_form(route.proof.program.feasibility(set(route.proof.conflict) - set(left)))
+            hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
+            if hint is not None and hint.suggests(INFEASIBLE):
+                _offer_ray(route, form, hint)
+            needed.update(left)
+    route.record("fewer constraints in conflict")
+
+
+def may_be_unbounded(route: ProgramRoute) -> bool:
+    return route.is_open and route.proof.point is not None and route.proof.low is None
+
+
+def find_direction(route: ProgramRoute) -> None:
+    form = route.form.homogeneous()
+    hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
+    if hint is not None and hint.suggests(UNBOUNDED):
+        directions, start = FeasibleSet.primal(form), np.append(1.0, hint.z[1:] / np.abs(hint.z[1:]).max())
+        _ = route.offer_directions(form, directions.rounded(start)) or route.offer_directions(
+            form, directions.nearby(start)
+        )
+    route.record("Clarabel on the directions", "failed" if hint is None else hint.status)
+
+
+def is_open(route: ProgramRoute) -> bool:
+    return route.is_open
