@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
@@ -11,6 +12,8 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Stop, Verdict
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import certify, certify_ray, undecided
+
+AnyReport = TypeVar("AnyReport", bound=Any)
 
 
 class Route:
@@ -79,20 +82,24 @@ def is_unsettled(route: Route) -> bool:
 
 @dataclass(frozen=True)
 class Stage:
-    """A way to candidates, and when it is worth trying."""
+    """A way to candidates, and when it is worth trying. Both take the route of a model, or of a program."""
 
-    attempt: Callable[[Route], None]
-    when: Callable[[Route], bool] = is_unsettled
+    attempt: Callable[[Any], None]
+    when: Callable[[Any], bool] = is_unsettled
 
 
 Plan = Sequence[Stage]
 
 
-def run(plan: Plan, route: Route) -> Report:
-    """The best report that the plan's stages reach, with the way there."""
+def climb(plan: Plan, route: Any) -> None:
     for stage in plan:
         if stage.when(route):
             stage.attempt(route)
+
+
+def run(plan: Plan, route: Route) -> Report:
+    """The best report that the plan's stages reach, with the way there."""
+    climb(plan, route)
     best = route.best or undecided(route.problem, "no solver returned a point", route.tol)
     report = replace(
         best,
@@ -103,7 +110,7 @@ def run(plan: Plan, route: Route) -> Report:
     return report if route.settled else with_stop(report, route.budget)
 
 
-def with_stop(report: Report, budget: Budget) -> Report:
+def with_stop(report: AnyReport, budget: Budget) -> AnyReport:
     """An unfinished report, which says what stopped it if the budget did."""
     if budget.remaining() > 0:
         return report

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from dualgap.core.numbers import Array
 from dualgap.core.report import Step
 from dualgap.solvers.budget import Budget
+from dualgap.solvers.plan import Stage
 from dualgap.solvers.programs.conic import ConicForm, conic_form
 from dualgap.solvers.programs.interior_point import INFEASIBLE, UNBOUNDED, Hint, interior_point
 from dualgap.solvers.programs.repair import FeasibleSet
@@ -23,16 +23,13 @@ MAX_CONFLICT_TRIALS = 80
 class ProgramRoute:
     """One solve of a program so far: its steps, the solver's last hint, and what the verifier has accepted."""
 
-    def __init__(self, proof: Proof, budget: Budget) -> None:
-        self.proof, self.budget = proof, budget
+    def __init__(self, proof: Proof, budget: Budget, form: ConicForm, *, exact: bool = False) -> None:
+        self.proof, self.budget, self.form = proof, budget, form
+        self.exact = exact  # whether an LP or a QP is to be finished exactly
         self.hint: Hint | None = None
         self.steps: list[Step] = []
         self.obstacles: dict[str, str] = {}  # why the verifier last turned down each kind of evidence
         self._clock = time.perf_counter()
-
-    @cached_property
-    def form(self) -> ConicForm:
-        return conic_form(self.proof.program)
 
     @property
     def is_open(self) -> bool:
@@ -177,3 +174,14 @@ def find_direction(route: ProgramRoute) -> None:
 
 def is_open(route: ProgramRoute) -> bool:
     return route.is_open
+
+
+PLAN = (
+    Stage(solve_in_floats, when=is_open),
+    Stage(repair_answer, when=has_answer),
+    Stage(find_ray, when=may_be_infeasible),
+    Stage(find_direction, when=may_be_unbounded),
+    Stage(solve_rescaled, when=is_open),
+    Stage(repair_answer, when=has_answer),
+    Stage(narrow_conflict, when=has_wide_conflict),
+)

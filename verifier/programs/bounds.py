@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from flint import fmpq
@@ -85,8 +86,8 @@ def lower_bound(program: Program, multipliers: Multipliers) -> LowerBound:
     ranges = _ranges(program)
     charges = [_charge(*entry, ranges) for entry in shifted]
     needs |= {block.owner for block in program.blocks if any(block.atom.signs(block.shape[1]))}
-    known = [charge for charge in charges if charge is not None]
-    return LowerBound(lower(value - total(known)), frozenset(needs), bool(known), len(known) < len(charges))
+    value -= total(charge for charge, _ in charges)
+    return LowerBound(lower(value), frozenset(needs), True, not all(is_bounded for _, is_bounded in charges))
 
 
 @precision(BITS)
@@ -121,25 +122,28 @@ def constants(program: Program) -> Array:
     return z
 
 
-def _charge(block: Block, points: Array, weights: Array, ranges: list[Range]) -> fmpq | None:
-    """The most that t·Σ shift·(u − v)² can be on the feasible set; None if u has no known range."""
-    charge, shifts = ZERO, block.atom.shift()
+def _charge(block: Block, points: Array, weights: Array, ranges: list[Range]) -> tuple[fmpq, bool]:
+    """The most that t·Σ shift·(u − v)² can be on the feasible set, and whether every u has a known range.
+
+    Without one, u is taken to be no larger than v, so that a far tangent gains nothing from the rounding.
+    """
+    charge, is_bounded, shifts = ZERO, True, block.atom.shift()
     for row, terms in enumerate(_rows(block)):
         group, entry = divmod(row, block.shape[1])
         if shifts[entry]:
-            low, high = _least(terms, ranges), _least([(column, -a) for column, a in terms], ranges)
-            if low is None or high is None:
-                return None
             v = points[group, entry]
-            charge += weights[group] * shifts[entry] * max(abs(low - v), abs(-high - v)) ** 2
-    return charge
+            low, negative_high = _least(terms, ranges), _least([(column, -a) for column, a in terms], ranges)
+            if low is None or negative_high is None:
+                is_bounded, low, negative_high = False, -abs(v), -abs(v)
+            charge += weights[group] * shifts[entry] * max(abs(low - v), abs(negative_high + v)) ** 2
+    return charge, is_bounded
 
 
 def _rows(block: Block) -> Iterator[list[tuple[int, fmpq]]]:
     argument = block.argument.merged()
     terms = list(zip(argument.columns.tolist(), rationals(argument.values), strict=True))
     starts = np.searchsorted(argument.rows, np.arange(argument.size + 1)).tolist()
-    return (terms[start:end] for start, end in zip(starts, starts[1:], strict=False))
+    return (terms[start:end] for start, end in pairwise(starts))
 
 
 def _least(terms: list[tuple[int, fmpq]], ranges: list[Range]) -> fmpq | None:
