@@ -24,7 +24,7 @@ Recovery = Callable[[Array, Array], Array]  # from z and y to a block's multipli
 
 @dataclass(frozen=True)
 class ConeRun:
-    """`count` cones of one kind on consecutive rows. A semidefinite one has its lower triangle, row by row."""
+    """`count` cones of one kind on consecutive rows. A semidefinite one has its lower triangle."""
 
     kind: str
     count: int
@@ -71,7 +71,7 @@ class ConicForm:
         return replace(self, gradient=Affine.constant(np.zeros(self.width)))
 
     def homogeneous(self) -> "ConicForm":
-        """Minimise cᵀd with Gd in the cones and Pd = 0, which are the last rows. It has the same multipliers."""
+        """Minimise cᵀd with Gd in the cones and Pd = 0, as the last rows. It has the same multipliers."""
         curvature = _linear_part(self.gradient)
         rows = Affine.stack([_linear_part(self.rows), curvature])
         cones = (*self.cones, ConeRun("zero", curvature.size))

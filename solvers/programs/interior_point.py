@@ -16,7 +16,7 @@ INFEASIBLE, UNBOUNDED = "PrimalInfeasible", "DualInfeasible"
 
 @dataclass(frozen=True, eq=False)
 class Hint:
-    """z with its leading 1, and y, in floats. For `INFEASIBLE` y is a ray, and for `UNBOUNDED` z a direction."""
+    """z with its leading 1, and y. For `INFEASIBLE` y is a ray, and for `UNBOUNDED` z a direction."""
 
     status: str
     z: Array

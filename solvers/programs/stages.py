@@ -21,7 +21,7 @@ MAX_CONFLICT_TRIALS = 80
 
 
 class ProgramRoute:
-    """One solve of a program so far: its steps, the solver's last hint, and what the verifier has accepted."""
+    """One solve of a program so far: its steps, the solver's last hint, and what the verifier accepted."""
 
     def __init__(self, proof: Proof, budget: Budget, form: ConicForm, *, exact: bool = False) -> None:
         self.proof, self.budget, self.form = proof, budget, form

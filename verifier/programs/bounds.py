@@ -1,4 +1,4 @@
-"""What a point, a set of multipliers or a direction proves about a program. Each raises NotProved if nothing."""
+"""What a point, multipliers or a direction prove about a program. Where that is nothing, NotProved."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def upper_bound(program: Program, point: Array) -> fmpq:
 
 @precision(BITS)
 def lower_bound(program: Program, multipliers: Multipliers) -> LowerBound:
-    """On the feasible set, objective ≥ slopesᵀz − conjugates. Each step puts one atom's minorant in its place.
+    """On the feasible set, objective ≥ slopesᵀz − conjugates. Each step replaces an atom by its minorant.
 
     Atoms are taken after all their users, so an atom's weight t is by then the slope in its own value.
     """
@@ -94,8 +94,8 @@ def lower_bound(program: Program, multipliers: Multipliers) -> LowerBound:
 def check_direction(program: Program, direction: Array) -> None:
     """That from any feasible point, every step along `direction` stays feasible and lowers the objective.
 
-    d holds a rate for each unknown: z(λ) ≤ z + λd for an atom's value, and equality for a variable. So an atom
-    that moves may stand only where a smaller value does no harm.
+    d holds a rate for each unknown: z(λ) ≤ z + λd for an atom's value, and equality for a variable. So an
+    atom that moves may stand only where a smaller value does no harm.
     """
     d, moves = zeros(program.width), np.zeros(program.width, bool)
     d[1 : 1 + program.free] = rationals(direction)

@@ -72,7 +72,7 @@ def is_semidefinite(matrix: Array) -> bool:
 
 
 def coupled_blocks(form: Affine) -> Iterator[tuple[Array, Array]]:
-    """The dense diagonal blocks of a symmetric matrix with their rows. Column j of it is column j of `form`."""
+    """The dense diagonal blocks of the symmetric matrix `form`, each after the rows that it stands in."""
     pattern = Affine(form.size, form.rows, form.columns, np.ones(len(form.rows))).rounded(form.size)
     labels = connected_components(pattern, directed=False)[1][form.rows]
     order = np.argsort(labels, kind="stable")

@@ -26,7 +26,7 @@ LARGEST_BOUND = fmpq(2) ** 1000  # so that it can be shown as a float
 class Proof:
     """`low` ≤ minimum ≤ `high`, from `multipliers` and `point`. Each `with_…` may raise NotProved.
 
-    A `ray` is multipliers that bound the objective 0 from below by a positive number, so no point is feasible.
+    A `ray` is multipliers that bound the objective 0 from below by a positive number, so nothing is feasible.
     """
 
     program: Program

@@ -21,7 +21,7 @@ Bound = Fraction | float | None
 
 @dataclass(frozen=True, eq=False)
 class ExactSolution:
-    """The bounds as fractions, and the point and multipliers that prove them. `objective` is where they meet."""
+    """The bounds as fractions, with the point and multipliers behind them. `objective` is where they meet."""
 
     enclosure: tuple[Fraction, Fraction]
     objective: Fraction | None
@@ -172,7 +172,8 @@ def _cause(proof: Proof, obstacles: Mapping[str, str]) -> str:
         return "a quad_form is indefinite by a rounding error, and that is enough to make the bounds cross"
     if proof.least_size == 0:
         return f"no relative gap can be proved around 0; give an atol above {upper_text(as_fraction(proof.gap), 1)}"
-    return f"the best points found leave a relative gap of {upper_text(proof.relative_gap, 2)}; scale the data, or raise tol or atol"
+    gap = upper_text(proof.relative_gap, 2)
+    return f"the best points found leave a relative gap of {gap}; scale the data, or raise tol or atol"
 
 
 def _notes(proof: Proof) -> tuple[str, ...]:
@@ -180,7 +181,8 @@ def _notes(proof: Proof) -> tuple[str, ...]:
         return ()
     if proof.low.assumed:
         return (
-            "assumed, not proved: a quad_form's matrix is within rounding of a semidefinite one, and is taken to be "
-            "semidefinite, since nothing bounds its argument. Bound the variables, or write sum_squares of a factor",
+            "assumed, not proved: a quad_form's matrix is within rounding of a semidefinite one, and is "
+            "taken to be semidefinite, since nothing bounds its argument. Bound the variables, or write "
+            "sum_squares of a factor",
         )
     return ("a quad_form's matrix is semidefinite only to within rounding; the bound allows for that",)

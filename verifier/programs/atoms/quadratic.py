@@ -76,7 +76,7 @@ class SquaresOverLinear(Atom):
 class QuadraticForm(Atom):
     """uᵀQu, where Q is symmetric and Q + diag(`shifts`) is semidefinite. Its multiplier is a point v.
 
-    The minorant is the tangent at v, so a singular Q needs no inverse: uᵀQu = 2vᵀQu − vᵀQv + (u − v)ᵀQ(u − v).
+    The minorant is the tangent at v, which needs no inverse of Q: uᵀQu = 2vᵀQu − vᵀQv + (u − v)ᵀQ(u − v).
     """
 
     matrix: Affine  # column j of Q is its column j
