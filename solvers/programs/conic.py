@@ -67,6 +67,21 @@ class ConicForm:
     def multipliers(self, z: Array, y: Array) -> Multipliers:
         return {block: recover(z, y) for block, recover in self.recoveries.items()}
 
+    def stationarity(self) -> Affine:
+        """Pz + c − Gᵀy, as a map of z followed by y."""
+        linear = _linear_part(self.rows)
+        return self.gradient - Affine.of(self.width, linear.columns, self.width + linear.rows, linear.values)
+
+    def elastic(self) -> "ConicForm":
+        """For an LP's rows: minimise a new last unknown s ≥ 0 by which every row may be missed.
+
+        Each equality stands as it is, and after all the rows once more with the other sign.
+        """
+        s = Affine.unknowns(np.array([self.width]))
+        rows = Affine.stack([self.rows, -self.rows[self.kinds == "zero"], Affine.constant(np.zeros(1))]) + s
+        gradient = Affine.constant(np.append(np.zeros(self.width), 1))
+        return replace(self, rows=rows, cones=(ConeRun("nonnegative", rows.size),), gradient=gradient)
+
     def without_objective(self) -> "ConicForm":
         return replace(self, gradient=Affine.constant(np.zeros(self.width)))
 

@@ -39,15 +39,9 @@ class FeasibleSet:
     @staticmethod
     def dual(form: ConicForm) -> "FeasibleSet":
         """v is z followed by y."""
-        rows, in_cone = form.rows, np.flatnonzero(form.kinds != "zero")
-        linear = rows.columns != 0
-        transposed = Affine.of(
-            form.width, rows.columns[linear], form.width + rows.rows[linear], rows.values[linear]
-        )
-        is_sign = form.kinds[in_cone] == "nonnegative"
-        return FeasibleSet(
-            form.gradient - transposed, Affine.unknowns(form.width + in_cone), is_sign, form.width + rows.size
-        )
+        in_cone = np.flatnonzero(form.kinds != "zero")
+        entries, is_sign = Affine.unknowns(form.width + in_cone), form.kinds[in_cone] == "nonnegative"
+        return FeasibleSet(form.stationarity(), entries, is_sign, form.width + form.rows.size)
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:

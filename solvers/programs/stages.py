@@ -3,21 +3,26 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from dualgap.core.numbers import Array
-from dualgap.core.report import Step
-from dualgap.solvers.budget import Budget
+from dualgap.core.report import Step, Verdict
+from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.plan import Stage
 from dualgap.solvers.programs.conic import ConicForm, conic_form
 from dualgap.solvers.programs.interior_point import INFEASIBLE, UNBOUNDED, Hint, interior_point
+from dualgap.solvers.programs.pivoting import Vertex, pivot
 from dualgap.solvers.programs.repair import FeasibleSet
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reals import NotProved
 
 INTERIOR_ACCURACY = 1e-10
 MAX_CONFLICT_TRIALS = 80
+QUICK_COEFFICIENTS = 60_000  # up to here pivoting comes before the repair
+MAX_PIVOTED_SIZE = 100_000  # unknowns and rows
+MAX_PIVOTING_SECONDS = 60.0
 
 
 class ProgramRoute:
@@ -27,6 +32,7 @@ class ProgramRoute:
         self.proof, self.budget, self.form = proof, budget, form
         self.exact = exact  # whether an LP or a QP is to be finished exactly
         self.hint: Hint | None = None
+        self.pivoting = Budget(min(MAX_PIVOTING_SECONDS, budget.remaining()))
         self.steps: list[Step] = []
         self.obstacles: dict[str, str] = {}  # why the verifier last turned down each kind of evidence
         self._clock = time.perf_counter()
@@ -111,30 +117,75 @@ def repair_answer(route: ProgramRoute) -> None:
     route.record("exact repair")
 
 
+def is_quick_to_pivot(route: ProgramRoute) -> bool:
+    return has_answer(route) and _is_small_qp(route.form)
+
+
+def needs_pivoting(route: ProgramRoute) -> bool:
+    """The last resort for an LP or a QP, and the way to the fractions that `exact` asks for."""
+    wanted = route.exact and route.proof.verdict == Verdict.OPTIMAL and route.proof.gap != 0
+    return route.form.is_polyhedral and route.budget.remaining() > 0 and (wanted or route.is_open)
+
+
+def _is_small_qp(form: ConicForm) -> bool:
+    coefficients = len(form.rows.values) + len(form.gradient.values)
+    return form.is_polyhedral and coefficients <= QUICK_COEFFICIENTS
+
+
+def pivot_exactly(route: ProgramRoute) -> None:
+    form, hint = route.form, route.hint
+    vertex = _pivoted(route, form, hint)
+    if vertex is not None and vertex.is_ray:
+        _ = route.offer_rays(form, [vertex.v]) or route.offer_directions(form, [vertex.v])
+    elif vertex is not None:
+        route.offer_points(form, [vertex.v])
+        route.offer_multipliers(form, [vertex.v])
+    route.record("exact pivoting", None if vertex else "gave up")
+
+
+def _pivoted(route: ProgramRoute, form: ConicForm, hint: Hint | None) -> Vertex | None:
+    if form.width + form.rows.size > MAX_PIVOTED_SIZE or route.pivoting.remaining() <= 0:
+        return None
+    if hint is None or hint.suggests(INFEASIBLE) or hint.suggests(UNBOUNDED):
+        hint = Hint("", np.eye(1, form.width)[0], np.zeros(form.rows.size), 0.0)
+    try:
+        return pivot(form, hint.z, hint.y, route.pivoting)
+    except Halt:
+        return None
+
+
 def may_be_infeasible(route: ProgramRoute) -> bool:
     return route.is_open and route.proof.point is None
 
 
 def find_ray(route: ProgramRoute) -> None:
-    """Solve for a feasible point alone, which gives either one or a ray."""
-    form = conic_form(route.proof.program.feasibility())
+    _try_constraints(route, conic_form(route.proof.program.feasibility()))
+    route.record("the constraints alone")
+
+
+def _try_constraints(route: ProgramRoute, form: ConicForm) -> None:
+    """Solve for a feasible point, which gives either one or a ray."""
+    if _is_small_qp(form) and _try_elastic(route, form):
+        return
     hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
     if hint is not None and hint.suggests(INFEASIBLE):
-        _offer_ray(route, form, hint)
-    elif hint is not None:
+        rays, start = FeasibleSet.dual(form), np.append(np.eye(1, form.width), hint.y / np.abs(hint.y).max())
+        route.offer_rays(form, chain(rays.rounded(start), rays.nearby(start)))
+    elif hint is not None and route.proof.ray is None:
         points = FeasibleSet.primal(form)
-        _ = route.offer_points(form, points.nearby(hint.z)) or route.offer_points(
-            form, points.rounded(hint.z)
-        )
-    route.record("Clarabel on the constraints alone", "failed" if hint is None else hint.status)
+        route.offer_points(form, chain(points.nearby(hint.z), points.rounded(hint.z)))
 
 
-def _offer_ray(route: ProgramRoute, form: ConicForm, hint: Hint) -> bool:
-    rays, start = (
-        FeasibleSet.dual(form),
-        np.concatenate([[1.0], np.zeros(form.width - 1), hint.y / np.abs(hint.y).max()]),
-    )
-    return route.offer_rays(form, rays.rounded(start)) or route.offer_rays(form, rays.nearby(start))
+def _try_elastic(route: ProgramRoute, form: ConicForm) -> bool:
+    """The least violation of an LP's rows is either 0, or its multipliers are a ray."""
+    elastic = form.elastic()
+    if (vertex := _pivoted(route, elastic, interior_point(elastic, route.budget, 1e-12))) is None:
+        return False
+    z, (violation,), y, mirrored = np.split(vertex.v[:-1], np.cumsum([form.width, 1, form.rows.size]))
+    if violation > 0:
+        y[form.kinds == "zero"] -= mirrored
+        return route.offer_rays(form, [np.append(z, y)])
+    return route.proof.ray is not None or route.offer_points(form, [z])
 
 
 def has_wide_conflict(route: ProgramRoute) -> bool:
@@ -149,10 +200,8 @@ def narrow_conflict(route: ProgramRoute) -> None:
         while left := [owner for owner in route.proof.conflict if owner not in needed][:size]:
             if (trials := trials + 1) > MAX_CONFLICT_TRIALS or route.budget.remaining() <= 0:
                 break
-            form = conic_form(route.proof.program.feasibility(set(route.proof.conflict) - set(left)))
-            hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
-            if hint is not None and hint.suggests(INFEASIBLE):
-                _offer_ray(route, form, hint)
+            rest = set(route.proof.conflict) - set(left)
+            _try_constraints(route, conic_form(route.proof.program.feasibility(rest)))
             needed.update(left)
     route.record("fewer constraints in conflict")
 
@@ -166,9 +215,7 @@ def find_direction(route: ProgramRoute) -> None:
     hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
     if hint is not None and hint.suggests(UNBOUNDED):
         directions, start = FeasibleSet.primal(form), np.append(1.0, hint.z[1:] / np.abs(hint.z[1:]).max())
-        _ = route.offer_directions(form, directions.rounded(start)) or route.offer_directions(
-            form, directions.nearby(start)
-        )
+        route.offer_directions(form, chain(directions.rounded(start), directions.nearby(start)))
     route.record("Clarabel on the directions", "failed" if hint is None else hint.status)
 
 
@@ -178,10 +225,12 @@ def is_open(route: ProgramRoute) -> bool:
 
 PLAN = (
     Stage(solve_in_floats, when=is_open),
+    Stage(pivot_exactly, when=is_quick_to_pivot),
     Stage(repair_answer, when=has_answer),
     Stage(find_ray, when=may_be_infeasible),
     Stage(find_direction, when=may_be_unbounded),
     Stage(solve_rescaled, when=is_open),
     Stage(repair_answer, when=has_answer),
+    Stage(pivot_exactly, when=needs_pivoting),
     Stage(narrow_conflict, when=has_wide_conflict),
 )

@@ -15,7 +15,8 @@ from dualgap.verifier.programs.reals import is_rational, rational, rationals, ve
 
 MAX_COLUMNS = 4_000_000
 MAX_COEFFICIENTS = 30_000_000
-MANY = 20_000  # coefficients, from which on it pays to keep them as floats and multiply in integers
+FEW = 100  # coefficients, from which on it pays to multiply over one denominator
+MANY = 20_000  # coefficients, from which on it pays to keep them as floats
 CHUNK = 2**17  # coefficients that are turned into integers at a time
 
 
@@ -163,21 +164,30 @@ def _products(first: Array, second: Array) -> Array:
 
 def _accumulate(sums: Array, targets: Array, values: Array, z: Array, sources: Array) -> None:
     """sums[targets] += values·z[sources], exactly but for the balls in z."""
-    if len(values) < MANY or values.dtype == object or (scaled := _over_one_denominator(z, sources)) is None:
+    if len(values) < FEW or (scaled := _over_one_denominator(z, sources)) is None:
         np.add.at(sums, targets, _exact(values) * z[sources])
         return
     numerators, denominator, is_ball = scaled
     for start in range(0, len(values), CHUNK):
         part = slice(start, start + CHUNK)
-        mantissas, exponents = np.frexp(values[part])  # a value is (2⁵³·mantissa)·2^(exponent − 53)
-        least = int(exponents.min())
-        integers = np.ldexp(mantissas, 53).astype(np.int64).astype(object) << (exponents - least)
+        factors, unit = _without_floats(values[part])
         reached, places = np.unique(targets[part], return_inverse=True)
         totals = np.zeros(len(reached), dtype=object)
-        np.add.at(totals, places, integers * numerators[sources[part]])
-        sums[reached] += totals * (fmpq(2) ** (least - 53) / denominator)
+        np.add.at(totals, places, factors * numerators[sources[part]])
+        sums[reached] += totals * (unit / denominator)
     rest = is_ball[sources]
     np.add.at(sums, targets[rest], _exact(values[rest]) * z[sources[rest]])
+
+
+def _without_floats(values: Array) -> tuple[Array, fmpq]:
+    """The values as multiples of a unit: integers, since a float is (2⁵³·mantissa)·2^(exponent − 53)."""
+    if values.dtype == object:
+        return values, fmpq(1)
+    mantissas, exponents = np.frexp(values)
+    least = int(exponents.min())
+    return np.ldexp(mantissas, 53).astype(np.int64).astype(object) << (exponents - least), fmpq(2) ** (
+        least - 53
+    )
 
 
 def _over_one_denominator(z: Array, sources: Array) -> tuple[Array, int, Array] | None:

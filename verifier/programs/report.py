@@ -171,7 +171,8 @@ def _cause(proof: Proof, obstacles: Mapping[str, str]) -> str:
     if proof.gap < 0:
         return "a quad_form is indefinite by a rounding error, and that is enough to make the bounds cross"
     if proof.least_size == 0:
-        return f"no relative gap can be proved around 0; give an atol above {upper_text(as_fraction(proof.gap), 1)}"
+        width = upper_text(as_fraction(proof.gap), 1)
+        return f"no relative gap can be proved around 0; give an atol of {width} or more"
     gap = upper_text(proof.relative_gap, 2)
     return f"the best points found leave a relative gap of {gap}; scale the data, or raise tol or atol"
 
