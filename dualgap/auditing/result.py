@@ -159,7 +159,8 @@ def audit_fit(
         loose = ", unless -e was raised" if fit.run.from_file else ""
         reason, harmless = f"{reason}; but the model was probably not trained on this data{loose}", False
     w, b = fit.parts[0].hyperplane(whole)
-    whole = replace(whole, reason=reason, w=w, b=b, notes=fit.notes + _form(fit.parts[0]))
+    notes = (*fit.notes, *_form(fit.parts[0]), *(note for report in reports for note in report.notes))
+    whole = replace(whole, reason=reason, w=w, b=b, notes=tuple(dict.fromkeys(notes)))
     return Audit(
         **values_of(whole),
         changed_predictions=changed,

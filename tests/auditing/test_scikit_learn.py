@@ -212,6 +212,13 @@ def test_precomputed_and_callable_kernels():
         assert (report.repaired.predict(rows) == named.repaired.predict(X)).all()
 
 
+def test_what_the_verifier_assumed_of_a_kernel_matrix_is_said():
+    X, y = blobs()
+    K = X @ X.T  # of rank 3, so rounding leaves it only nearly semidefinite
+    assumed = dg.solve(dg.soft_svm(K, y, kernel="precomputed")).notes
+    assert assumed and dg.audit(SVC(kernel="precomputed").fit(K, y), K, y).notes == assumed
+
+
 def test_zero_weights_with_a_precomputed_kernel_are_judged_as_the_model_predicts():
     (X, y), weights = blobs(), counts()
     K = rbf_kernel(X, gamma=0.5)

@@ -61,7 +61,7 @@ def against_optimum(
     attained = math.inf if optimum.primal is None else optimum.primal
     optimal_value = max(report.dual, optimum.dual or 0.0, 0.0), min(attained, objective[1])
     shown = report if own is None or own.kkt is None else own
-    shown = replace(shown, tol=tol, rounding=report.rounding, faults=faults, exact=None, notes=())
+    shown = replace(shown, tol=tol, rounding=report.rounding, faults=faults, exact=None, notes=report.notes)
     judged = _judged(shown, objective, optimal_value, optimum)
     if problem.loss.hard and judged.verdict == Verdict.OPTIMAL and report.verdict != Verdict.OPTIMAL:
         judged = replace(judged, verdict=Verdict.UNDECIDED)  # the upper bound is for a stretched point
