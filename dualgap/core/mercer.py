@@ -81,7 +81,7 @@ def check_semidefinite(K: Array) -> float | None:
     N = len(K)
     allowance = max(N, 16) * 2.0**-52 * float(np.abs(K).sum(axis=1).max())
     for shift in (-2 * (N + 4) * 2.0**-53 * abs(float(np.trace(K))), allowance):
-        if _has_factor(K, shift):  # ten times as fast as the eigenvalue
+        if has_factor(K, shift):  # ten times as fast as the eigenvalue
             return shift
     smallest = eigvalsh(K, subset_by_index=[0, 0])[0]
     if smallest < -allowance:
@@ -92,7 +92,7 @@ def check_semidefinite(K: Array) -> float | None:
     return None
 
 
-def _has_factor(K: Array, shift: float) -> bool:
+def has_factor(K: Array, shift: float) -> bool:
     from scipy.linalg.lapack import dpotrf
 
     shifted = K.copy()
