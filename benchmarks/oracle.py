@@ -25,6 +25,10 @@ def dot(left: Vector, right: Vector) -> Fraction:
     return sum((a * b for a, b in zip(left, right, strict=True) if a and b), Fraction(0))
 
 
+def _first(*choices: Any) -> Any:
+    return next(choice for choice in choices if choice is not None)
+
+
 def _apply(function: Callable[[Any], Any], value: Fraction) -> Fraction:
     with ctx.workprec(700):
         mantissa, exponent = map(int, function(arb(fmpq(value.numerator, value.denominator))).mid().man_exp())
@@ -32,18 +36,21 @@ def _apply(function: Callable[[Any], Any], value: Fraction) -> Fraction:
 
 
 class Oracle:
-    """P and D of one problem."""
+    """P and D of one problem. `X`, `y` and `K`, if given, are the numbers before dualgap read them."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, X: Any = None, y: Any = None, K: Any = None) -> None:
         given = problem.exact
+        X = _first(X, given.X, dense(problem.X))
         self.model, self.epsilon = problem.model.name, given.epsilon
-        self.X = [exact(row) for row in (dense(problem.X) if given.X is None else given.X)]
-        self.y = exact(problem.y if given.y is None else given.y)
-        self.C = [given.C * s for s in exact(problem.weights if given.weights is None else given.weights)]
+        self.X = [exact(row) for row in X]
+        self.y = exact(_first(y, given.y, problem.y))
+        self.C = [given.C * s for s in exact(_first(given.weights, problem.weights))]
         self.free_b = self.model in ("hard-svm", "soft-svm", "svr", "squared-hinge", "logistic")
         kernel: Any = problem.kernel
-        if kernel.name == "precomputed":
-            self.K = [exact(row) for row in (kernel.matrix if kernel.exact is None else kernel.exact)]
+        if K is not None:
+            self.K = [exact(row) for row in K]
+        elif kernel.name == "precomputed":
+            self.K = [exact(row) for row in _first(kernel.exact, kernel.matrix)]
         else:
             self.K = [[self._kernel(kernel, a, b) for b in self.X] for a in self.X]
 
@@ -53,7 +60,9 @@ class Oracle:
             return dot(a, b)
         if kernel.name == "polynomial":
             return (Fraction(kernel.coef0) + Fraction(kernel.gamma) * dot(a, b)) ** kernel.degree
-        return _apply(arb.exp, -Fraction(kernel.gamma) * (dot(a, a) - 2 * dot(a, b) + dot(b, b)))
+        differences = [x - other for x, other in zip(a, b, strict=True)]
+        distances = {"gaussian": dot(differences, differences)}
+        return _apply(arb.exp, -Fraction(kernel.gamma) * distances[kernel.name])
 
     def scores(self, point: Candidate) -> tuple[list[Fraction], Fraction]:
         """Each fₙ, and ‖w‖²."""

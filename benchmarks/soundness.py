@@ -3,62 +3,121 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import sparse
 from tqdm import tqdm
 
 import dualgap as dg
 from benchmarks.oracle import Oracle, exact
+from benchmarks.processor import long_double
 from dualgap.core.candidate import Candidate
-from dualgap.core.models import CONVEX, MODELS
+from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
+from dualgap.core.models import CONVEX, MODELS, PARAMETERS, Model
 from dualgap.core.problem import make_problem
 
 TOL = Fraction(1e-9)
 HAIR = Fraction(1, 10**60)  # the oracle's own precision, relative to the optimum
-KERNELS = ("linear", "polynomial", "gaussian", "precomputed")
-SHAPES = ("plain", "integers", "scaled", "mixed scales", "offset", "duplicates", "separable")
+KINDS = (*KERNELS, "precomputed", "subclass", "nearly semidefinite")
+SHAPES = (
+    "plain",
+    "integers",
+    "large integers",
+    "scaled",
+    "mixed scales",
+    "offset",
+    "duplicates",
+    "separable",
+)
 CANDIDATES_A_PROBLEM = 20
 
 
-def random_problem(seed: int) -> dg.Problem:
-    """Seeds go through every model with every kernel; the data's shape and C are drawn."""
-    rng = np.random.default_rng(seed)
-    model, kind = MODELS[CONVEX[seed % len(CONVEX)]], KERNELS[seed // len(CONVEX) % len(KERNELS)]
-    N, d, shape = rng.integers(2, 13), rng.integers(1, 5), rng.choice(SHAPES)
+def _columns(rows: list[list[int]]) -> dict[str, list[Any]]:
+    """The first column holds integers and the others floats, so their common type would round it."""
+    first, *others = zip(*rows, strict=True)
+    return {"0": list(first)} | {str(n): list(map(float, column)) for n, column in enumerate(others, 1)}
+
+
+CONTAINERS: dict[str, Callable[[list[list[int]]], Any]] = {
+    "list": lambda rows: [list(row) for row in zip(*_columns(rows).values(), strict=True)],
+    "array": np.array,
+    "sparse": lambda rows: sparse.csr_array(np.array(rows)),
+    "pandas": lambda rows: pd.DataFrame(_columns(rows)),
+    "polars": lambda rows: pl.DataFrame(_columns(rows)),
+}
+
+
+def _own_kernel(A: Any, B: Any) -> Any:
+    return 0.5 ** np.abs(A[:, None] - B).sum(axis=2)  # on whole rows it is exact, and so semidefinite
+
+
+def _kernel(kind: str, X: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    """A kernel, and its matrix if no formula of the oracle gives that."""
+    if kind in KERNELS:
+        names = KERNELS[kind].parameters
+        settings = {name: rng.choice(KERNEL_PARAMETERS[name].examples).item() for name in names}
+        if "gamma" in names:
+            settings["gamma"] = 10.0 ** rng.uniform(-3, 2 if KERNELS[kind].stationary else 0)
+        if "degree" in names:
+            settings["degree"] = int(rng.integers(1, 5))
+        return KERNELS[kind](**settings), None
+    if kind == "subclass":
+        parent = list(KERNELS.values())[rng.integers(len(KERNELS))]
+        return type("Own", (parent,), {"__call__": staticmethod(_own_kernel)})(), _own_kernel(X, X)
+    K = (1 + X @ X.T) ** 2  # of integers it is exactly semidefinite, and of other floats only nearly
+    return K, K
+
+
+def _data(model: Model, kind: str, shape: str, rng: np.random.Generator) -> tuple[Any, Any]:
+    N, d = rng.integers(2, 13), rng.integers(1, 5)
     X, y = rng.normal(size=(N, d)), rng.permutation(np.resize([1.0, -1.0], N))
-    if shape == "integers" or kind == "precomputed":  # a matrix of integers is exactly semidefinite
+    if "integers" in shape or kind in ("precomputed", "subclass"):
         X = np.round(2 * X)
     if shape == "separable":
         X[:, 0] += 4 * y
     elif shape == "duplicates":
         X = X[rng.integers(N, size=N)]
-    elif kind != "precomputed":
-        X *= {"scaled": 10.0 ** rng.integers(-6, 7), "mixed scales": 10.0 ** rng.integers(-3, 4, d)}.get(
-            shape, 1
-        )
-        X += (shape == "offset") * 10.0 ** rng.integers(1, 9 if kind != "polynomial" else 3)
-    if model.task == "regression":
-        y = (rng.normal(size=N) + (shape == "offset") * 1e4) * 10.0 ** rng.integers(-2, 3)
-    gamma = 10.0 ** rng.uniform(-3, 2)
-    kernel = {
-        "linear": dg.Linear(),
-        "polynomial": dg.Polynomial(int(rng.integers(1, 5)), min(gamma, 1.0), int(rng.integers(2))),
-        "gaussian": dg.Gaussian(gamma),
-        "precomputed": (1 + X @ X.T) ** 2,
-    }[kind]
-    settings: dict[str, Any] = {}
-    if "C" in model.parameters:
+    elif shape == "large integers" and kind in KERNELS:
+        X = X.astype(np.int64)
+        X[:, 0] += rng.choice([2**53, -(2**53), 2**62])
+    elif kind in KERNELS:
+        scales = {"scaled": 10.0 ** rng.integers(-6, 7), "mixed scales": 10.0 ** rng.integers(-3, 4, d)}
+        offset = (shape == "offset") * 10.0 ** rng.integers(1, 9 if kind != "polynomial" else 3)
+        X = X * scales.get(shape, 1) + offset
+    if model.task != "regression":
+        return X, y
+    if shape == "large integers" and rng.random() < 0.5:
+        return X, 2**53 + rng.integers(-5, 6, N)
+    return X, (rng.normal(size=N) + (shape == "offset") * 1e4) * 10.0 ** rng.integers(-2, 3)
+
+
+def random_case(seed: int) -> tuple[dg.Problem, Oracle | None]:
+    """Seeds go through every model with every kind of kernel; the rest is drawn.
+
+    The oracle gets the numbers as they were drawn. A matrix that may be indefinite has no optimum to know.
+    """
+    rng = np.random.default_rng(seed)
+    model, kind = MODELS[CONVEX[seed % len(CONVEX)]], KINDS[seed // len(CONVEX) % len(KINDS)]
+    X, y = _data(model, kind, str(rng.choice(SHAPES)), rng)
+    kernel, K = _kernel(kind, X, rng)
+    settings: dict[str, Any] = {name: rng.choice(PARAMETERS[name].examples) for name in model.parameters}
+    if "C" in settings:
         settings["C"] = rng.choice([10.0 ** rng.uniform(-2, 3), 10.0 ** rng.uniform(-9, 9), Fraction(1, 3)])
-    if "epsilon" in model.parameters:
+    if "epsilon" in settings:
         settings["epsilon"] = float(np.std(y) * rng.choice([0, 0.1, 1]))
     if rng.random() < 0.25:
-        settings["sample_weight"] = rng.choice([0, 0.1, 1, 3], N)
+        settings["sample_weight"] = rng.choice([0, 0.1, 1, 3], len(y))
         settings["sample_weight"][[y.argmin(), y.argmax()]] = 1
-    return make_problem(model, X, y, kernel=kernel, **settings)
+    given = CONTAINERS[str(rng.choice(list(CONTAINERS)))](X.tolist()) if X.dtype == np.int64 else X
+    problem = make_problem(model, given, y, kernel=kernel, **settings)
+    targets = y if model.task == "regression" else None
+    return problem, None if kind == "nearly semidefinite" else Oracle(problem, X, targets, K)
 
 
 def candidates(optimum: dg.Report, rng: np.random.Generator) -> Iterator[Candidate]:
@@ -116,40 +175,53 @@ def false_claim(
     return "infeasible, but it is not" if report.verdict == "infeasible" else None
 
 
+def crosses(report: dg.Report, others: list[dg.Report]) -> bool:
+    """Whether its lower bound is above any of their upper bounds."""
+    uppers = [other.primal for other in others if other.primal is not None]
+    return report.dual is not None and report.dual > min(uppers, default=np.inf)
+
+
 def trial(seed: int) -> Iterator[tuple[str, str | None]]:
     """Each verdict on one problem, with what is false about it."""
-    problem = random_problem(seed)
-    oracle, truth = Oracle(problem), dg.solve(problem, exact=True)
+    problem, oracle = random_case(seed)
+    truth = dg.solve(problem, exact=True)
     if truth.ray is not None:
-        yield "infeasible", None if oracle.is_ray(truth.ray) else "infeasible, but the ray is none"
+        is_ray = (oracle or Oracle(problem)).is_ray(truth.ray)
+        yield "infeasible", None if is_ray else "infeasible, but the ray is none"
         return
-    if truth.point is None or truth.verdict != "optimal":
+    if truth.point is None or (oracle is not None and truth.verdict != "optimal"):
         yield "undecided", None
         return
-    # The solver only suggests a pair; the oracle's own two values enclose the optimum.
-    high, violation = oracle.primal(truth.point)
-    optimum = oracle.dual(exact(truth.point.beta)), high / (1 - violation) ** 2
-    own = dg.solve(problem)
-    for report in (truth, own):
-        yield str(report.verdict), report.point and false_claim(oracle, optimum, report.point, report)
-    for point in candidates(truth, np.random.default_rng([seed, 1])):
-        report = dg.check(problem, beta=point.beta, w=point.w, coefficients=point.coefficients, b=point.b)
-        yield str(report.verdict), false_claim(oracle, optimum, point, report)
+    judged = [(report.point, report) for report in (truth, dg.solve(problem))]
+    for each in candidates(truth, np.random.default_rng([seed, 1])):
+        report = dg.check(problem, beta=each.beta, w=each.w, coefficients=each.coefficients, b=each.b)
+        judged.append((each, report))
+    if oracle is not None:
+        # The solver only suggests a pair; the oracle's own two values enclose the optimum.
+        high, violation = oracle.primal(truth.point)
+        optimum = oracle.dual(exact(truth.point.beta)), high / (1 - violation) ** 2
+    for point, report in judged:
+        if crosses(report, [other for _, other in judged]):
+            yield str(report.verdict), "two bounds cross"
+        else:
+            yield str(report.verdict), oracle and point and false_claim(oracle, optimum, point, report)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=1_000)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--long-double", choices=["native", "absent", "53-bits"], default="native")
     options = parser.parse_args()
     verdicts: Counter[str] = Counter()
     false = 0
-    for seed in tqdm(range(options.first_seed, options.first_seed + options.problems), disable=None):
-        for verdict, complaint in trial(seed):
-            verdicts[verdict] += 1
-            if complaint:
-                false += 1
-                print(f"seed {seed}: {complaint}")
+    with long_double(options.long_double):
+        for seed in tqdm(range(options.first_seed, options.first_seed + options.problems), disable=None):
+            for verdict, complaint in trial(seed):
+                verdicts[verdict] += 1
+                if complaint:
+                    false += 1
+                    print(f"seed {seed}: {complaint}")
     total = verdicts.total()
     print(f"{total:,} verdicts on {options.problems:,} problems: {false} false")
     for verdict, count in verdicts.most_common():

@@ -7,11 +7,13 @@ import pytest
 
 import dualgap as dg
 from benchmarks.oracle import Oracle
-from benchmarks.soundness import false_claim, trial
+from benchmarks.processor import CAN_SET_MODES, long_double
+from benchmarks.soundness import CONTAINERS, KINDS, crosses, false_claim, trial
+from dualgap.core.models import CONVEX
 from tests.examples import SIX_X, SIX_Y
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(len(CONVEX) * len(KINDS)))
 def test_no_verdict_is_false(seed):
     assert [complaint for _, complaint in trial(seed) if complaint] == []
 
@@ -31,3 +33,23 @@ def test_the_campaign_notices_a_lie(b, lie):
     report = dg.check(problem, alpha=[0, 0.625, 1, 1, 0.625, 0], b=b)
     assert false_claim(Oracle(problem), optimum, report.point, report) is None
     assert false_claim(Oracle(problem), optimum, report.point, replace(report, **lie))
+
+
+def test_the_campaign_notices_bounds_that_cross():
+    report = dg.solve(dg.soft_svm(SIX_X, SIX_Y))
+    assert not crosses(report, [report, replace(report, primal=None)])
+    assert crosses(report, [report, replace(report, primal=3.1249999)])
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_large_integers_stay_apart_in_every_container(container):
+    report = dg.solve(dg.hard_svm(CONTAINERS[container]([[2**53, 1], [2**53 + 1, 1]]), [-1, 1]))
+    assert report.verdict == "optimal"
+    assert report.dual <= 2 <= report.primal
+
+
+@pytest.mark.parametrize("kind", ["absent", *["53-bits"] * CAN_SET_MODES])
+def test_long_double_changes_no_verdict(kind):
+    native = [list(trial(seed)) for seed in (2, 11, 22)]
+    with long_double(kind):
+        assert [list(trial(seed)) for seed in (2, 11, 22)] == native

@@ -44,7 +44,7 @@ def indefiniteness(values: KernelValues, enough: float | Fraction, exact: bool =
 
 
 def _after_cholesky(diagonal: Array, shift: float, order: int) -> float:
-    """δ for a matrix A with this diagonal, if A + sI is part of one of order n that Cholesky's method factored.
+    """δ for a matrix A with this diagonal, where A + sI is part of one of order n that was factored.
 
     Then RᵀR = A + sI + E with |E| ≤ γₙ₊₁·|R|ᵀ|R| (Higham, §10.1), and so ‖E‖₂ ≤ γₙ₊₁·trace to first order.
     Four more roundings allow for adding s, and for forming or converting A.
