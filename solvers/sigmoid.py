@@ -8,7 +8,7 @@ import numpy as np
 from dualgap.core.elementary import sigmoid
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.verifier.second_level import cross_entropy, decrement, separated
+from dualgap.verifier.second_level import cross_entropy, decrement, is_minimum, separated
 
 MAX_STEPS = 200
 
@@ -26,7 +26,7 @@ class Sigmoid:
     excess: float | None  # the loss is proved to be at most this far above its minimum
 
     def certified(self, tol: float = 1e-9) -> bool:
-        return self.excess is not None and self.excess <= tol * self.loss
+        return is_minimum(self.loss, self.excess, tol)
 
     def logits(self, scores: Array) -> Array:
         return self.A * scores + self.B
@@ -74,15 +74,15 @@ def _newton(scores: Array, targets: Array, shares: Array) -> tuple[float, float]
             dA = -(slopes @ (s - mean)) / (curvatures @ (s - mean) ** 2)
             dB = -slopes.sum() / curvatures.sum() - mean * dA
             change = dA * s + dB
-        reach = float(np.abs(change).max())
-        if not 0 < reach < math.inf or 1e-4 > reach > last / 2:
+        largest_change = float(np.abs(change).max())
+        if not 0 < largest_change < math.inf or 1e-4 > largest_change > last / 2:
             break
         # A Newton step that moves no logit by more than ½ always descends, even where rounding hides it.
         length, loss, slope = 1.0, cross_entropy(logits, targets, shares), slopes @ change
         while (
-            length * reach > 0.5
+            length * largest_change > 0.5
             and cross_entropy(logits + length * change, targets, shares) > loss + length * slope / 4
         ):
             length /= 2
-        A, B, last = A + length * dA, B + length * dB, reach
+        A, B, last = A + length * dA, B + length * dB, largest_change
     return float(A / width), float(B - A / width * centre)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.core.folds import Random, counts_without, reweighted, stratified_folds
+from dualgap.core.folds import Random, counts_without, stratified_folds
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
@@ -39,7 +39,7 @@ def calibrate(
     folds = []
     if variant == "out-of-fold":
         for held in stratified_folds(problem.weights, problem.y, FOLDS, random):
-            report = solve(reweighted(problem, counts_without(held, problem.n_samples)))
+            report = solve(problem.with_rows(counts_without(held, problem.n_samples)))
             scores[held] = scores_of(report)[held]
             folds.append((held, report))
     # Where w = 0 what is left of it is rounding, and a sigmoid would fit that with a huge A.

@@ -1,3 +1,2 @@
 from dualgap.api.calibration import FOLDS  # noqa: F401  # SHIM
 from dualgap.api.platt import PlattReport  # noqa: F401  # SHIM
-from dualgap.core.folds import reweighted as with_rows  # noqa: F401  # SHIM

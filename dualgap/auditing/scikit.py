@@ -120,7 +120,7 @@ def _fits(inner: Unwrapped) -> list[AuditedFit]:
     if not is_callable:  # whose rows may be any objects
         _check_columns(estimator, inner.X)
     if is_ours:
-        return [own_fit(estimator, _data(inner, kind, estimator._space.view(inner.X)), inner.X, inner.y)]
+        return [own_fit(estimator, _data(inner, kind, estimator._view(inner.X)), inner.X, inner.y)]
     if is_callable:
         check_gram_rows(inner.X.shape[0] if hasattr(inner.X, "shape") else len(inner.X))
     data = _data(inner, kind, estimator.kernel(inner.X, inner.X) if is_callable else inner.X)

@@ -24,7 +24,7 @@ from dualgap.core.numbers import Number
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.io.data.training import checked_labels
 from dualgap.selection.search import select
-from dualgap.selection.study import Labels, selectable
+from dualgap.selection.study import selectable
 
 AXES = {name: options.flag(name).lstrip("-") for name in NUMBERS}  # each with its word in --grid-…
 
@@ -94,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         result = select(
             data.X if args.scale else data.exact("X"),
-            data.exact("y") if data.codes is None else Labels(*checked_labels(data)),  # SHIM
+            data.exact("y") if data.codes is None else checked_labels(data),
             model=model.name,
             kernel=chosen_kernel(args),
             cv="loo" if args.loo else args.folds,

@@ -3,6 +3,8 @@
 `SVC`, `SVR` and `KernelRidge` take the place of scikit-learn's: the same parameters, defaults and fitted
 attributes. All six add `certificate_`, `intercept_range_`, `warm_start` and `predict_certain`, and raise a
 `ConvergenceWarning` wherever the verdict is not `optimal`.
+
+They build on fitted/, and may import what is below it.
 """
 
 from dualgap.estimators.probabilistic import KernelLogisticRegression, PlattSVC

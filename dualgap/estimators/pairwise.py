@@ -1,8 +1,6 @@
 """The base of the classifiers: one problem for each pair of classes, laid out as scikit-learn's SVC is."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -12,11 +10,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, Matrix, parameter
-from dualgap.core.problem import Problem
+from dualgap.core.numbers import Array, Matrix, fractions, parameter
 from dualgap.estimators.base import KernelMachine
-from dualgap.estimators.parameters import sample_weights
-from dualgap.io.data.training import pairs
+from dualgap.estimators.inputs import sample_weights
+from dualgap.fitted.pairs import Labels, pair_problems
 
 
 class PairwiseClassifier(ClassifierMixin, KernelMachine):
@@ -29,10 +26,12 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
         check_classification_targets(y)
         settings, counts = self._settings(), sample_weights(sample_weight, len(y))
         codes, weights = self._weigh_classes(y, counts)
-        view = self._open_space(X)
-        self.n_iter_ = self._solve(view, self._problems(view, codes, weights, settings))
-        self._lay_out(X, codes)
-        self._certify(self._calibrate(counts, weights))
+        labels = Labels(tuple(self.classes_.tolist()), codes)
+        seen = self._open_view(X, np.sort(np.bincount(codes[codes >= 0]))[-2:].sum())
+        problems = pair_problems(seen, labels, weights, kernel=self._view.problem_kernel, **settings)
+        self.n_iter_ = self._solve(seen, problems)
+        self._keep_support(X, codes, range(len(self.classes_)))
+        self._certify(self._calibrate(counts.astype(float), weights.astype(float)))
         return self
 
     @property
@@ -47,7 +46,7 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
         return {"model": "soft-svm", "C": parameter("C", self.C)}
 
     def _calibrate(self, counts: Array, weights: Array) -> list[str]:
-        """Fit what follows the machines, and return any doubts. Only `weights` hold the class weights."""
+        """Fit what follows the machines, and return warnings. Only `weights` hold the class weights."""
         return []
 
     def _weigh_classes(self, y: Array, counts: Array) -> tuple[Array, Array]:
@@ -62,33 +61,11 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
         by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
         if not (np.isfinite(by_class) & (by_class >= 0)).all():
             raise InputError(f"each class weight must be finite and not negative, but they are {by_class}")
-        weights = counts * by_class[codes]
-        present = np.bincount(codes, weights) > 0
+        weights = counts * (fractions(by_class) if counts.dtype == object else by_class)[codes]
+        present = np.bincount(codes, weights.astype(float)) > 0
         if present.sum() < 2:
             raise InputError(
                 f"two classes are needed, but there is only {present.sum()} class with a positive weight"
             )
         self.classes_, self.class_weight_ = classes[present], by_class[present]
         return np.where(present, np.cumsum(present) - 1, -1)[codes], weights
-
-    def _problems(
-        self, view: Matrix, codes: Array, weights: Array, settings: dict[str, Any]
-    ) -> Iterator[tuple[Array, Problem]]:
-        for pair in pairs(len(self.classes_)):
-            rows = np.flatnonzero(np.isin(codes, pair))
-            problem = self._space.problem(
-                view=view, rows=rows, y=codes[rows], sample_weight=weights[rows], **settings
-            )
-            yield rows, replace(problem, classes=tuple(self.classes_[list(pair)].tolist()))
-
-    def _lay_out(self, X: Any, codes: Array) -> None:
-        """Vectors are grouped by class. The pair i < j has class i in row j − 1, and class j in row i."""
-        count, beta = len(self.classes_), self._by_row("beta", len(codes))
-        support = np.flatnonzero(np.diff(beta.indptr))
-        support = support[np.argsort(codes[support], kind="stable")]
-        entries, (first, second) = beta[support].tocoo(), np.triu_indices(count, 1)
-        i, j = first[entries.col], second[entries.col]
-        dual_coef = np.zeros((count - 1, len(support)))
-        dual_coef[np.where(codes[support][entries.row] == i, j - 1, i), entries.row] = entries.data
-        self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
-        self._keep_support(X, support, dual_coef, 1 if count == 2 else -1)

@@ -1,18 +1,16 @@
 """scikit-learn's parameters, checked, and what they mean to a solver that ends in a proof."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-from sklearn.utils import check_array
-
-from dualgap.api.solving import solve_within
+from dualgap.api.plans import solve_within
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, parameter
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
+from dualgap.fitted.sklearn_kernels import check_choice
 from dualgap.solvers.budget import Budget
 
 DEFAULT_TOL, DEFAULT_GAP = 1e-3, 1e-9
@@ -20,42 +18,9 @@ SMALLEST_GAP = 1e-12  # below it, a proof nearly always takes exact arithmetic
 _SWITCHES = ("shrinking", "break_ties", "warm_start", "fit_intercept")
 
 
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if not isinstance(value, str | bool | np.bool_) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
 def check_switches(parameters: dict[str, Any]) -> None:
     for name in _SWITCHES:
         check_choice(name, parameters.get(name, False), (True, False))
-
-
-def sample_weights(given: Any, N: int) -> Array:
-    if given is None or isinstance(given, int | float | np.number):
-        given = np.full(N, 1.0 if given is None else given)
-    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != (N,):
-        raise InputError(f"sample_weight has the shape {weights.shape}, but X has {N} rows")
-    if weights.min() < 0:
-        raise InputError(f"sample_weight[{weights.argmin()}] is negative; a weight of 0 leaves a row out")
-    if not weights.any():
-        raise InputError("every sample weight is zero")
-    return weights
-
-
-@dataclass
-class _Rounds(Budget):
-    """Counts a solver's stretches of work, and is spent after `limit` of them."""
-
-    limit: float = math.inf
-    count: int = 0
-
-    def remaining(self) -> float:
-        return 0.0 if self.count >= self.limit else math.inf
-
-    def spent(self) -> bool:
-        self.count += 1
-        return super().spent()
 
 
 @dataclass(frozen=True)
@@ -82,13 +47,12 @@ class Effort:
         self, problem: Problem, start: Report | None = None, gram: Array | None = None
     ) -> tuple[Report, int]:
         """The report, and the rounds that it took."""
-        budget = _Rounds(memory=self.memory, limit=self.rounds)
+        budget = Budget(memory=self.memory, max_iter=self.rounds)
         if start is not None and start.problem.n_samples != problem.n_samples:
             start = None
         report = solve_within(problem, self.gap, budget, warm_start=start, gram=gram)
-        wish = max(self.tol, SMALLEST_GAP)
-        if report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) > wish:
-            tighter = solve_within(problem, wish, budget, warm_start=report, gram=gram)
+        tighter_gap = max(self.tol, SMALLEST_GAP)
+        if report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) > tighter_gap:
+            tighter = solve_within(problem, tighter_gap, budget, warm_start=report, gram=gram)
             report = tighter if tighter.verdict == Verdict.OPTIMAL else report
-        reason = report.reason.replace("the time limit", f"max_iter={self.rounds}")
-        return replace(report, reason=reason), int(min(max(budget.count, 1), self.rounds))
+        return report, int(min(max(budget.iterations, 1), self.rounds))

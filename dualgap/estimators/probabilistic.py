@@ -1,55 +1,77 @@
 """The classifiers that predict the likeliest class."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.utils import check_random_state
 
-from dualgap.api.other_models import VARIANTS
+from dualgap.api.calibration import Calibration, calibrate
+from dualgap.api.platt import VARIANTS
 from dualgap.core.numbers import Array, parameter
-from dualgap.estimators.calibration import Calibration, calibrate, standings
+from dualgap.core.report import Report
 from dualgap.estimators.pairwise import PairwiseClassifier
-from dualgap.estimators.parameters import check_choice
-from dualgap.verifier.corollaries.certainty import Bounds, outward, surely_wins
+from dualgap.fitted.sklearn_kernels import check_choice
+from dualgap.fitted.voting import certain_winners, log_probabilities
+from dualgap.solvers.sigmoid import targets_of
+from dualgap.verifier.corollaries.calibration import (
+    fitted_score_bounds,
+    logit_bounds,
+    sigmoid_radius,
+    stays_separated,
+)
+from dualgap.verifier.corollaries.certainty import Bounds
 
 
 class WithOdds(PairwiseClassifier):
     """A classifier that may have a sigmoid for each pair."""
 
-    _calibrations: tuple[Calibration, ...] = ()
-
-    def _fit_sigmoids(self, counts: Array, variant: str) -> list[str]:
+    def _fit_sigmoids(self, counts: Array, variant: str) -> list[Calibration]:
+        """Give the predictor its sigmoids, unless some pair has no model."""
         random, effort = check_random_state(self.random_state), self._effort()
         if any(report.scores is None for report in self._reports):
             return []
-        self._calibrations = tuple(
-            calibrate(report, counts[rows], variant, random, effort)
-            for rows, report in zip(self._rows, self._reports, strict=True)
-        )
-        return [doubt for each in self._calibrations for doubt in each.doubts]
+
+        def calibrated(rows: Array, svm: Report) -> Calibration:
+            return calibrate(svm, variant, random, lambda fold: effort.solve(fold, svm)[0], counts[rows])
+
+        calibrations = list(map(calibrated, self._rows, self._reports))
+        sigmoids = np.transpose([(each.sigmoid.A, each.sigmoid.B) for each in calibrations])
+        self._predictor = replace(self._predictor, sigmoids=sigmoids)
+        return calibrations
+
+    def _remarks(self, calibrations: Sequence[Calibration]) -> list[str]:
+        remarks, gap = [], self._effort().gap
+        if any(each.unproved for each in calibrations):
+            remarks.append("an SVM behind the out-of-fold scores is not proved optimal")
+        if not all(each.sigmoid.certified(gap) for each in calibrations):
+            remarks.append("a sigmoid's A and B are not proved optimal")
+        if any(each.sigmoid.separated for each in calibrations):
+            remarks.append(
+                "the scores separate the classes, so the plain fit has no minimiser; it was smoothed"
+            )
+        return remarks
 
     def _sigmoids(self) -> Array:
         """A and B, as two rows."""
-        return np.array([(each.sigmoid.A, each.sigmoid.B) for each in self._calibrations]).reshape(-1, 2).T
+        return np.empty((2, 0)) if self._predictor.sigmoids is None else self._predictor.sigmoids.copy()
 
     def _logits(self, X: Any) -> Array:
-        scores, (A, B) = self._scores(X), self._sigmoids()
-        return A * scores + B if self._calibrations else scores
-
-    def _log_probabilities(self, logits: Array) -> Array:
-        return log_softmax(standings(logits, logits, len(self.classes_)), axis=1)
+        X = self._read(X)
+        return self._predictor.logits(self._view(X))
 
 
 class _Likeliest(WithOdds):
     def decision_function(self, X: Any) -> Array:
         """The log odds of `classes_[1]`; with several classes, the log probability of each."""
         logits = self._logits(X)
-        return logits[:, 0] if len(self.classes_) == 2 else self._log_probabilities(logits)
+        return logits[:, 0] if len(self.classes_) == 2 else log_probabilities(logits, len(self.classes_))
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, without underflow."""
-        return self._log_probabilities(self._logits(X))
+        return log_probabilities(self._logits(X), len(self.classes_))
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`."""
@@ -65,9 +87,9 @@ class _Likeliest(WithOdds):
 
         With a precomputed kernel, `diagonal` must give K(x, x) for each row.
         """
-        (low, high), count = self._logit_bounds(X, diagonal), len(self.classes_)
-        least, most = standings(low, high, count), standings(high, low, count)
-        return surely_wins(self.predict_proba(X).argmax(axis=1), outward(least, most, count * (1 - least)))
+        return certain_winners(
+            self._logits(X), self._logit_bounds(X, diagonal), len(self.classes_), "coupling"
+        )
 
     def _logit_bounds(self, X: Any, diagonal: Any) -> Bounds:
         return self._score_bounds(X, diagonal)
@@ -142,14 +164,27 @@ class PlattSVC(_Likeliest):
         return super()._settings()
 
     def _calibrate(self, counts: Array, weights: Array) -> list[str]:
-        self._calibrations, self._held_out = (), self.variant == "out-of-fold"
-        doubts = self._fit_sigmoids(weights, self.variant)
+        calibrations = self._fit_sigmoids(weights, self.variant)
+        self._held_out = self.variant == "out-of-fold"
+        pairs = zip(calibrations, self._reports, self._rows, strict=False)
+        self._sigmoid_radii = np.array([_radius(each, svm, weights[rows]) for each, svm, rows in pairs])
         A, B = self._sigmoids()
         self.A_, self.B_ = A, self._sign * B
-        return doubts
+        return self._remarks(calibrations)
 
     def _logit_bounds(self, X: Any, diagonal: Any) -> Bounds:
-        low, high = self._score_bounds(X, diagonal, fixed_b=not self._held_out)
-        each = [pair.logit_bounds(low[:, k], high[:, k]) for k, pair in enumerate(self._calibrations)]
-        low, high = np.transpose(each, (1, 2, 0))
-        return low, high
+        bounds, (A, B) = self._score_bounds(X, diagonal, fixed_b=not self._held_out), self._sigmoids()
+        return logit_bounds(bounds, A, B, self._sigmoid_radii)
+
+
+def _radius(calibration: Calibration, svm: Report, weights: Array) -> float:
+    """The verifier's bound on how far an exact optimum's (A, B) is, where that is fitted in the same way."""
+    sigmoid, kept = calibration.sigmoid, weights > 0
+    low, high = fitted_score_bounds(svm, calibration.folds)
+    y, weights, bounds = svm.problem.y[kept], weights[kept], (low[kept], high[kept])
+    if calibration.is_constant or (sigmoid.separated and not stays_separated(y, bounds)):
+        return math.inf
+    targets = targets_of(y, weights, sigmoid.smoothed)
+    return sigmoid_radius(
+        sigmoid.A, sigmoid.B, calibration.scores[kept], bounds, targets, weights / weights.sum()
+    )

@@ -1,6 +1,7 @@
 """The regressors."""
 
 from dataclasses import replace
+from fractions import Fraction
 from itertools import cycle
 from typing import Any, Self
 
@@ -8,14 +9,18 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from dualgap.core.arrays import real_array
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Linear
-from dualgap.core.numbers import Array, Matrix, parameter, real_array
-from dualgap.core.problem import Problem
-from dualgap.core.report import Report, Verdict
+from dualgap.core.numbers import Array, Matrix, parameter
+from dualgap.core.problem import Problem, make_problem
+from dualgap.core.report import Report
 from dualgap.estimators.base import KernelMachine
-from dualgap.estimators.parameters import Effort, sample_weights
-from dualgap.estimators.spaces import pairwise_kernel
+from dualgap.estimators.inputs import sample_weights, unrounded
+from dualgap.estimators.parameters import Effort
+from dualgap.fitted.predictor import rounded, weight_matrix
+from dualgap.fitted.sklearn_kernels import pairwise_kernel
+from dualgap.verifier import undecided
+from dualgap.verifier.corollaries.certainty import largest_moves
 
 SHARED_GRAM_ROWS = 8_000
 
@@ -32,13 +37,18 @@ class _Regressor(RegressorMixin, KernelMachine):
         By default that is a thousandth of the range of the training targets. With a precomputed kernel,
         `diagonal` must give K(x, x) for each row.
         """
-        scores, (low, high) = self._scores(X), self._score_bounds(X, diagonal)
+        moves = largest_moves(self._scores(X), self._score_bounds(X, diagonal))
         if atol is None:
             targets = [report.problem.y[report.problem.weights > 0] for report in self._reports]
             allowed = np.ptp(targets, axis=1) / 1000
         else:
             allowed = float(parameter("atol", atol, sign="non-negative"))
-        return (np.maximum(high - scores, scores - low) < allowed).reshape(-1, *self._target_shape)
+        return (moves < allowed).reshape(-1, *self._target_shape)
+
+    def _read_targets(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Array]:
+        X, checked = self._read_training(X, y, y_numeric=True, **checks)
+        self._target_shape = checked.shape[1:]
+        return X, unrounded("y", y, checked.astype(float))
 
 
 class SVR(_Regressor):
@@ -71,22 +81,15 @@ class SVR(_Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify the problem. A row's cost is C times its `sample_weight`."""
-        X, y = self._read_training(X, y, y_numeric=True)
-        weights, rows, view = sample_weights(sample_weight, len(y)), np.arange(len(y)), self._open_space(X)
-        problem = self._space.problem(
-            "svr",
-            view,
-            rows,
-            y.astype(float),
-            C=parameter("C", self.C),
-            epsilon=self.epsilon,
-            sample_weight=weights,
+        X, y = self._read_targets(X, y)
+        settings = {"C": parameter("C", self.C), "epsilon": self.epsilon}
+        weights, rows = sample_weights(sample_weight, len(y)), np.arange(len(y))
+        seen = self._open_view(X, len(y))
+        problem = make_problem(
+            "svr", seen, y, kernel=self._view.problem_kernel, sample_weight=weights, **settings
         )
-        self.n_iter_, self._target_shape = int(self._solve(view, [(rows, problem)])[0]), ()
-        beta = self._by_row("beta", len(y)).toarray().T
-        support = np.flatnonzero(beta)
-        self.n_support_ = np.array([len(support)], dtype=np.int32)
-        self._keep_support(X, support, beta[:, support])
+        self.n_iter_ = int(self._solve(seen, [(rows, problem)])[0])
+        self._keep_support(X, rows, ())
         self._certify()
         return self
 
@@ -133,25 +136,24 @@ class KernelRidge(MultiOutputMixin, _Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify one problem for each column of y."""
-        X, y = self._read_training(X, y, y_numeric=True, multi_output=True)
+        X, y = self._read_targets(X, y, multi_output=True)
         weights, rows = sample_weights(sample_weight, len(y)), np.arange(len(y))
-        targets, self._target_shape = y.astype(float).reshape(len(y), -1).T, y.shape[1:]
+        targets = y.reshape(len(y), -1).T
         alphas = [parameter("alpha", alpha, sign="non-negative") for alpha in np.ravel(self.alpha)]
         if len(alphas) not in (1, len(targets)):
             raise InputError(f"alpha has {len(alphas)} values, but y has {len(targets)} targets")
-        view = self._open_space(X)
-        first = self._space.problem("kernel-ridge", view, rows, targets[0], sample_weight=weights)
-        problems = [
-            replace(
-                first, y=real_array("y", target)[0], options={"unregularised": not alpha}
-            ).with_parameters(C=1 / (2 * alpha) if alpha else 1)
-            for target, alpha in zip(targets, cycle(alphas))
-        ]
+        seen = self._open_view(X, len(y))
+        first = make_problem(
+            "kernel-ridge", seen, targets[0], kernel=self._view.problem_kernel, sample_weight=weights
+        )
+        problems = [(rows, _ridge(first, target, alpha)) for target, alpha in zip(targets, cycle(alphas))]
         shares = len(targets) > 1 and len(y) <= SHARED_GRAM_ROWS and not first.is_linear
-        self._solve(view, [(rows, problem) for problem in problems], first.gram() if shares else None)
-        name = "beta" if isinstance(self._space.kernel, Linear) else "coefficients"
-        self.dual_coef_ = self._by_row(name, len(y)).toarray().reshape(y.shape)
-        self.X_fit_, self.intercept_range_ = X, np.zeros((len(targets), 2))
+        self._solve(seen, problems, first.gram() if shares else None)
+        columns = [
+            (rows, report.beta if first.is_linear else report.coefficients) for report in self._reports
+        ]
+        self.dual_coef_ = weight_matrix(columns, len(y)).toarray().reshape(y.shape)
+        self.X_fit_, self.intercept_range_ = rounded(X), np.zeros((len(targets), 2))
         self._certify()
         return self
 
@@ -174,4 +176,13 @@ class KernelRidge(MultiOutputMixin, _Regressor):
         beta = roots * linalg.lstsq(K, roots * problem.y, cond=len(K) * np.finfo(float).eps)[0]
         reason = "with alpha = 0 there is no dual, so nothing is proved of this least-squares solution"
         point = {"w": problem.X.T @ beta} if problem.is_linear else {"coefficients": beta}
-        return Report(problem=problem, verdict=Verdict.UNDECIDED, reason=reason, b=0.0, beta=beta, **point), 1
+        return undecided(problem, reason, b=0.0, beta=beta, **point), 1
+
+
+def _ridge(problem: Problem, target: Array, alpha: Fraction) -> Problem:
+    """The problem for another target and λ, with the same rows."""
+    y, exact = real_array("y", target)
+    problem = replace(
+        problem, y=y, exact=replace(problem.exact, y=exact), options={"unregularised": not alpha}
+    )
+    return problem.with_parameters(C=1 / (2 * alpha) if alpha else 1)

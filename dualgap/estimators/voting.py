@@ -10,9 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, parameter
 from dualgap.estimators.pairwise import PairwiseClassifier
-from dualgap.estimators.parameters import check_choice
 from dualgap.estimators.probabilistic import WithOdds
-from dualgap.verifier.corollaries.certainty import Bounds, outward, surely_wins, tally, vote_bounds, votes
+from dualgap.fitted.sklearn_kernels import check_choice
+from dualgap.fitted.voting import Rule, certain_winners, log_probabilities, standings, winners
 
 # False up to scikit-learn 1.8, and then "deprecated", which means the same.
 _NO_PROBABILITY = sklearn.svm.SVC().get_params().get("probability", False)
@@ -28,44 +28,28 @@ class _Voting(PairwiseClassifier):
         scores = self._scores(X)
         if len(self.classes_) == 2:
             return scores[:, 0]
-        return -scores if self.decision_function_shape == "ovo" else self._ranks((scores, scores))[0]
+        if self.decision_function_shape == "ovo":
+            return -scores
+        return standings(scores, len(self.classes_), "votes-then-scores")
 
     def predict(self, X: Any) -> Array:
         """The class with the most votes. A tie goes to the first, or with `break_ties` by the scores."""
-        winners = self._winners(X)
-        return self.classes_[winners]
+        places = winners(self._scores(X), len(self.classes_), self._rule())
+        return self.classes_[places]
 
     def predict_certain(self, X: Any, *, diagonal: Any = None) -> Array:
         """True for each row whose prediction no exact optimum would change, whichever optimal b it takes.
 
         With a precomputed kernel, `diagonal` must give K(x, x) for each row.
         """
-        bounds, count = self._score_bounds(X, diagonal), len(self.classes_)
-        if not self._breaks_ties():
-            return surely_wins(self._winners(X), vote_bounds(bounds, count), first_wins_ties=True)
-        low, high = np.clip(bounds, -1e300, 1e300)
-        least, most = self._ranks(outward(low, high, count * np.maximum(np.abs(low), np.abs(high))))
-        return surely_wins(self._winners(X), outward(least, most, np.ones(count)))
+        return certain_winners(
+            self._scores(X), self._score_bounds(X, diagonal), len(self.classes_), self._rule()
+        )
 
-    def _breaks_ties(self) -> bool:
+    def _rule(self) -> Rule:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self.break_ties and len(self.classes_) > 2
-
-    def _winners(self, X: Any) -> Array:
-        scores = self._scores(X)
-        ranks = self._ranks((scores, scores))[0] if self._breaks_ties() else votes(scores, len(self.classes_))
-        return ranks.argmax(axis=1)
-
-    def _ranks(self, bounds: Bounds) -> Bounds:
-        """The least and the most that the "ovr" decision function can be."""
-        (low, high), count = bounds, len(self.classes_)
-        first, second = np.triu_indices(count, 1)
-        sums = np.array(
-            [tally(a, second, count) - tally(b, first, count) for a, b in ((low, high), (high, low))]
-        )
-        least, most = vote_bounds(bounds, count) + sums / (3 * (np.abs(sums) + 1))
-        return least, most
+        return "votes-then-scores" if self.break_ties and len(self.classes_) > 2 else "votes"
 
     def _settings(self) -> dict[str, Any]:
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
@@ -135,9 +119,9 @@ class SVC(_Voting, WithOdds):
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         logits = self._logits(X)
-        if not self._calibrations:
+        if self._predictor.sigmoids is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return self._log_probabilities(logits)
+        return log_probabilities(logits, len(self.classes_))
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -149,11 +133,10 @@ class SVC(_Voting, WithOdds):
         return super()._settings()
 
     def _calibrate(self, counts: Array, weights: Array) -> list[str]:
-        self._calibrations = ()
-        doubts = self._fit_sigmoids(counts, "out-of-fold") if hasattr(self, "predict_proba") else []
+        calibrations = self._fit_sigmoids(counts, "out-of-fold") if hasattr(self, "predict_proba") else []
         A, B = self._sigmoids()
         self.probA_, self.probB_ = -A, B  # LIBSVM's: P(first class) = 1/(1 + exp(A·its score + B))
-        return doubts
+        return self._remarks(calibrations)
 
 
 class LSSVC(_Voting):

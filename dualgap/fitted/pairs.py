@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.folds import reweighted
 from dualgap.core.numbers import Array, Matrix, frozen
 from dualgap.core.problem import Problem, make_problem
 
@@ -69,7 +68,7 @@ def pair_problem(
 def pair_among_all(problem: Problem, labels: Labels, pair: Pair) -> Problem:
     """A pair's problem that keeps the other classes' rows at the weight 0, so that it scores them too."""
     signed = replace(problem, y=frozen(labels.signs(pair)), classes=labels.names(pair))
-    return reweighted(signed, labels.members(pair))
+    return signed.with_rows(labels.members(pair))
 
 
 def check_classes(labels: Labels, weights: Array | None, target: str, advice: str) -> None:

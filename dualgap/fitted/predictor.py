@@ -9,7 +9,7 @@ from scipy import sparse
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Matrix, dense
-from dualgap.core.prediction import expansion
+from dualgap.core.prediction import expansion, faithful_scores
 from dualgap.core.report import Report
 from dualgap.fitted.voting import Rule, winners
 
@@ -30,6 +30,7 @@ class Predictor:
     kernel: Kernel | None = None
     vectors: Matrix | None = None
     sigmoids: Array | None = None  # Platt's A and B, as two rows
+    exact_vectors: Array | None = None  # where float64 rounds the vectors
 
     @classmethod
     def of(cls, rows: Sequence[Array], reports: Sequence[Report], X: Matrix, *, is_gram: bool) -> "Predictor":
@@ -42,17 +43,18 @@ class Predictor:
         weights = weight_matrix(zip(rows, (r.coefficients for r in reports), strict=True), X.shape[0])
         used = slice(None) if is_gram else np.flatnonzero(np.diff(weights.indptr))
         weights = weights[used] if len(reports) > DENSE_COLUMNS else weights[used].toarray()
-        return cls(weights, intercepts) if is_gram else cls(weights, intercepts, problem.kernel, X[used])
+        if is_gram:
+            return cls(weights, intercepts)
+        vectors = X[used]
+        return cls(weights, intercepts, problem.kernel, rounded(vectors), exact_vectors=_exact(vectors))
 
     def scores(self, X: Matrix) -> Array:
-        """wᵀz + b, with a column for each problem. A positive score speaks for the later class of a pair."""
+        """wᵀz + b, with a column for each problem. A positive score speaks for the later class of a pair.
+
+        X may be an object array of exact values.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.kernel is None or self.vectors is None:
-                scores = dense(X @ self.weights) + self.intercepts
-            elif self.vectors.shape[0]:
-                scores = expansion(self.kernel, X, self.vectors, self.weights) + self.intercepts
-            else:
-                scores = np.tile(self.intercepts, (X.shape[0], 1))
+            scores = faithful_scores(self._float_scores, rounded(X), _exact(X))
         if not np.isfinite(scores).all():
             raise InputError("the scores overflow on these rows; they are far larger than the training rows")
         return scores
@@ -72,9 +74,29 @@ class Predictor:
             return replace(self, weights=_padded(self.weights, (n_features, len(self.intercepts))))
         return replace(self, vectors=_padded(self.vectors, (self.vectors.shape[0], n_features)))
 
+    def _float_scores(self, X: Matrix) -> Array:
+        if (kernel := self.kernel) is None or self.vectors is None:
+            return dense(X @ self.weights) + self.intercepts
+        if not self.vectors.shape[0]:
+            return np.tile(self.intercepts, (X.shape[0], 1))
+        return faithful_scores(
+            lambda vectors: expansion(kernel, X, vectors, self.weights) + self.intercepts,
+            self.vectors,
+            self.exact_vectors,
+        )
+
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
         step = max(1, BLOCK_SCORES // len(self.intercepts))
         return (X[start : start + step] for start in range(0, X.shape[0], step))
+
+
+def rounded(X: Matrix) -> Matrix:
+    """An object array of exact values in float64; any other matrix as it is."""
+    return X.astype(float) if X.dtype == object else X
+
+
+def _exact(X: Matrix) -> Array | None:
+    return X if X.dtype == object else None
 
 
 def weight_matrix(columns: Iterable[tuple[Array, Array | None]], height: int) -> Matrix:

@@ -40,6 +40,8 @@ def _scaled_gamma(X: Matrix) -> float:
     """1/(d·X.var()), or 1 where all of X is one value."""
     if X.min() == X.max():
         return 1.0
+    if X.dtype == object:  # exact values, whose differences float64 may hold better than themselves
+        X = X - X.flat[0]
     with np.errstate(all="ignore"):
         gamma = 1 / (X.shape[1] * _variance(X))
     if not 1e-305 <= gamma <= 1e305:
@@ -73,18 +75,20 @@ def pairwise_kernel(
             f"the {kernel} kernel is not positive semidefinite, so the problem is not convex and no gap "
             "proves anything; use rbf, poly or linear"
         )
-    gamma = float(parameter("gamma", 1 / X.shape[1] if gamma is None else gamma, sign="non-negative"))
-    degree, coef0 = parameter("degree", degree, sign="non-negative"), parameter("coef0", coef0, sign="any")
+    gamma = 1 / X.shape[1] if gamma is None else gamma
+    exact_gamma = parameter("gamma", gamma, sign="non-negative")
+    exact_coef0 = parameter("coef0", coef0, sign="any")
+    degree = parameter("degree", degree, sign="non-negative")
     if kernel in ("linear", "precomputed"):
         return Linear() if kernel == "linear" else None
     is_power = kernel in ("poly", "polynomial")
-    if (is_power or kernel == "rbf") and (gamma == 0 or (is_power and degree == 0)):
-        return partial(constant_kernel, float(coef0**degree) if is_power else 1.0)
+    if (is_power or kernel == "rbf") and (exact_gamma == 0 or (is_power and degree == 0)):
+        return partial(constant_kernel, float(exact_coef0**degree) if is_power else 1.0)
     if kernel == "rbf":
         return Gaussian(gamma)
     if is_power and degree.denominator == 1:
-        return Polynomial(int(degree), gamma, float(coef0))
-    settings = {"gamma": gamma, "degree": float(degree), "coef0": float(coef0)}
+        return Polynomial(int(degree), gamma, coef0)
+    settings = {"gamma": float(gamma), "degree": float(degree), "coef0": float(coef0)}
     return partial(pairwise_kernels, metric=kernel, filter_params=True, **settings)
 
 

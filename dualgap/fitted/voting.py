@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from dualgap.core.numbers import Array
 from dualgap.verifier.corollaries import votes
@@ -51,4 +50,5 @@ def certain_winners(scores: Array, bounds: Bounds, classes: int, rule: Rule = "v
 
 def log_probabilities(logits: Array, classes: int) -> Array:
     """A column for each class, from each pair's log odds of its later class."""
-    return log_softmax(standings(logits, classes, "coupling"), axis=1)
+    coupled = standings(logits, classes, "coupling")
+    return coupled - np.logaddexp.reduce(coupled, axis=1, keepdims=True)

@@ -1,1 +1,5 @@
-"""Private. Choosing C and the kernel by certified cross-validation. Start at `search.select`."""
+"""Private. `select`: validation over a grid, with every fit certified.
+
+`search` is the way through: a `study` and its `folds` are parted into `tasks`, which `workers` run and a
+`checkpoint` keeps, and `summing` makes the `result`. It may import render/, io/ and what is below them.
+"""

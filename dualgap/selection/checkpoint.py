@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Precomputed
+from dualgap.core.files import check_writable, write_atomically
 from dualgap.io.data.dataset import Dataset, Layout
-from dualgap.io.data.writing import check_writable, write_atomically
 from dualgap.io.stored.file import checksum
 from dualgap.io.stored.record import fingerprint
 from dualgap.selection.folds import Folds
@@ -27,12 +26,13 @@ FORMAT, VERSION = "dualgap-selection", 1
 def search_key(study: Study, folds: Folds) -> dict[str, str]:
     """Digests of all that the outcomes depend on."""
     problem, kernel = study.problem, study.problem.kernel
-    X = kernel.matrix if isinstance(kernel, Precomputed) else problem.X
+    X = problem.X if kernel.stored is None else kernel.stored
     data = Dataset("", "", Layout(0), X, np.arange(0), y=study.targets, weights=problem.weights)
     exact = problem.exact.X, problem.exact.y, problem.exact.weights, getattr(kernel, "exact", None)
     fractions = [None if part is None else list(map(str, part.flat)) for part in exact]
-    grid = [study.parameters(kernel, study.epsilons[0], study.costs[0]) for kernel in study.kernels]
-    settings = problem.model.name, kernel.name, grid, study.epsilons, study.costs, study.scale, study.tol
+    grid = [study.parameters(kernel, study.settings[0], study.costs[0]) for kernel in study.kernels]
+    others = [str(value) for setting in study.settings for value in setting.values()] or ["0"]
+    settings = problem.model.name, kernel.name, grid, others, study.costs, study.scale, study.tol
     rows = hashlib.sha256(folds.method.encode())
     for part in (*folds.held, *(folds.train or ())):
         rows.update(np.append(part, -1).astype("<i8").tobytes())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
+from dualgap.core.folds import counts_without, stratified_folds
 from dualgap.core.labels import classes_of
 from dualgap.core.numbers import Array, frozen, parameter
 from dualgap.selection.study import Study
@@ -28,7 +29,7 @@ class Folds:
         """How often each row is trained on."""
         if self.train is not None:
             return np.bincount(self.train[fold], minlength=N)
-        return 1 - np.bincount(self.held[fold], minlength=N)
+        return counts_without(self.held[fold], N)
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -65,10 +66,7 @@ def make_folds(study: Study, cv: Any, holdout: Any, repeats: Any, seed: Any, gro
         return _given(study, cv)
     if (count := whole("the number of folds", 5 if cv is None else cv, 2)) > len(rows):
         raise InputError(f"{count} folds need {count} rows, but there are {len(rows)}; use fewer folds")
-    rows = random.permutation(rows)
-    if study.codes is not None:  # dealt out in turn, each class spreads evenly
-        rows = rows[np.argsort(study.codes[rows], kind="stable")]
-    return Folds("k-fold", tuple(frozen(np.sort(rows[fold::count])) for fold in range(count)))
+    return Folds("k-fold", stratified_folds(study.problem.weights, study.codes, count, random))
 
 
 def _size(holdout: Any, N: int) -> int:
@@ -80,7 +78,7 @@ def _size(holdout: Any, N: int) -> int:
 
 
 def _check_size(study: Study, predictions: int) -> None:
-    if (total := predictions * len(study.kernels) * len(study.costs) * len(study.epsilons)) > MAX_PREDICTIONS:
+    if (total := predictions * len(study.kernels) * len(study.costs) * len(study.settings)) > MAX_PREDICTIONS:
         raise LimitError(
             f"{total:,} predictions are past the limit of {MAX_PREDICTIONS:,}; use fewer cells or draws"
         )

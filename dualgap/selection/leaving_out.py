@@ -1,23 +1,24 @@
-"""Leave-one-out that refits only the rows whose prediction the full fit does not settle.
-
-1. A row whose loss is 0 around every optimum is no part of the problem there, so leaving it out changes no
-   optimum. α = 0 is not enough: a row on the margin can be what ends the range of b.
-2. Leaving a row out never lowers its loss, so a training mistake stays a mistake.
-3. With no b, leaving a row out moves w by at most |βₙ|·‖zₙ‖, since the objective is 1-strongly convex.
-"""
+"""Leave-one-out that refits only the rows whose prediction the full fit does not settle."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
-from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve
-from dualgap.selection.proposals import GRAM_ROWS, is_sparse_qp, ridge_without_each, shared_gram, without_each
+from dualgap.selection.fits import Trial, certify_proposals, solve
+from dualgap.selection.proposals import (
+    GRAM_ROWS,
+    is_least_squares,
+    is_sparse_qp,
+    ridge_without_each,
+    shared_gram,
+    without_each,
+)
 from dualgap.selection.study import Study
-from dualgap.verifier.rounding.sums import MARGIN
+from dualgap.verifier.corollaries.leaving_out import settled_rows
+from dualgap.verifier.corollaries.validation import ProvedFit, lone_class
 
 
 def moves_the_scaler(study: Study) -> Array:
@@ -32,27 +33,9 @@ def moves_the_scaler(study: Study) -> Array:
     return moves
 
 
-def settled(problem: Problem, full: Fit) -> Array:
-    """The rows whose prediction is the full fit's, also when they are left out."""
-    assert full.scores is not None
-    loss, y, f, known = problem.loss, problem.y, full.scores, problem.weights == 0
-    if isinstance(loss, Squared):
-        return known
-    with np.errstate(invalid="ignore"):
-        reach = MARGIN * full.doubt + full.spread * (1 + 1e-9)
-        if loss.quadratic_dual:
-            known = known | (np.maximum(loss.slack(y, f - reach), loss.slack(y, f + reach)) == 0)
-        if problem.model.task == "classification":
-            known = known | (y * f + full.doubt < 0)
-        if not problem.free_b:
-            pull = problem.costs * np.abs(loss.slope(y, f - y * reach)) * problem.diagonal()
-            known = known | (y * f - reach > MARGIN * pull)
-    return known
-
-
 def leave_out(
     problem: Problem, costs: Sequence[Fraction], rows: Sequence[int], tol: float
-) -> Iterator[tuple[int, int | None, Fit, bool]]:
+) -> Iterator[tuple[int, int | None, ProvedFit, bool]]:
     """For each place in `costs`: the full fit (its row is None), then the fit that scores each row left out.
 
     The last item says whether that fit was made for the purpose.
@@ -64,7 +47,7 @@ def leave_out(
         full = solve(problem, Trial(np.ones(N, int), others, C), tol, beta, K)
         yield place, None, full, True
         own, beta, open_rows = problem.with_parameters(C=C), full.beta, []
-        known = np.ones(N, dtype=bool) if full.scores is None else settled(own, full)
+        known = np.ones(N, dtype=bool) if full.scores is None else settled_rows(own, full)
         for row in rows:
             is_last = problem.weights[row] and sizes[int(problem.y[row] > 0)] == 1
             if is_last and (lone := lone_class(problem, np.arange(N) != row)):
@@ -80,12 +63,12 @@ def leave_out(
 
 
 def _refits(
-    problem: Problem, full: Fit, trials: Iterator[Trial], tol: float, K: Array | None
-) -> Iterator[Fit]:
+    problem: Problem, full: ProvedFit, trials: Iterator[Trial], tol: float, K: Array | None
+) -> Iterator[ProvedFit]:
     beta = full.beta
     assert beta is not None
     is_thin = problem.is_linear and problem.n_samples * problem.n_features <= GRAM_ROWS**2
-    if isinstance(problem.loss, Squared) and (is_thin or problem.n_samples <= GRAM_ROWS):
+    if is_least_squares(problem) and (is_thin or problem.n_samples <= GRAM_ROWS):
         return certify_proposals(problem, ridge_without_each(problem, beta, trials), tol)
     if is_sparse_qp(problem):
         return certify_proposals(problem, without_each(problem, full, trials, tol), tol)

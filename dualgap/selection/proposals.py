@@ -6,17 +6,22 @@ from fractions import Fraction
 import numpy as np
 from scipy import linalg
 
-from dualgap.core.losses import Squared
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
-from dualgap.selection.fits import Fit, Trial
-from dualgap.solvers.fast.team import Team
+from dualgap.selection.fits import Trial
+from dualgap.solvers.threads import Team
+from dualgap.verifier.corollaries.validation import ProvedFit
 
 GRAM_ROWS = 8_000  # up to here K may be held whole: 512 MB a worker
 
 
+def is_least_squares(problem: Problem) -> bool:
+    loss = problem.loss
+    return loss.two_sided and loss.degree == 2 and not loss.epsilon
+
+
 def is_sparse_qp(problem: Problem) -> bool:
-    return problem.loss.quadratic_dual and not problem.loss.hard and not isinstance(problem.loss, Squared)
+    return problem.loss.quadratic_dual and not problem.loss.hard and not is_least_squares(problem)
 
 
 def shared_gram(problem: Problem) -> Array | None:
@@ -27,7 +32,7 @@ def shared_gram(problem: Problem) -> Array | None:
 
 def along_the_grid(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[tuple[Trial, Array]]:
     """Trials come fold by fold, each with rising C. The first fold goes along C, and starts the others."""
-    from dualgap.solvers.fast.neighbours import Neighbours, Point  # loads numba
+    from dualgap.solvers.decomposition.neighbours import Neighbours, Point  # loads numba
 
     first: dict[Fraction, Point] = {}
     last: tuple[Trial, Point] | None = None
@@ -36,23 +41,24 @@ def along_the_grid(problem: Problem, trials: Sequence[Trial], tol: float) -> Ite
         for trial in trials:
             near, start = first.get(trial.C), None
             if last is not None and last[0].counts is trial.counts:
-                costs = (float(last[0].C) * trial.counts * problem.weights)[solver.kept]
-                is_held_down = ((np.abs(last[1].beta) >= costs) & (costs > 0)).any()
-                if not (is_held_down or problem.loss.squared):  # a larger C changes nothing
+                low, high = problem.loss.domain(problem.y, float(last[0].C) * trial.counts * problem.weights)
+                beta = solver.beta(last[1])
+                is_held_down = ((beta != 0) & ((beta <= low) | (beta >= high))).any()
+                if not (is_held_down or problem.loss.smooth):  # a larger C changes nothing
                     near = last[1]
                 elif near is None:
                     near = last[1]
-                    start = near if problem.loss.squared else near.scaled(float(trial.C / last[0].C))
+                    start = near if problem.loss.smooth else near.scaled(float(trial.C / last[0].C))
             last = trial, solver.solve(float(trial.C), trial.counts, near, start)
             first.setdefault(trial.C, last[1])
             yield trial, solver.beta(last[1])
 
 
 def without_each(
-    problem: Problem, full: Fit, trials: Iterator[Trial], tol: float
+    problem: Problem, full: ProvedFit, trials: Iterator[Trial], tol: float
 ) -> Iterator[tuple[Trial, Array]]:
     """From the optimum on all rows, a few pivots lead to that without one row."""
-    from dualgap.solvers.fast.neighbours import Neighbours  # loads numba
+    from dualgap.solvers.decomposition.neighbours import Neighbours  # loads numba
 
     assert full.beta is not None and full.scores is not None
     with Team() as team:

@@ -8,20 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dualgap.api.solving import solve
+from dualgap.core.arrays import feature_matrix
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Number
-from dualgap.core.problem import feature_matrix
-from dualgap.core.report import Report, Verdict, jsonable
-from dualgap.core.summary import Section, as_html, as_text, number
+from dualgap.core.report import Verdict, jsonable
+from dualgap.core.wording import number
+from dualgap.fitted.reports import Reports
+from dualgap.fitted.voting import winners
+from dualgap.render.text import Section, as_html, as_text
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
-from dualgap.selection.study import Study
-from dualgap.verifier.corollaries.certainty import votes
+from dualgap.selection.study import AXES, Study
+from dualgap.verifier.corollaries.validation import search_verdict
 
 if TYPE_CHECKING:
     import pandas
 
-SYMBOLS = {"C": "C", "lam": "λ", "gamma": "γ", "degree": "degree", "coef0": "coef0", "epsilon": "ε"}
+SYMBOLS = {name: axis.symbol for name, axis in AXES.items()}
+SYMBOLS |= {"lam": "λ", "degree": "degree", "coef0": "coef0"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,7 +86,9 @@ class Selection:
     @property
     def metric(self) -> str:
         """What a cell's `error` is."""
-        return "mean squared error" if self._study.codes is None else "error rate"
+        if self._study.codes is not None:
+            return "error rate"
+        return self._study.problem.loss.metric or "mean squared error"
 
     @property
     def folds(self) -> list[tuple[Array, Array]]:
@@ -94,9 +100,7 @@ class Selection:
     @property
     def verdict(self) -> Verdict:
         """`optimal` if there is a best cell and each fit is proved optimal or (a hard margin) infeasible."""
-        if any(cell.uncertified for cell in self.cells):
-            return Verdict.UNDECIDED
-        return Verdict.INFEASIBLE if self.best is None else Verdict.OPTIMAL
+        return search_verdict(sum(cell.uncertified for cell in self.cells), self.best is not None)
 
     @property
     def reason(self) -> str:
@@ -114,20 +118,14 @@ class Selection:
         return f"the least {self.metric} is {number(self.best.error, 6)}{place}; {proof}"
 
     @cached_property
-    def reports(self) -> tuple[Report, ...]:
+    def reports(self) -> Reports:
         """The best cell fitted on all rows, scaled if the search was: one report for each pair of classes."""
         if self.best is None:
             raise InputError("no cell has a model, so there is no best one to fit")
         study, given = self._study, self.best.parameters
         problems = study.problems(self.best._kernel, study.scaler(study.problem.weights))
-        return tuple(
-            solve(
-                problem.with_parameters(C=given.get("C"), epsilon=given.get("epsilon")),
-                tol=study.tol,
-                progress=False,
-            )
-            for problem in problems
-        )
+        own = {name: given[name] for name in study.problem.model.parameters}
+        return Reports(solve(each.with_parameters(**own), tol=study.tol, progress=False) for each in problems)
 
     def predict(self, X: Any) -> Array:
         """The predictions of the best cell, fitted on all rows. X is not scaled."""
@@ -138,7 +136,7 @@ class Selection:
         scores = np.column_stack([report.decision_function(X) for report in self.reports])
         if study.codes is None:
             return scores[:, 0]
-        return np.array(study.classes)[votes(scores, len(study.classes)).argmax(axis=1)]
+        return np.array(study.classes)[winners(scores, len(study.classes))]
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row a cell."""
@@ -177,12 +175,12 @@ class Selection:
         setting = f"{problem.model.name}, {problem.kernel.name} kernel, {shape}; {how}"
         answer = [f"{self.verdict}: {self.reason}", setting + ", scaled inside each fold" * self._study.scale]
         failures = [f"  {cell._name()}: {line}" for cell in self.cells for line in cell.failures]
-        doubts = (
+        listed = (
             ["Fits that are not optimal:", *failures[:10], *["  …"] * (len(failures) > 10)]
             if failures
             else []
         )
-        return [Section(answer), Section(table=self._table()), Section(doubts), Section(self._notes())]
+        return [Section(answer), Section(table=self._table()), Section(listed), Section(self._notes())]
 
     def _varied(self) -> list[str]:
         first = self.cells[0].parameters
@@ -221,6 +219,8 @@ class Selection:
             notes.append(
                 "unsettled: held-out predictions too near the boundary for the gap to prove their sign"
             )
+        if self._study.problem.loss.metric and set(self._varied()) & set(self._study.problem.loss.parameters):
+            notes.append(f"the {self.metric} itself changes along the grid, so compare only like cells")
         if best is not None and (ties := sum(cell.error == best.error for cell in self.cells)) > 1:
             notes.append(f"{ties} cells have the least error, and the first of them is taken")
         for name in self._varied():

@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-from dualgap.api.finishing import tolerance
+from dualgap.api.arguments import tolerance
 from dualgap.selection.checkpoint import Checkpoint, search_key
 from dualgap.selection.folds import make_folds
 from dualgap.selection.result import Selection
-from dualgap.selection.study import make_study
+from dualgap.selection.study import AXES, make_study
 from dualgap.selection.summing import sum_up
 from dualgap.selection.tasks import Outcome, Task
 from dualgap.selection.workers import check_jobs, run_all
@@ -37,12 +37,13 @@ def select(
     scheduler: str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
+    **parameters: Any,
 ) -> Selection:
     """Choose C and the kernel's parameters by validation, with every fit certified.
 
     `C` (or `lam`), `gamma`, `degree`, `coef0` and `epsilon` each take one value or a list, and the grid has
-    every combination. If none is given, it is C = 0.01 … 100, and for the Gaussian kernel γ = 1/(16d) … 16/d.
-    Several classes are trained one against one.
+    every combination. If none is given, it is C = 0.01 … 100, and for a kernel of distances, such as
+    the Gaussian, γ = 1/(16d) … 16/d. Several classes are trained one against one.
 
     Args:
         X: One row a sample.
@@ -62,10 +63,13 @@ def select(
         scheduler: The address of a Dask scheduler to run on.
         checkpoint: A file that keeps finished work. The same call resumes from it.
         progress: Whether to show a bar on standard error. By default long work on a terminal does.
+        **parameters: A value or a list for any other parameter of the model or the kernel.
     """
+    for name in parameters.keys() - AXES.keys():
+        raise TypeError(f"select() got an unexpected keyword argument {name!r}")
     check_jobs(n_jobs)
     grid = {"C": C, "lam": lam, "gamma": gamma, "degree": degree, "coef0": coef0, "epsilon": epsilon}
-    study = make_study(X, y, model, kernel, grid, sample_weight, scale, tolerance(tol))
+    study = make_study(X, y, model, kernel, grid | parameters, sample_weight, scale, tolerance(tol))
     folds = make_folds(study, cv, holdout, repeats, seed, groups)
     file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds))
     done = file.done if file else {}

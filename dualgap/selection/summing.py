@@ -11,11 +11,11 @@ import numpy as np
 
 from dualgap.core.numbers import Array, frozen
 from dualgap.core.report import Verdict
-from dualgap.io.data.training import joint_verdict
 from dualgap.selection.folds import Folds
 from dualgap.selection.result import Cell, Selection
 from dualgap.selection.study import Study
 from dualgap.selection.tasks import SHOWN_FAILURES, Outcome, Task
+from dualgap.verifier.corollaries.validation import cell_verdict
 
 
 def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Selection:
@@ -24,11 +24,11 @@ def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Se
         by_kernel[task.kernel].append(done[task])
     rows, starts = np.concatenate(folds.held), np.cumsum([0, *map(len, folds.held[:-1])])
     cells, errors = [], {}
-    grid = product(enumerate(study.costs), enumerate(study.kernels), enumerate(study.epsilons))
-    for place, ((c, C), (k, kernel), (e, epsilon)) in enumerate(grid):
+    grid = product(enumerate(study.costs), enumerate(study.kernels), enumerate(study.settings))
+    for place, ((c, C), (k, kernel), (e, setting)) in enumerate(grid):
         outcomes = [each[e * len(study.costs) + c] for each in by_kernel[k]]
-        validation, error = _validation(study, rows, starts, outcomes)
-        parameters = study.parameters(kernel, epsilon, C)
+        validation, error = _validation(study, setting, rows, starts, outcomes)
+        parameters = study.parameters(kernel, setting, C)
         cells.append(
             Cell(parameters=parameters, wins=0, _kernel=kernel, **validation, **_evidence(study, outcomes))
         )
@@ -44,14 +44,15 @@ def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Se
 
 
 def _validation(
-    study: Study, rows: Array, starts: Array, outcomes: Sequence[Outcome]
+    study: Study, setting: Mapping[str, Fraction], rows: Array, starts: Array, outcomes: Sequence[Outcome]
 ) -> tuple[dict[str, Any], Fraction | float | None]:
     if any(outcome.predictions is None for outcome in outcomes):
         return dict.fromkeys(("error", "mistakes", "fold_errors", "predictions")), None
     predictions = np.concatenate([outcome.predictions or [] for outcome in outcomes])
     weights, mistakes = study.problem.weights[rows], None
     if study.codes is None:
-        losses = (predictions - study.targets[rows]) ** 2
+        loss, y = study.problem.with_parameters(**setting).loss, study.targets[rows]
+        losses = loss.value(y, predictions) if loss.metric else (predictions - y) ** 2
     else:
         losses = predictions != study.targets[rows]
         mistakes = int(np.sum(losses & (weights > 0)))
@@ -71,8 +72,8 @@ def _evidence(study: Study, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     if Verdict.INFEASIBLE in verdicts:
         support = None
     return {
-        "verdict": joint_verdict([Verdict.OPTIMAL, *map(Verdict, verdicts)]),
-        "uncertified": verdicts.total() - verdicts[Verdict.INFEASIBLE],
+        "verdict": cell_verdict(verdicts),
+        "uncertified": sum(count for verdict, count in verdicts.items() if verdict != Verdict.INFEASIBLE),
         "failures": tuple(line for outcome in outcomes for line in outcome.failures)[:SHOWN_FAILURES],
         "relative_gap": max(outcome.relative_gap for outcome in outcomes),
         "n_support": None if support is None else len(support),

@@ -1,4 +1,4 @@
-"""The units of work: one kernel on a few folds, or on a run of rows to leave out, for every ε and C."""
+"""The units of work: one kernel on a few folds, or on a run of rows to leave out, for each C and setting."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +10,14 @@ from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Verdict
-from dualgap.selection.fits import Fit, Trial, certify_proposals, lone_class, solve_in_turn
+from dualgap.fitted.voting import certain_winners, winners
+from dualgap.selection.fits import Trial, certify_proposals, solve_in_turn
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.leaving_out import leave_out, moves_the_scaler
 from dualgap.selection.proposals import along_the_grid, is_sparse_qp, shared_gram
 from dualgap.selection.study import Study
-from dualgap.verifier.corollaries.certainty import surely_wins, vote_bounds, votes
+from dualgap.verifier.corollaries.leaving_out import support_bounds_the_error
+from dualgap.verifier.corollaries.validation import ProvedFit, lone_class
 
 ALL_ROWS = -1  # the "fold" that trains on every row, for the count of support vectors
 MOST_FOLDS, MOST_LEFT_OUT, MOST_ROWS = 16, 512, 60_000  # of one task, since an interruption loses it
@@ -42,7 +44,7 @@ class Outcome:
     support: list[int] | None = None  # of the fit on all rows
     has_free: bool = True
 
-    def count(self, fit: Fit, fold: int, problem: Problem) -> None:
+    def count(self, fit: ProvedFit, fold: int, problem: Problem) -> None:
         self.fits, self.refits = self.fits + 1, self.refits + (fold != ALL_ROWS)
         self.relative_gap = max(self.relative_gap, fit.relative_gap or 0.0)
         if fit.scores is None:
@@ -54,7 +56,7 @@ class Outcome:
             self.failures = [*self.failures, f"{place}{pair}: {fit.verdict}: {fit.reason}"][:SHOWN_FAILURES]
         if fold == ALL_ROWS and fit.support is not None:
             self.support = np.union1d(self.support or [], np.flatnonzero(fit.support)).astype(int).tolist()
-            self.has_free &= fit.has_free or not problem.free_b
+            self.has_free &= support_bounds_the_error(problem, fit)
 
 
 def plan(study: Study, folds: Folds, workers: int, done: Iterable[Task] = ()) -> list[Task]:
@@ -79,40 +81,36 @@ def plan(study: Study, folds: Folds, workers: int, done: Iterable[Task] = ()) ->
 
 
 def run_task(study: Study, folds: Folds, task: Task) -> list[Outcome]:
-    """One outcome for each ε and then each C."""
+    """One outcome for each setting of the model and then each C."""
     kernel = study.kernels[task.kernel]
-    outcomes = [Outcome() for _ in range(len(study.epsilons) * len(study.costs))]
+    outcomes = [Outcome() for _ in range(len(study.settings) * len(study.costs))]
     held = {fold: np.arange(0) if fold == ALL_ROWS else folds.held[fold] for fold in task.folds}
-    found: dict[tuple[int, int], list[tuple[Array, Array]]] = {}  # by cell and fold: each pair's scores
+    found: dict[tuple[int, int], list[tuple[Array, ...]]] = {}  # by cell and fold: scores and their bounds
     for cell, fold, problem, fit, is_new in _fits(study, folds, task, kernel, held):
         if is_new:
             outcomes[cell].count(fit, fold, problem)
         if fit.scores is None:
             outcomes[cell].predictions = None
         else:
-            rows = held[fold]
-            doubt = fit.doubt[rows] if isinstance(fit.doubt, np.ndarray) else np.zeros(len(rows))
-            found.setdefault((cell, fold), []).append((fit.scores[rows], doubt))
+            found.setdefault((cell, fold), []).append((fit.scores[held[fold]], *fit.bounds(held[fold])))
     for cell, outcome in enumerate(outcomes):
         if outcome.predictions is not None:
-            scores, doubt = np.concatenate([found[cell, fold] for fold in task.folds], axis=2).transpose(
-                1, 2, 0
-            )
-            outcome.predictions, outcome.unsettled = _predictions(study, scores, doubt)
+            by_pair = np.concatenate([found[cell, fold] for fold in task.folds], axis=2)
+            outcome.predictions, outcome.unsettled = _predictions(study, *by_pair.transpose(1, 2, 0))
     return outcomes
 
 
-def _predictions(study: Study, scores: Array, doubt: Array) -> tuple[list[float], int]:
+def _predictions(study: Study, scores: Array, low: Array, high: Array) -> tuple[list[float], int]:
+    """The held-out predictions, and how many of them are unsettled."""
     if study.codes is None:
         return scores[:, 0].tolist(), 0
-    winners = votes(scores, len(study.classes)).argmax(axis=1)
-    bounds = vote_bounds((scores - doubt, scores + doubt), len(study.classes))
-    return winners.tolist(), int(np.sum(~surely_wins(winners, bounds, first_wins_ties=True)))
+    is_certain = certain_winners(scores, (low, high), len(study.classes))
+    return winners(scores, len(study.classes)).tolist(), int(np.sum(~is_certain))
 
 
 def _fits(
     study: Study, folds: Folds, task: Task, kernel: Kernel, held: dict[int, Array]
-) -> Iterator[tuple[int, int, Problem, Fit, bool]]:
+) -> Iterator[tuple[int, int, Problem, ProvedFit, bool]]:
     """For each cell, fold and pair of classes: the fit that scores the fold, and whether it is a new one."""
     weights, width, apart = study.problem.weights, len(study.costs), list(task.folds)
     if folds.method == LEAVE_ONE_OUT:
@@ -141,11 +139,11 @@ def _fits(
 
 def _problems(study: Study, kernel: Kernel, weights: Array) -> Iterator[tuple[int, Problem]]:
     for problem in study.problems(kernel, study.scaler(weights)):
-        for place, epsilon in enumerate(study.epsilons):
-            yield place, problem.with_parameters(epsilon=epsilon)
+        for place, setting in enumerate(study.settings):
+            yield place, problem.with_parameters(**setting)
 
 
-def _solved(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[Fit]:
+def _solved(problem: Problem, trials: Sequence[Trial], tol: float) -> Iterator[ProvedFit]:
     if is_sparse_qp(problem) and not problem.is_linear:
         return certify_proposals(problem, along_the_grid(problem, trials, tol), tol)
     return solve_in_turn(problem, trials, tol, shared_gram(problem))

@@ -1,6 +1,9 @@
 """Runs tasks through joblib: here, on all cores, or on a Dask cluster."""
 
+import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -17,6 +20,7 @@ from dualgap.selection.tasks import Outcome, Task, plan, run_task
 
 SMALL_JOB = 150_000  # rows over all fits, below which starting workers takes longer than the work
 CONNECT_SECONDS = 10
+WATCH_SECONDS = 0.2
 
 
 def check_jobs(n_jobs: Any) -> None:
@@ -44,7 +48,8 @@ def run_all(
     total, initial = len(study.kernels) * (len(folds.held) + 1), sum(len(task.folds) for task in done)
     with _backend(scheduler), tqdm(desc="selecting", total=total, initial=initial, **style) as bar:
         tasks = plan(study, folds, joblib.effective_n_jobs(n_jobs), done)
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if _starts_processes() else {}
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **watch)
         for task, outcomes in parallel(joblib.delayed(_labelled)(study, folds, task) for task in tasks):
             keep(task, outcomes)
             bar.update(len(task.folds))
@@ -54,11 +59,28 @@ def _labelled(study: Study, folds: Folds, task: Task) -> tuple[Task, list[Outcom
     return task, run_task(study, folds, task)
 
 
+def _starts_processes() -> bool:
+    """Whether joblib's default backend is in charge, whose workers are children of this process."""
+    return type(joblib.parallel.get_active_backend()[0]).__name__ == "LokyBackend"
+
+
+def _end_with(parent: int) -> None:
+    """Runs in each new worker. A parent that is killed cannot end its workers, so they watch for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(WATCH_SECONDS)
+        os._exit(1)
+
+    if os.name == "posix":  # Windows gives an orphan no new parent
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def _is_small(study: Study, folds: Folds, tasks: Sequence[Task]) -> bool:
     """A backend that the caller has set up through joblib is always used."""
-    if type(joblib.parallel.get_active_backend()[0]).__name__ != "LokyBackend":
+    if not _starts_processes():
         return False
-    fits = sum(len(task.folds) for task in tasks) * len(study.costs) * len(study.epsilons)
+    fits = sum(len(task.folds) for task in tasks) * len(study.costs) * len(study.settings)
     rows = (study.problem.n_samples + 200) * max(1, len(study.classes) - 1)
     return len(tasks) == 1 or fits * rows < SMALL_JOB * (10 if folds.method == LEAVE_ONE_OUT else 1)
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from dualgap.core.kernels import Precomputed
-from dualgap.core.numbers import Array, Matrix, dense, squared_norms
+from dualgap.core.arrays import feature_matrix
+from dualgap.core.numbers import Array, Matrix, dense, fractions, squared_norms
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.verifier.intercept import intercept_range
@@ -31,11 +31,11 @@ def score_bounds(
     """The least and the greatest score that any exact optimum gives each row of X, or each training row.
 
     For a precomputed kernel X is K(new rows, training rows), and `diagonal` is K(x, x) of the new rows.
-    With `fixed_b` the intercept is held at the report's.
+    With `fixed_b` the bounds hold up to one shift of all scores, which a free b would take up.
     """
     N = report.problem.n_samples
     rows = slice(None) if X is None else slice(N, None)
-    if (found := products(report, X, diagonal)) is None or report.gap is None or report.gap < 0:
+    if (found := score_enclosure(report, X, diagonal)) is None or report.gap is None or report.gap < 0:
         endless = np.full(N if X is None else X.shape[0], np.inf)
         return -endless, endless
     values, rounding, lengths = found
@@ -45,6 +45,11 @@ def score_bounds(
         low, high = optimal_intercepts(report.problem, values[:N], radius[:N])
     values, radius = values[rows], radius[rows]
     return outward(values - radius + low, values + radius + high, np.abs(values) + radius)
+
+
+def largest_moves(scores: Array, bounds: Bounds) -> Array:
+    """How far each score can be from one within its bounds."""
+    return np.nextafter(np.maximum(bounds[1] - scores, scores - bounds[0]), np.inf)
 
 
 def may_be_constant(report: Report) -> bool:
@@ -61,14 +66,14 @@ def outward(low: Array, high: Array, size: Array | float) -> Bounds:
     return low - 8 * FLOAT.u * (size + np.abs(low)), high + 8 * FLOAT.u * (size + np.abs(high))
 
 
-def products(
+def score_enclosure(
     report: Report, X: Matrix | None = None, diagonal: Array | None = None
 ) -> tuple[Array, Array, Array] | None:
     """wᵀz, a bound on its rounding, and one on ‖z‖: for the training rows, and then the rows of X."""
     problem, expansion = report.problem, report.coefficients if report.w is None else report.beta
     if expansion is None:
         return None
-    is_matrix = isinstance(problem.kernel, Precomputed)
+    is_matrix = problem.kernel.stored is not None
     if X is not None and not is_matrix:
         problem, expansion = _with_new_rows(problem, X), np.pad(expansion, (0, X.shape[0]))
     with np.errstate(all="ignore"):
@@ -85,6 +90,7 @@ def products(
         squares = _squared_lengths(problem, report.problem)
         if X is not None and is_matrix:
             assert diagonal is not None
+            X = X.astype(float)
             error = MARGIN * (len(expansion) + 6) * FLOAT.u * (np.abs(X) @ np.abs(expansion))
             values, rounding = np.append(values, X @ expansion), np.append(rounding, error + FLOAT.tiny)
             squares = np.append(squares, diagonal)
@@ -100,11 +106,14 @@ def _squared_lengths(problem: Problem, training: Problem) -> Array:
 
 
 def _with_new_rows(problem: Problem, X: Matrix) -> Problem:
-    if sparse.issparse(problem.X):
+    X, exact = feature_matrix(X)
+    if exact is not None or problem.exact.X is not None:
+        given = [(problem.X, problem.exact.X), (X, exact)]
+        exact = np.vstack([fractions(dense(rows)) if own is None else own for rows, own in given])
+    if exact is None and sparse.issparse(problem.X):
         stacked = sparse.vstack([problem.X, sparse.csr_array(X)], format="csr")
     else:
-        stacked = np.vstack([problem.X, dense(X)])
-    exact = None if problem.exact.X is None else np.vstack([problem.exact.X, dense(X)])
+        stacked = np.vstack([dense(problem.X), dense(X)])
     y, weights = (np.pad(part, (0, X.shape[0])) for part in (problem.y, problem.weights))
     return replace(problem, X=stacked, y=y, weights=weights, exact=replace(problem.exact, X=exact))
 
@@ -113,7 +122,7 @@ def optimal_intercepts(problem: Problem, values: Array, radius: Array) -> tuple[
     """A range that holds every best b of any w whose wᵀzₙ are within `radius` of `values`."""
     if problem.model.intercept is not None:
         return problem.model.intercept, problem.model.intercept
-    radius = radius + 16 * FLOAT.u * (np.abs(values) + np.abs(problem.y) + problem.epsilon + radius)
+    radius = radius + 16 * FLOAT.u * (np.abs(values) + np.abs(problem.y) + problem.loss.epsilon + radius)
     terms, ends = terms_of(problem, FLOAT), []
     for side, scores in ((-1, values + radius), (1, values - radius)):
         try:
@@ -125,41 +134,13 @@ def optimal_intercepts(problem: Problem, values: Array, radius: Array) -> tuple[
 
 
 def _past_the_root(problem: Problem, scores: Array, b: float, side: int) -> float:
-    """A smooth loss's b is a rounded root; step away from it until the slope's sign is beyond doubt."""
+    """A smooth loss's b is a rounded root; step away from it until the slope's sign is certain."""
     if not math.isfinite(b):
         return b
     step = 64 * FLOAT.u * (abs(b) + float(np.abs(scores).max() + np.abs(problem.y).max()))
     for tries in range(24):
         end = b + side * step * 4**tries
-        slopes = problem.weights * problem.loss.slope(problem.y, scores + end)
+        slopes = problem.weights * problem.loss.derivative(problem.y, scores + end)
         if side * math.fsum(slopes) > 32 * FLOAT.u * np.abs(slopes).sum():
             return end + side * step
     return side * math.inf
-
-
-def vote_bounds(bounds: Bounds, classes: int) -> Bounds:
-    """The fewest and the most votes of each class, from bounds on each pair's score (one column a pair)."""
-    (low, high), (first, second) = bounds, np.triu_indices(classes, 1)
-    fewest = tally(low > 0, second, classes) + tally(high <= 0, first, classes)
-    most = tally(high > 0, second, classes) + tally(low <= 0, first, classes)
-    return fewest, most
-
-
-def tally(values: Array, owners: Array, classes: int) -> Array:
-    """For each class, the sum of the columns that it owns."""
-    sums = np.zeros((classes, len(values)))
-    np.add.at(sums, owners, values.T)
-    return sums.T
-
-
-def votes(scores: Array, classes: int) -> Array:
-    """One against one: a positive score is a vote for the later class of its pair."""
-    return vote_bounds((scores, scores), classes)[0]
-
-
-def surely_wins(winners: Array, bounds: Bounds, *, first_wins_ties: bool = False) -> Array:
-    """Whether each row's winner stays ahead of every other class, whatever the values within their bounds."""
-    low, high = bounds
-    own, places = low[np.arange(len(low)), winners][:, None], np.arange(low.shape[1])
-    later = first_wins_ties & (places > winners[:, None])
-    return ((own > high) | (later & (own >= high)) | (places == winners[:, None])).all(axis=1)

@@ -1,1 +1,0 @@
-from dualgap.solvers.decomposition.neighbours import Neighbours, Point  # noqa: F401  # SHIM

@@ -1,1 +1,0 @@
-from dualgap.solvers.threads import Team  # noqa: F401  # SHIM

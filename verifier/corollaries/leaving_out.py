@@ -1,0 +1,38 @@
+"""What the fit on all rows proves about the fit that leaves one row out.
+
+1. A row whose loss is 0 around every optimum is no part of the problem there, so leaving it out changes no
+   optimum. α = 0 is not enough: a row on the margin can be what ends the range of b.
+2. Leaving a row out never lowers its loss. Where that falls with the margin, a mistake stays a mistake.
+3. With no b, leaving a row out moves w by at most |βₙ|·‖zₙ‖, since the objective is 1-strongly convex.
+"""
+
+import numpy as np
+
+from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
+from dualgap.verifier.corollaries.validation import ProvedFit
+from dualgap.verifier.rounding.sums import MARGIN
+
+
+@np.errstate(invalid="ignore")
+def settled_rows(problem: Problem, full: ProvedFit) -> Array:
+    """The mask of the rows whose prediction is the full fit's, also when they are left out."""
+    assert full.scores is not None
+    loss, y, f = problem.loss, problem.y, full.scores
+    radius = MARGIN * full.radius + full.b_radius * (1 + 1e-9)  # holds the score at every optimal b
+    settled = problem.weights == 0
+    if loss.quadratic_dual:
+        below, above = loss.kinks(y)
+        settled |= (below < f - radius) & (f + radius < above)
+    if loss.two_sided:
+        return settled
+    settled |= y * f + full.radius < 0
+    if not problem.free_b:
+        slopes = np.abs(loss.derivative(y, f - y * radius)) if loss.smooth else max(loss.fall, loss.rise)
+        settled |= y * f - radius > MARGIN * problem.costs * slopes * problem.diagonal()
+    return settled
+
+
+def support_bounds_the_error(problem: Problem, full: ProvedFit) -> bool:
+    """Whether #SV/N bounds the leave-one-out error: b must not be able to move when a non-SV is left out."""
+    return full.has_free or not problem.free_b
