@@ -1,6 +1,5 @@
 """`predict_certain` on loose fits, against optima that are exact or all but exact."""
 
-from fractions import Fraction
 from itertools import combinations, product
 
 import numpy as np
@@ -9,16 +8,9 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import dualgap as dg
-from dualgap.core.candidate import Candidate
 from dualgap.estimators import LSSVC, SVC, SVR, KernelLogisticRegression, KernelRidge, PlattSVC
 from dualgap.estimators.parameters import Effort
-from dualgap.verifier import certify
-from dualgap.verifier.corollaries.certainty import score_bounds
-
-
-def spoiled(report, size, random):
-    beta = report.beta * (1 - size * random.random(len(report.beta)))
-    return certify(report.problem, Candidate(beta), 0.9, own=True)
+from tests.verifier.corollaries.test_certainty import spoiled
 
 
 @pytest.fixture
@@ -38,22 +30,6 @@ def blobs(classes, N=45):
     random, y = np.random.default_rng(classes), np.arange(N) % classes
     X = random.normal(size=(N, 2)) + 2 * np.eye(3)[y, :2]
     return X, y, random.uniform(-2, 4, size=(3000, 2))
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_bounds_hold_every_exact_optimum(seed):
-    random = np.random.default_rng(seed)
-    X, new = random.integers(-3, 4, size=(8, 2)), random.integers(-6, 7, size=(20, 2))
-    kernel = dg.Polynomial(2, 1, 1) if seed % 2 else dg.Linear()
-    state = (dg.soft_svm, dg.svr, dg.squared_hinge)[seed % 3]
-    problem = state(X, [-1, 1] * 4, Fraction(1, 10 ** (seed % 4)), kernel=kernel)
-    optimum = dg.solve(problem, exact=True)
-    scores = kernel(new, X).astype(int).astype(object) @ np.array(optimum.exact.beta)
-    for size in (0, 1e-6, 1e-2, 0.5):
-        low, high = score_bounds(spoiled(optimum, size, random), new.astype(float))
-        assert (low <= scores + optimum.exact.b_range[0]).all()
-        assert (high >= scores + optimum.exact.b_range[1]).all()
-        assert size or (high - low).max() < optimum.b_range[1] - optimum.b_range[0] + 1e-2
 
 
 @pytest.mark.parametrize("classes", [2, 3])
