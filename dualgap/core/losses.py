@@ -98,13 +98,6 @@ class Loss:
             "(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered),
         }
 
-    @property
-    def squared(self) -> bool:  # SHIM: ask for `degree` or `dual_curvature`
-        return self.degree == 2
-
-    def slope(self, y: Array, f: Array) -> Array:  # SHIM
-        return self.derivative(y, f)
-
 
 class Hinge(Loss):
     formula = "max(0, 1 − yf)"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.limits import LARGEST, SMALLEST  # noqa: F401  # SHIM: LARGEST
+from dualgap.core.limits import SMALLEST
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
@@ -64,12 +64,6 @@ def parameter(name: str, value: Any, *, sign: str = "positive") -> Fraction:
     if exact and not SMALLEST <= abs(exact) <= 1e305:
         raise LimitError(f"{name} is outside the limit of 1e-305 to 1e305")
     return exact
-
-
-def __getattr__(name: str) -> Any:  # SHIM: these are in core.arrays
-    if name not in ("real_array", "check_finite"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("dualgap.core.arrays"), name)
 
 
 def frozen(values: Array) -> Array:
