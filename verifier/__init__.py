@@ -1,8 +1,9 @@
 """Private. Judges a candidate from the data alone; this package and `core` are all that must be trusted.
 
-From the top down: verdict, evidence, bounds, scores (on blocks and sums) or exact_scores, arithmetic.
-ray proves infeasibility. kkt and intercept explain. batch proves many fits at once, for cross-validation.
-second_level and hulls serve the models without a dual.
+From the top down: verdict, evidence, bounds, scores, then kernels/ and rounding/. ray proves infeasibility.
+kkt and intercept explain, and digits words the bounds. batch proves many fits at once, for cross-validation.
+blame and lambda_check compare an answer with the optimum's report, and outcomes joins several reports.
+second_level, mistakes and hulls serve the models without a dual. corollaries/ has what follows from a gap.
 """
 
 from dualgap.verifier.blame import objective_range

@@ -10,25 +10,24 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.base import as_fractions
+from dualgap.verifier.rounding.probe import arithmetic_fault
 
 _U = 2.0**-53
 
 
 def squared_distances(problem: Problem) -> Array:
-    """‖zₙ − zₘ‖², each rounded once; for the Gaussian kernel also within 2⁻²⁰⁰."""
+    """‖zₙ − zₘ‖², each rounded once; where the kernel is irrational, also within 2⁻²⁰⁰."""
     N, rows = problem.n_samples, np.arange(problem.n_samples)
     with precision(BITS):
         entries = values_of(problem).exact(rows, rows).entries()
-        is_ball = not problem.kernel.rational
-        K = (np.array([midpoint(ball) for ball in entries]) if is_ball else as_fractions(entries)).reshape(
-            N, N
-        )
+        values = as_fractions(entries) if problem.kernel.rational else np.array(list(map(midpoint, entries)))
+    K = values.reshape(N, N)
     return np.abs(K.diagonal()[:, None] + K.diagonal() - 2 * K).astype(float)
 
 
 def margin_cost(distances: Array, up: Array, down: Array) -> float:
     """At most ½‖w‖² of any hard margin on the rows that `up` (positives) and `down` (negatives) weigh."""
-    if not (up.min() >= 0 and down.min() >= 0 and up.sum() > 0 and down.sum() > 0):
+    if arithmetic_fault() or not (up.min() >= 0 and down.min() >= 0 and up.sum() > 0 and down.sum() > 0):
         return 0.0
     up, down = up / up.sum(), down / down.sum()
     across, within = up @ distances @ down, (up @ distances @ up + down @ distances @ down) / 2

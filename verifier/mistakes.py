@@ -20,6 +20,8 @@ from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 Cost = Fraction | float  # a float only where it is infinite
 
+_ASSUMPTION = "for the lower bound, the kernel matrix is assumed to be positive semidefinite"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MistakeReport(Report):
@@ -149,7 +151,7 @@ def mistake_report(
         tol=tol,
         primal=round_up(upper),
         exact=proof,
-        notes=margin.notes,
+        notes=margin.notes if problem.kernel.semidefinite else (*margin.notes, _ASSUMPTION),
         objective=float(upper),
         lower_bound=round_down(lower),
         proved=proved,

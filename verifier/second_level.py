@@ -11,6 +11,7 @@ import numpy as np
 
 from dualgap.core.elementary import sigmoid, softplus
 from dualgap.core.numbers import Array
+from dualgap.verifier.rounding.probe import arithmetic_fault
 
 _ROUNDING = 64 * 2.0**-53  # a few operations on each term, and a pairwise sum
 _TIE = 1e-12  # scores that tie in exact arithmetic differ by their rounding, which a huge A would fit
@@ -58,4 +59,4 @@ def decrement(
     safe = nu + float(np.sum(shares * errors * lengths))
     # At Rν ≤ ½ the true bound is 0.62ν², which leaves room for the rounding of the Hessian.
     proved = safe * lengths.max() <= 0.5 and _ROUNDING * size.max() < 0.01
-    return nu, safe**2 if proved else None
+    return nu, safe**2 if proved and not arithmetic_fault() else None

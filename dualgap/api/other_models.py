@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dualgap.api.arguments import Request
 from dualgap.api.mistake_count import mistake_count, solve_mistake_count
 from dualgap.api.perceptrons import pla, pocket, solve_pla, solve_pocket
-from dualgap.api.platt import VARIANTS, platt, solve_platt  # noqa: F401  # SHIM (VARIANTS)
+from dualgap.api.platt import platt, solve_platt
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 

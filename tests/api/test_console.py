@@ -58,3 +58,10 @@ def test_other_threads_are_heard_while_a_solver_is_silenced(capsys):
     print("afterwards")
     assert capsys.readouterr() == ("another thread\nafterwards\n", "")
     assert (sys.stdout, sys.stderr) == streams
+
+
+@pytest.mark.parametrize("model", [dg.soft_svm, dg.platt, dg.mistake_count])
+def test_a_report_says_that_it_took_a_matrix_as_semidefinite(model):
+    nearly = np.array([[1, 1 + 1e-15], [1 + 1e-15, 1]])
+    assert "assumed to be positive semidefinite" in str(dg.solve(model(None, [1, -1], kernel=nearly)))
+    assert "assumed" not in str(dg.solve(model([[0], [1]], [1, -1], kernel=dg.Gaussian())))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dualgap as dg
+from dualgap.verifier import hulls, second_level
 from dualgap.verifier.hulls import margin_cost, squared_distances
 from dualgap.verifier.second_level import cross_entropy, decrement, is_minimum, separated
 
@@ -110,3 +111,10 @@ def test_separated_scores(targets, expected):
 @pytest.mark.parametrize(("excess", "expected"), [(None, False), (0.0, True), (1.0, True), (1.01, False)])
 def test_the_excess_is_measured_against_the_minimum(excess, expected):
     assert is_minimum(3.0, excess, 0.5) is expected
+
+
+def test_faulty_arithmetic_gives_no_bound(monkeypatch):
+    for module in (hulls, second_level):
+        monkeypatch.setattr(module, "arithmetic_fault", lambda: "float64 does not round to nearest")
+    assert margin_cost(np.array([[0.0, 4], [4, 0]]), np.array([1.0, 0]), np.array([0, 1.0])) == 0
+    assert decrement(SCORES, TARGETS, WEIGHTS, A, B)[1] is None
