@@ -86,7 +86,7 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     is_safe &= 1 / SAFE < max_length < SAFE
     if arithmetic_fault():
         return Batch(values, np.full_like(radius, np.inf), b_range, gap + np.inf, dual - np.inf)
-    return Batch(values, radius, b_range, np.where(is_safe, gap, np.inf), dual)
+    return Batch(values, radius, b_range, np.where(is_safe, gap, np.inf), np.where(is_safe, dual, -np.inf))
 
 
 def _linear(problem: Problem, beta: Array) -> tuple[Array, Array]:

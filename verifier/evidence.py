@@ -64,12 +64,12 @@ class Evidence:
         return 0 <= self.primal.high - self.dual.low <= tol * self.dual.low
 
     def exceeds(self, tol: Fraction) -> bool:
-        """The gap, or the violation of a hard margin, is above tol whatever the rounding was."""
+        """The gap, or the violation of a hard margin, is above tol whatever rounding or δ did."""
         if not self.terms.loss.hard:
             assert self.primal is not None
-            return self.primal.low - self.dual.high > tol * self.primal.low
+            return self.primal.low - self.dual.high - self.charge > tol * self.primal.low
         least = self.scores.norm.low / 2
-        return least - self.dual.high > tol * least or float(violation(self).max()) > tol
+        return least - self.dual.high - self.charge > tol * least or float(violation(self).max()) > tol
 
     def obstacle(self, tol: Fraction) -> str | None:
         """Why no arithmetic would prove a gap of tol, if the kernel is the cause."""

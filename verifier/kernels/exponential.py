@@ -22,6 +22,7 @@ EXP_ERROR = LIBRARY_ROUNDINGS * FLOAT.u / 2
 ACCURATE_EXP_ERROR = (LIBRARY_ROUNDINGS + 5) * FLOAT.u / (2 * STEPS) / 2
 # Past the table the error is absolute: at most 13u·exp(−LAST), which this much more envelope covers.
 _FLOOR = 2 * STEPS * float(np.exp(-LAST))
+MAX_EXPONENT_ERROR = 1 / (4 * STEPS)  # of a row, so that no exponent comes out above 1/(2·STEPS)
 NEGLIGIBLE = 70  # exp(−69) is below 2⁻⁹⁹, so past this an exponent needs no second look
 
 

@@ -16,8 +16,8 @@ from dualgap.verifier.kernels.base import exact_features, rational, scaled_rows
 from dualgap.verifier.kernels.exponential import (
     ACCURATE_EXP_ERROR,
     EXP_ERROR,
+    MAX_EXPONENT_ERROR,
     NEGLIGIBLE,
-    STEPS,
     ExponentialValues,
     accurate_exp,
     decay,
@@ -91,7 +91,7 @@ class GaussianValues(ExponentialValues):
         if not (split_error <= SPLIT_CANCELLATION or sparse.issparse(X)) and lengths.max() < 0.04:
             return self._double_double_differences(columns, error)
         error += split_error
-        if not error.max() < 1 / (4 * STEPS):
+        if not error.max() < MAX_EXPONENT_ERROR:
             raise OverflowError
         return Blocks(lambda *place: accurate_exp(exact(*place), small(*place)), error, columns)
 

@@ -87,11 +87,11 @@ def _remainder(values: KernelValues) -> tuple[Array, float]:
     head, tail = split_rows(F, 0, lengths)
     blocks, largest = values.double_double_blocks(support_of(np.ones((1, N)))[0]), 0.0
     for left in range(0, N, BLOCK_COLUMNS):
-        across = slice(left, min(N, left + BLOCK_COLUMNS))
+        across = slice(left, left + BLOCK_COLUMNS)
         for top in range(left, N, BLOCK_ROWS):
             down = slice(top, top + BLOCK_ROWS)
             K, envelope, low = blocks.block(across, np.arange(N)[down])
-            part = K[: across.stop - left] - head[across] @ head[down].T
+            part = K[: N - left] - head[across] @ head[down].T
             part -= head[across] @ tail[down].T + tail[across] @ F[down].T
             part += 0 if low is None else low[: len(part)]
             T[across, down], T[down, across] = part, part.T
