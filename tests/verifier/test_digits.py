@@ -87,3 +87,11 @@ def test_a_loose_proof_does_not_call_its_b_the_optimums():
 @pytest.mark.parametrize("settings", [{}, {"tol": 0.5}, {"max_time": 0}])
 def test_the_count_of_mistakes_is_told_only_true_digits(settings):
     assert_true_of(dg.solve(dg.mistake_count(SIX_X, SIX_Y, C=1), **settings).reason, F(17, 8))
+
+
+def test_the_gain_from_a_better_intercept_is_told_within_its_bounds():
+    """Far from the origin, float64 leaves the objective at the better b open in its fifth digit."""
+    problem = dg.soft_svm(np.add(SIX_X, 2.0**36), SIX_Y)
+    report = dg.check(problem, alpha=[0, 0.625, 1, 1, 0.625, 0], w=[0.5], b=-(2.0**35))
+    low, high = re.search(r"objective to between (\S+) and (\S+)", report.faults[0].message).groups()
+    assert F(low) < F(25, 8) < F(high)
