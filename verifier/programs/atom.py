@@ -8,6 +8,10 @@ import numpy as np
 from flint import fmpq
 
 from dualgap.verifier.programs.affine import Affine
+from dualgap.verifier.programs.formula import (
+    Conjugacy,
+    Operands,
+)
 from dualgap.verifier.programs.reals import Real
 
 Group: TypeAlias = Sequence[Real]
@@ -50,6 +54,7 @@ class Atom:
 
     monotone: ClassVar[int] = 0  # 1 if g never falls as an entry grows, and −1 if it never rises
     is_constraint: ClassVar[bool] = False  # g is 0 on a cone, and +∞ off it
+    on_matrices: ClassVar[bool] = False  # a group is a matrix, row by row
 
     def value(self, u: Group) -> Real:
         raise NotImplementedError
@@ -77,6 +82,14 @@ class Atom:
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         """g(u) ≤ t, for solvers; a constraint has no t. No bound rests on this."""
         raise NotImplementedError
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        """g, its conjugate and that conjugate's domain, for a derivation. No bound rests on this."""
+        raise NotImplementedError
+
+    def data(self) -> Sequence[Any]:
+        """The trees of the constants that `in_symbols` needs beside the arguments."""
+        return ()
 
 
 class OnNonnegatives(Atom):

@@ -5,6 +5,7 @@ fractions. So only the expressions as the user built them are read, and atoms ar
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,9 @@ from dualgap.core.errors import InputError, LimitError
 from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.atoms import READERS, cones
 from dualgap.verifier.programs.tree import Constraint, Node, Statement, refuse
+
+# Given a cvxpy atom and the way to read its arguments: a tree for it, or None to leave it to the table.
+Shortcut = Callable[[Any, Callable[[Any], Node]], Node | None]
 
 LARGEST = 1e153  # its square still fits float64
 _UNDERSTOOD = {"nonneg", "pos", "nonpos", "neg", "symmetric", "diag", "PSD", "NSD", "sparsity", "bounds"}
@@ -29,12 +33,15 @@ def cvxpy_problem(given: Any) -> cp.Problem | None:
     return problem if isinstance(problem, cp.Problem) else None
 
 
-def read(problem: cp.Problem) -> Statement:
-    """Refuses by name what is not in the table of atoms, and what is not convex by cvxpy's rules."""
+def read(problem: cp.Problem, instead: Shortcut | None = None) -> Statement:
+    """Refuses by name what is not in the table of atoms, and what is not convex by cvxpy's rules.
+
+    A reading for a proof has no `instead`.
+    """
     for parameter in problem.parameters():
         if _value(parameter) is None:
             refuse(f"the Parameter {parameter.name()} without a value", "set its .value first")
-    reader, maximise = _Reader(), isinstance(problem.objective, cp.Maximize)
+    reader, maximise = _Reader(instead), isinstance(problem.objective, cp.Maximize)
     try:
         objective = reader.expression(problem.objective.expr)
         written = [reader.constraint(constraint) for constraint in dict.fromkeys(problem.constraints)]
@@ -49,10 +56,8 @@ def read(problem: cp.Problem) -> Statement:
 def given_name(leaf: Any) -> str:
     """The name that the user gave a variable, a parameter or a constant; empty if there is none."""
     if isinstance(leaf, cp.Constant):
-        # Only a name makes two constants of the same value print differently.
-        is_small = leaf.size <= 1 or not sparse.issparse(leaf.value)
-        name = leaf.name() if is_small else ""
-        return name if name.isidentifier() and name not in ("inf", "nan") else ""
+        # For want of a name, `name()` prints the value. Should cvxpy rename this field, only names are lost.
+        return str(getattr(leaf, "_name", None) or "")
     return "" if leaf.name() in (f"var{leaf.id}", f"param{leaf.id}") else leaf.name()
 
 
@@ -73,7 +78,8 @@ def _value(leaf: Any) -> Any:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, instead: Shortcut | None = None) -> None:
+        self.instead = instead
         self.seen: dict[int, tuple[Any, Node]] = {}  # holds each expression too, so that no id is reused
         self.variables: list[tree.Variable] = []
         self.attributes: list[Constraint] = []
@@ -104,6 +110,8 @@ class _Reader:
             return self._variable(source)
         if isinstance(source, cp.Constant | cp.Parameter):
             return _constant(_value(source), source)
+        if self.instead and (node := self.instead(source, self.expression)):
+            return node
         if _kind(source) not in READERS:
             advice = "" if source.variables() else "; for a constant, give its .value"
             refuse(_spelled(source), f"it is not among the atoms that can be proved{advice}")

@@ -63,12 +63,17 @@ class Gathered(Node):
 
 @dataclass(frozen=True, eq=False)
 class Applied(Node):
-    """Entry i is the atom of `signs` times the entries groups[i] of the arguments, laid end to end."""
+    """Entry i is the atom of `signs` times the entries groups[i] of the arguments, laid end to end.
+
+    `plain` is the same function as a person would write it, where that differs: |u| for max(u, −u). Only
+    derivations read it, so its atom needs nothing but `in_symbols`.
+    """
 
     name: str  # as the user knows it
     atom: Atom
     groups: Array
     signs: Array
+    plain: "Applied | None" = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The table of atoms: for each name that cvxpy gives an atom or a constraint, how it is read.
 
 To add one, write its `Atom` and its `@reads` function in the file of its family, and its entry in recheck.py.
+The `Atom` serves proofs, and its `in_symbols` derivations.
 """
 
 from dualgap.verifier.programs.atoms import (

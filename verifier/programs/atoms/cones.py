@@ -1,7 +1,7 @@
 """Constraints, as atoms that are 0 on a cone and +∞ off it. Their conjugates are 0 on the polar cone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,13 @@ from dualgap.verifier.programs.atoms.powers import GeometricMean, Norm
 from dualgap.verifier.programs.atoms.spectral import as_matrix, each_matrix
 from dualgap.verifier.programs.atoms.table import reads
 from dualgap.verifier.programs.eigenvalues import is_semidefinite
+from dualgap.verifier.programs.formula import (
+    Condition,
+    Conjugacy,
+    Operands,
+    at_most,
+    equal,
+)
 from dualgap.verifier.programs.reals import ZERO, Real, rational, require
 from dualgap.verifier.programs.tree import Constraint, Node, refuse
 
@@ -38,6 +45,9 @@ class Nonpositive(Atom):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone("nonnegative", -u)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return Conjugacy(at_most(of.u[0], 0), domain=[at_most(0, of.s[0])])
+
 
 class Zero(Atom):
     """u = 0."""
@@ -57,11 +67,14 @@ class Zero(Atom):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone("zero", -u)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return Conjugacy(equal(of.u[0], 0))
+
 
 class Semidefinite(Atom):
     """The symmetric part of the matrix u is positive semidefinite, as cvxpy defines it."""
 
-    is_constraint = True
+    is_constraint = on_matrices = True
 
     def value(self, u: Group) -> Real:
         matrix = as_matrix(u)
@@ -76,6 +89,9 @@ class Semidefinite(Atom):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.single("semidefinite", u)
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return Conjugacy(Condition("⪰", (of.u[0],)), domain=[Condition("⪰", (-of.s[0],))])
 
 
 @dataclass(frozen=True)
@@ -98,6 +114,25 @@ class Epigraph(Atom):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         return self.g.cones(u[1:], u[0], new)
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        inner = replace(of, u=of.u[1:], s=of.s[1:], t=-of.s[0])
+        # With the slopes as its arguments, g finds none of them constant, and leaves no slope out.
+        domain = self.g.in_symbols(replace(inner, u=inner.s)).domain
+        return Conjugacy(at_most(self.g.in_symbols(inner).written, of.u[0]), domain=domain)
+
+
+@dataclass(frozen=True)
+class PowerCone(Atom):
+    """x^α·y^(1−α) ≥ |z|, as derivations write it."""
+
+    alpha: fmpq
+    is_constraint = True
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (x, y, z), alpha = of.s, self.alpha
+        polar = Condition("power", (-x / alpha, -y / (1 - alpha), -z), alpha)
+        return Conjugacy(Condition("power", tuple(of.u), alpha), domain=[polar])
 
 
 def at_most_zero(source: Any, u: Node) -> Constraint:
@@ -156,4 +191,5 @@ def _power_cone(source: Any, x: Node, y: Node, z: Node) -> Constraint:
     xs, ys, zs, negatives = tree.numbering((4, x.size))
     groups = np.vstack([np.column_stack([bounds, xs, ys]) for bounds in (zs, negatives)])
     cone = tree.applied("PowCone3D", atom, (2, *x.shape), [x, y, z, tree.negated(z)], groups)
-    return Constraint(source, cone, -1)
+    plain = tree.at_each_entry("PowCone3D", PowerCone(rational(alpha)), x, y, z)
+    return Constraint(source, replace(cone, plain=plain), -1)

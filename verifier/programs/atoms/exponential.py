@@ -1,6 +1,7 @@
 """Exponentials, logarithms and entropies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from flint import fmpq
@@ -12,8 +13,30 @@ from dualgap.verifier.programs.atoms.piecewise_linear import Maximum
 from dualgap.verifier.programs.atoms.powers import Falling
 from dualgap.verifier.programs.atoms.quadratic import Squares
 from dualgap.verifier.programs.atoms.table import along_axis, reads
+from dualgap.verifier.programs.formula import (
+    Condition,
+    Conjugacy,
+    Formula,
+    Function,
+    Operands,
+    at_most,
+    equal,
+)
 from dualgap.verifier.programs.reals import ZERO, Real, exp, log, relative_entropy, require, total, upper
 from dualgap.verifier.programs.tree import Node
+
+EXP, LOG = Function("exp", "exp({0})"), Function("log", "ln({0})")
+REL_ENTR = Function("rel_entr", definition=lambda x, y: x * LOG(x / y))
+
+
+def _above_exponential(x: Formula, t: Formula) -> tuple[Formula, list[Condition]]:
+    z = x.new()
+    return z, [at_most(REL_ENTR(t, z), -x)]
+
+
+SCALED_EXP = Function(
+    "scaled_exp", is_perspective=True, definition=lambda x, t: t * EXP(x / t), epigraph=_above_exponential
+)
 
 
 class Exponential(Atom):
@@ -34,6 +57,10 @@ class Exponential(Atom):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.triples("exponential", u, UNIT, t)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        return Conjugacy(EXP(u), REL_ENTR(s, t) - s, [at_most(0, s)], EXP(u), LOG(s / t))
+
 
 class NegativeLogarithm(Falling):
     """−ln u."""
@@ -46,6 +73,10 @@ class NegativeLogarithm(Falling):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.triples("exponential", -t, UNIT, u)
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        return Conjugacy(-LOG(u), REL_ENTR(t, -s) - t, [at_most(s, 0)], -1 / u, -t / s)
 
 
 class NegativeEntropy(OnNonnegatives):
@@ -64,6 +95,10 @@ class NegativeEntropy(OnNonnegatives):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.triples("exponential", -t, u, UNIT)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        return Conjugacy(u * LOG(u), SCALED_EXP(s - t, t), (), LOG(u) + 1, EXP(s / t - 1))
+
 
 class RelativeEntropy(OnNonnegatives):
     """x ln(x/y) for u = (x, y)."""
@@ -81,6 +116,12 @@ class RelativeEntropy(OnNonnegatives):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.triples("exponential", -t, u[0], u[1])
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (x, y), (s, r), t = of.u, of.s, of.t
+        if y.is_constant:
+            return Conjugacy(REL_ENTR(x, y), y * SCALED_EXP(s - t, t), (), LOG(x / y) + 1, y * EXP(s / t - 1))
+        return Conjugacy(REL_ENTR(x, y), domain=[at_most(REL_ENTR(t, -r), t - s)])
 
 
 class LogSumExp(Atom):
@@ -103,6 +144,27 @@ class LogSumExp(Atom):
         shares = new(u.size)
         yield Cone.triples("exponential", u - t, UNIT, shares)
         yield Cone("nonnegative", UNIT - shares.total())
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        written = LOG(of.total(EXP(u)))
+        return Conjugacy(written, REL_ENTR(s, of.spread(t)), [at_most(0, s), equal(of.total(s), t)])
+
+
+class Softplus(Atom):
+    """ln(1 + eᵘ), as derivations write it. Its conjugate is the entropy of a coin, negated."""
+
+    monotone = 1
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        return Conjugacy(
+            Function("logistic", "ln(1 + exp({0}))")(u),
+            REL_ENTR(s, t) + REL_ENTR(t - s, t),
+            [at_most(0, s), at_most(s, t)],
+            gradient=1 / (EXP(-u) + 1),
+            maximiser=LOG(s / (t - s)),
+        )
 
 
 @reads("exp")
@@ -142,4 +204,5 @@ def _log_sum_exp(source: Any, u: Node) -> Node:
 
 @reads("logistic")
 def _logistic(source: Any, u: Node) -> Node:
-    return tree.at_each_entry("logistic", LogSumExp(), u, tree.constant(0.0))
+    node = tree.at_each_entry("logistic", LogSumExp(), u, tree.constant(0.0))
+    return replace(node, plain=tree.at_each_entry("logistic", Softplus(), u))

@@ -1,7 +1,7 @@
 """Maxima, absolute values and sums of the largest entries."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,13 @@ from dualgap.verifier.programs.affine import Affine, check_coefficients
 from dualgap.verifier.programs.atom import Atom, Cone, Group, NewUnknowns
 from dualgap.verifier.programs.atoms.table import along_axis, reads
 from dualgap.verifier.programs.flattening import exact_values
+from dualgap.verifier.programs.formula import (
+    Conjugacy,
+    Function,
+    Operands,
+    at_most,
+    equal,
+)
 from dualgap.verifier.programs.reals import (
     ZERO,
     Real,
@@ -24,6 +31,10 @@ from dualgap.verifier.programs.reals import (
     vector,
 )
 from dualgap.verifier.programs.tree import Node
+
+NORM_1 = Function("norm1", "‖{0}‖_[1]", is_even=True)
+ABS = Function("abs", "|{0}|", is_even=True, summed=NORM_1)
+POS = Function("pos", "max(0, {0})")
 
 
 class Maximum(Atom):
@@ -40,6 +51,31 @@ class Maximum(Atom):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone("nonnegative", t - u)
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        if len(of.u) == 1:
+            domain = [at_most(0, of.s[0]), equal(of.total(of.s[0]), of.t)]
+            return Conjugacy(of.each(Function("max", "max({0})"), of.u[0]), domain=domain)
+        pieces = sorted(zip(of.u, of.s, strict=True), key=lambda piece: not piece[0].is_constant)
+        (first, *others), (share, *shares) = zip(*pieces, strict=True)
+        places = ", ".join(f"{{{place}}}" for place in range(len(pieces)))
+        written = Function("maximum", f"max({places})")(first, *others)
+        rest, signs = of.t - sum(shares[1:], shares[0]), [at_most(0, s) for s in shares]
+        if not first.is_constant:
+            return Conjugacy(written, domain=[at_most(0, share), *signs, equal(share, rest)])
+        kink = first if len(others) == 1 else None
+        return Conjugacy(written, -(first * rest), [*signs, at_most(0, rest)], maximiser=kink)
+
+
+class LargestSize(Atom):
+    """max |uᵢ|, as derivations write it."""
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        if u.shape == t.shape:
+            return Conjugacy(ABS(u), domain=[at_most(-t, s), at_most(s, t)], maximiser=u * 0)
+        written = of.each(Function("norm_inf", "‖{0}‖_[∞]", is_even=True), u)
+        return Conjugacy(written, domain=[at_most(of.each(NORM_1, s), t)])
 
 
 @dataclass(frozen=True)
@@ -65,6 +101,12 @@ class SumLargest(Atom):
         threshold, excess = new(1), new(u.size)
         yield Cone("nonnegative", Affine.stack([excess, excess + threshold - u]))
         yield Cone("zero", t - threshold * self.count - excess.total())
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        written = of.each(Function("", f"sumlargest_[{float(self.count):g}]({{0}})"), u)
+        domain = [at_most(0, s), at_most(s, of.spread(t)), equal(of.total(s), t * self.count)]
+        return Conjugacy(written, domain=domain)
 
 
 @reads("maximum")
@@ -104,7 +146,20 @@ def _norm_inf(source: Any, u: Node) -> Node:
 
 def _largest_size(name: str, u: Node, shape: tree.Shape, groups: Any) -> Node:
     signs = np.repeat([1, -1], groups.shape[1])
-    return tree.applied(name, Maximum(), shape, [u], np.hstack([groups, groups]), signs)
+    largest = tree.applied(name, Maximum(), shape, [u], np.hstack([groups, groups]), signs)
+    return replace(largest, plain=tree.applied(name, LargestSize(), shape, [u], groups))
+
+
+def under_positive_part(node: Node) -> Node | None:
+    """u, if `node` is max(u, 0) with a 0 that has no name and cannot change."""
+    if not (isinstance(node, tree.Applied) and node.name == "maximum" and len(node.args) == 2):
+        return None
+    for u, other in (node.args, node.args[::-1]):
+        zero = other.args[0] if isinstance(other, tree.Gathered) and other.name == "broadcast" else other
+        is_number = isinstance(zero, tree.Constant) and not zero.name and not zero.source.parameters()
+        if is_number and not abs(zero.values).max():
+            return u
+    return None
 
 
 @reads("cummax")

@@ -11,8 +11,15 @@ from flint import fmpq
 from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.affine import Affine
 from dualgap.verifier.programs.atom import UNIT, Atom, Cone, Group, NewUnknowns, OnNonnegatives
-from dualgap.verifier.programs.atoms.quadratic import Squares, size_bounds
+from dualgap.verifier.programs.atoms.perspectives import exponent, raised, scaled_power
+from dualgap.verifier.programs.atoms.quadratic import Squares, size_bounds, squared
 from dualgap.verifier.programs.atoms.table import along_axis, reads
+from dualgap.verifier.programs.formula import (
+    Conjugacy,
+    Function,
+    Operands,
+    at_most,
+)
 from dualgap.verifier.programs.reals import ZERO, Real, between, power, rational, require, total
 from dualgap.verifier.programs.tree import Node, refuse
 
@@ -47,6 +54,11 @@ class Power(Atom):
         if not self.is_even:
             yield Cone("nonnegative", u)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        p = self.p
+        conjugate = scaled_power(of.s[0] / p, of.t, p / (p - 1), self.is_even) * (p - 1)
+        return Conjugacy(raised(of.u[0], p), conjugate)
+
 
 class Falling(OnNonnegatives):
     """An atom that never rises, and whose slope tends to 0."""
@@ -76,6 +88,9 @@ class Root(Falling):
         yield Cone.triples("power", u, UNIT, root, parameter=self.p)
         yield Cone("nonnegative", t + root)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return _falling_power(of, self.p, -1)
+
 
 @dataclass(frozen=True)
 class InversePower(Falling):
@@ -92,6 +107,18 @@ class InversePower(Falling):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.triples("power", t, u, UNIT, parameter=1 / (1 - self.p))
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return _falling_power(of, self.p, 1)
+
+
+def _falling_power(of: Operands, p: fmpq, sign: int) -> Conjugacy:
+    """sign·uᵖ in symbols, where that is convex and falls."""
+    (u,), (s,), t = of.u, of.s, of.t
+    x = s * sign / p
+    conjugate = scaled_power(x, t, p / (p - 1)) * (p - 1) * sign
+    gradient = raised(u, p - 1) * p * sign
+    return Conjugacy(raised(u, p) * sign, conjugate, [at_most(s, 0)], gradient, raised(x / t, 1 / (p - 1)))
 
 
 def _stationary_value(s: fmpq, t: fmpq, p: fmpq) -> Real:
@@ -122,6 +149,15 @@ class Norm(Atom):
         shares = new(u.size)
         yield Cone.triples("power", shares, t, u, parameter=1 / self.p)
         yield Cone("zero", t - shares.total())
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        dual_norm = of.each(_norm(self.p / (self.p - 1)), of.s[0])
+        return Conjugacy(of.each(_norm(self.p), of.u[0]), domain=[at_most(dual_norm, of.t)])
+
+
+def _norm(p: fmpq) -> Function:
+    options = (("p", 2),) if p == 2 else (("p", float(p)), ("approx", False))
+    return Function("pnorm", f"‖{{0}}‖_[{exponent(p)}]", options, is_even=True)
 
 
 def _sum_of_powers(sizes: Group, p: fmpq) -> Real:
@@ -154,6 +190,23 @@ class GeometricMean(OnNonnegatives):
             yield Cone.triples("power", first, second, means[-1][0], parameter=a / (a + b))
         yield Cone("nonnegative", t + means[0][0])
 
+    def data(self) -> Sequence[Node]:
+        return [tree.constant(np.array(self.weights, dtype=float))]
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        weights = of.data[0].spread(u.shape, None if of.axis is None else 1 - of.axis)
+        shares = [weight / min(self.weights) for weight in self.weights]
+        listed = (
+            ""
+            if max(shares) == 1
+            else f"_[{', '.join(map(exponent, self.weights[:5]))}{', …' * (len(shares) > 5)}]"
+        )
+        mean = Function(
+            "geo_mean", f"geomean{listed}({{0}})", (("p", tuple(map(float, shares))), ("approx", False))
+        )
+        return Conjugacy(-of.each(mean, u), domain=[at_most(t, of.each(mean, -s / weights))])
+
 
 @reads("Power", "PowerApprox")
 def _power(source: Any, u: Node) -> Node:
@@ -162,9 +215,11 @@ def _power(source: Any, u: Node) -> Node:
     if p == 0 or p == 1:
         return u if p else tree.constant(np.ones(u.shape))
     if p == 2 and isinstance(u, tree.Applied) and u.atom == Norm(p):
-        return replace(u, name="sum_squares", atom=Squares())
+        return squared(replace(u, name="sum_squares", atom=Squares()))
+    if p == 2:
+        return squared(tree.at_each_entry(name, Squares(), u))
     if p > 1:
-        return tree.at_each_entry(name, Squares() if p == 2 else Power(p), u)
+        return tree.at_each_entry(name, Power(p), u)
     return (
         tree.negated(tree.at_each_entry(name, Root(p), u))
         if p > 0

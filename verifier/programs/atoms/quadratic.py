@@ -1,7 +1,7 @@
 """Squares, quadratic forms and the Huber function."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,24 @@ from flint import fmpq
 from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.affine import Affine
 from dualgap.verifier.programs.atom import Atom, Cone, Group, NewUnknowns
+from dualgap.verifier.programs.atoms.perspectives import (
+    QUAD_OVER_LIN,
+    SQUARE,
+    SUM_SQUARES,
+    conjugate_of_squares,
+    scaled_power,
+)
+from dualgap.verifier.programs.atoms.piecewise_linear import POS, under_positive_part
 from dualgap.verifier.programs.atoms.table import along_axis, reads
 from dualgap.verifier.programs.eigenvalues import coupled_blocks, semidefinite_shift
 from dualgap.verifier.programs.flattening import exact_constant, exact_values
+from dualgap.verifier.programs.formula import (
+    Conjugacy,
+    Function,
+    Operands,
+    at_most,
+    equal,
+)
 from dualgap.verifier.programs.reals import (
     ZERO,
     Real,
@@ -26,6 +41,8 @@ from dualgap.verifier.programs.reals import (
     zeros,
 )
 from dualgap.verifier.programs.tree import Node, refuse
+
+QUAD_FORM = Function("quad_form", "{0:tight}ᵀ{1:tight}·{0:tight}", is_even=True)
 
 
 def size_bounds(u: Group) -> tuple[list[fmpq], list[fmpq]]:
@@ -51,6 +68,27 @@ class Squares(Atom):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.single("squares", t, u)
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        written = SQUARE(u) if u.shape == t.shape else of.each(SUM_SQUARES, u)
+        return Conjugacy(written, conjugate_of_squares(of), (), u * 2, s / of.spread(t) / 2)
+
+
+class PositiveSquares(Atom):
+    """Σ max(0, uᵢ)², as derivations write it: one multiplier serves both atoms."""
+
+    monotone = 1
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        squares = Squares().in_symbols(replace(of, u=[POS(of.u[0])]))
+        return replace(squares, domain=[at_most(0, of.s[0])], gradient=None)
+
+
+def squared(node: tree.Applied) -> tree.Applied:
+    """A node of `Squares`, with its plain form if it squares a positive part."""
+    u = under_positive_part(node.args[0])
+    return node if u is None else replace(node, plain=replace(node, atom=PositiveSquares(), args=(u,)))
+
 
 class SquaresOverLinear(Atom):
     """Σxᵢ²/y for u = (x, y) with y > 0, and 0 at the origin."""
@@ -70,6 +108,30 @@ class SquaresOverLinear(Atom):
 
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield Cone.single("second-order", t + u[-1], t - u[-1], u[:-1] * 2)
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (x, y), (s, r), t = of.u, of.s, of.t
+        if t.shape:
+            squares = of.total(scaled_power(s, of.spread(t), fmpq(2), is_even=True))
+        else:
+            squares = QUAD_OVER_LIN.of_all(s, t)
+        return Conjugacy(of.total(SQUARE(x)) / y, domain=[at_most(squares / 4, -r)])
+
+
+@dataclass(frozen=True)
+class WrittenForm(Atom):
+    """uᵀPu as derivations write it, for a semidefinite P. Its slope is P·m, so it needs no inverse."""
+
+    P: Node
+
+    def data(self) -> Sequence[Node]:
+        return [self.P]
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        (P,), m = of.data, s.new()
+        conjugate = QUAD_FORM.of_all(m, P) / t / 4
+        return Conjugacy(QUAD_FORM.of_all(u, P), conjugate, [equal(P @ m, s)], P @ u * 2, m / t / 2)
 
 
 @dataclass(frozen=True)
@@ -106,6 +168,7 @@ class Huber(Atom):
     """u² where |u| ≤ M, else 2M|u| − M²."""
 
     M: fmpq
+    written: Node | None = field(default=None, compare=False)  # M as the user gave it
 
     def value(self, u: Group) -> Real:
         M = self.M
@@ -123,6 +186,16 @@ class Huber(Atom):
         yield Cone("nonnegative", Affine.stack([above, below]))
         yield Cone.single("squares", t - (above + below) * (2 * self.M), u - above + below)
 
+    def data(self) -> Sequence[Node]:
+        return [self.written or tree.constant(float(self.M))]
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        (u,), (s,), t = of.u, of.s, of.t
+        (M,) = of.data
+        written = Function("huber", "huber({0}, {1})", is_even=True)(u, M)
+        domain = [at_most(-t * M * 2, s), at_most(s, t * M * 2)]
+        return Conjugacy(written, conjugate_of_squares(of), domain, maximiser=s / t / 2)
+
 
 @reads("quad_over_lin")
 def _quad_over_lin(source: Any, x: Node, y: Node) -> Node:
@@ -133,8 +206,9 @@ def _quad_over_lin(source: Any, x: Node, y: Node) -> Node:
     (divisor,) = exact_values(y, "a denominator of quad_over_lin")
     if not divisor > 0:
         refuse(f"quad_over_lin with the denominator {float(divisor):g}", "it must be positive")
-    squares = along_axis("sum_squares", Squares(), source, x)
-    return squares if divisor == 1 else tree.entrywise("divide", squares, tree.as_scalar(y))
+    squares = squared(along_axis("sum_squares", Squares(), source, x))
+    is_plain = isinstance(y, tree.Constant) and not y.name and not source.args[1].parameters()
+    return squares if divisor == 1 and is_plain else tree.entrywise("divide", squares, tree.as_scalar(y))
 
 
 @reads("QuadForm")
@@ -160,4 +234,5 @@ def _huber(source: Any, u: Node) -> Node:
     M = rationals(np.asarray(source.M.value)).item()
     if not M >= 0:
         refuse("huber with a negative M", "it must be at least 0")
-    return tree.at_each_entry("huber", Huber(M), u)
+    written = tree.Constant((), (), np.asarray(float(M)), source=source.M)
+    return tree.at_each_entry("huber", Huber(M, written), u)

@@ -21,6 +21,14 @@ from dualgap.verifier.programs.eigenvalues import (
     smallest_eigenvalue,
     unit_scaled,
 )
+from dualgap.verifier.programs.formula import (
+    Condition,
+    Conjugacy,
+    Function,
+    Operands,
+    at_most,
+    equal,
+)
 from dualgap.verifier.programs.reals import (
     ZERO,
     Real,
@@ -37,6 +45,8 @@ from dualgap.verifier.programs.reals import (
 from dualgap.verifier.programs.tree import Node
 
 MAX_SIDE = 150  # of a semidefinite cone: an interior-point step takes its sixth power
+SIGMA_MAX = Function("sigma_max", "σ_[max]({0})", is_even=True)
+NUCLEAR_NORM = Function("normNuc", "‖{0}‖_[*]", is_even=True)
 
 
 def as_matrix(u: Group, rows: int | None = None) -> Array:
@@ -60,6 +70,8 @@ def each_matrix(name: str, atom: Atom, shape: tree.Shape, u: Node, side: int) ->
 class LargestEigenvalue(Atom):
     """Of a matrix that must be symmetric."""
 
+    on_matrices = True
+
     def value(self, u: Group) -> Real:
         matrix = as_matrix(u)
         require((matrix == matrix.T).all(), "the argument of lambda_max is not exactly symmetric")
@@ -76,10 +88,15 @@ class LargestEigenvalue(Atom):
         yield Cone.single("semidefinite", _on_diagonal(t, side) - u)
         yield Cone("zero", (u - mirrored(u))[np.triu(np.ones((side, side), bool), 1).ravel()])
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        domain = [Condition("⪰", (of.s[0],)), equal(of.each(Function("trace", "tr({0})"), of.s[0]), of.t)]
+        return Conjugacy(of.each(Function("lambda_max", "λ_[max]({0})"), of.u[0]), domain=domain)
+
 
 @dataclass(frozen=True)
 class LargestSingularValue(Atom):
     rows: int
+    on_matrices = True
 
     def value(self, u: Group) -> Real:
         low, high = smallest_eigenvalue(-_gram(as_matrix(u, self.rows)))
@@ -92,12 +109,16 @@ class LargestSingularValue(Atom):
     def cones(self, u: Affine, t: Affine, new: NewUnknowns) -> Iterator[Cone]:
         yield _bordered(_on_diagonal(t, self.rows), u, _on_diagonal(t, u.size // self.rows))
 
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return Conjugacy(of.each(SIGMA_MAX, of.u[0]), domain=[at_most(of.each(NUCLEAR_NORM, of.s[0]), of.t)])
+
 
 @dataclass(frozen=True)
 class NuclearNorm(Atom):
     """The sum of the singular values."""
 
     rows: int
+    on_matrices = True
 
     def value(self, u: Group) -> Real:
         """With A = Σ aᵢbᵢᵀ + E, at most Σ‖aᵢ‖‖bᵢ‖ + √rank·‖E‖; and at least ⟨A, W⟩/‖W‖₂ for any W."""
@@ -126,6 +147,9 @@ class NuclearNorm(Atom):
         first, second = (new(side * (side + 1) // 2)[tree.symmetric_entries((side, side))] for side in sides)
         yield _bordered(first, u, second)
         yield Cone("zero", t * 2 - first[:: sides[0] + 1].total() - second[:: sides[1] + 1].total())
+
+    def in_symbols(self, of: Operands) -> Conjugacy:
+        return Conjugacy(of.each(NUCLEAR_NORM, of.u[0]), domain=[at_most(of.each(SIGMA_MAX, of.s[0]), of.t)])
 
 
 def _gram(matrix: Array) -> Array:
