@@ -26,6 +26,7 @@ from .derive.duals import check_dual
 from .derive.equivalence import check_equivalent
 from .derive.result import DerivationReport
 from .formulations.formulation import Formulation
+from .io.certificates import write_certificate
 from .io.stored.file import load, save
 from .io.stored.model import SavedModel
 from .render.page import write_page
@@ -77,5 +78,6 @@ __all__ = [
     "svr",
     "testing",
     "verify",
+    "write_certificate",
     "write_page",
 ]

@@ -27,6 +27,7 @@ COMMANDS = {
     "models": "print the map of models, with their forms and QP sizes",
     "select": "choose C and the kernel's parameters by certified validation",
     "check-dual": "test hand-derived duals against a model",
+    "recheck": "redo the proof in a certificate, and print the problem that it is about",
 }
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
