@@ -170,6 +170,7 @@ def test_a_size_past_a_limit_is_refused(module, limit, name, monkeypatch):
 
 def test_the_command(tmp_path, capsys):
     dg.write_certificate(report_of("lp"), path := tmp_path / "proof.json")
+    assert main(["recheck", "--help"]) == 0 and recheck.__file__ in capsys.readouterr().out
     assert main(["recheck", path]) == 0
     assert "\nPROVED: the optimum is exactly" in capsys.readouterr().out
     path.write_text(json.dumps(certificate("lp") | {"bounds": ["100", None]}))
