@@ -1,7 +1,6 @@
 """The stated limits on files, beside those on any problem in dualgap.core.limits."""
 
 from dualgap.core.errors import LimitError
-from dualgap.fitted.pairs import MAX_CLASSES as MAX_CLASSES  # SHIM
 
 MAX_BYTES = 2 * 2**30  # of one file, unpacked
 FREE_BYTES = 128 * 2**20  # a packed file may always unpack to this much,

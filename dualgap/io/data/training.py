@@ -10,9 +10,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.wording import listing
 from dualgap.fitted.pairs import Labels, check_classes, pair_problems
-from dualgap.fitted.pairs import pairs as pairs  # SHIM
 from dualgap.io.data.dataset import Dataset
-from dualgap.verifier import joint_verdict as joint_verdict  # SHIM
 
 _MANY_CLASSES = 20  # more than this, with under two rows each, are taken for a regression's values
 
