@@ -38,8 +38,8 @@ class _OldView:
             sigmoids = np.transpose([(each.sigmoid.A, each.sigmoid.B) for each in calibrations])
             state["_sigmoid_radii"] = np.array([each.radius for each in calibrations])
         has_vectors = view.has_features and not state["_reports"][0].problem.is_linear
-        expansion = (self.kernel, old["_vectors"]) if has_vectors else (None, None)
-        predictor = Predictor(weights, old["_b"], *expansion, sigmoids)
+        kernel, vectors = (self.kernel, old["_vectors"]) if has_vectors else (None, None)
+        predictor = Predictor(weights, old["_b"], kernel, vectors, sigmoids)
         return state | {"_view": view, "_predictor": predictor, "_reports": Reports(state["_reports"])}
 
 

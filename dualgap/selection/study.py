@@ -15,7 +15,7 @@ from dualgap.core.kernels import KERNEL_PARAMETERS, Kernel, is_built_in
 from dualgap.core.labels import classes_of
 from dualgap.core.mercer import valid_kernel
 from dualgap.core.models import PARAMETERS, Model, model_named
-from dualgap.core.numbers import Array, Number, parameter
+from dualgap.core.numbers import Array, Number, fraction, parameter
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.wording import listing
 from dualgap.fitted.pairs import Labels, check_classes, pair_among_all, pairs
@@ -125,14 +125,14 @@ def make_study(
         if problem.kernel.stationary and getattr(kernel, "gamma", None) is None:
             axes["gamma"] = tuple(factor / problem.n_features for factor in DEFAULT_GAMMA)
     costs = [1 / (2 * Fraction(lam)) for lam in axes["lam"]] if "lam" in axes else axes.get("C", (1,))
-    others = {name: map(Fraction, axes.get(name, [value])) for name, value in defaults.settings.items()}
+    others = {name: map(fraction, axes.get(name, [value])) for name, value in defaults.settings.items()}
     return Study(
         problem,
         classes,
         codes,
         kernels=tuple(_kernels(problem, axes, scale)),
         settings=tuple(_combinations(others)),
-        costs=tuple(sorted(map(Fraction, costs))),
+        costs=tuple(sorted(map(fraction, costs))),
         by_lambda="lam" in axes,
         scale=bool(scale),
         tol=tol,

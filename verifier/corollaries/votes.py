@@ -69,4 +69,4 @@ def _stays_ahead(winners: Array, standings: Bounds, *, first_wins_ties: bool = F
     if first_wins_ties:
         is_behind |= (most == own) & (np.arange(most.shape[1]) > winners[:, None])
     is_behind[rows, winners] = True
-    return is_behind.all(axis=1)
+    return np.all(is_behind, axis=1)
