@@ -8,8 +8,13 @@ import numpy as np
 from dualgap.core.elementary import sigmoid
 from dualgap.core.numbers import Array
 from dualgap.core.report import Report
-from dualgap.verifier.corollaries.certainty import Bounds, largest_moves, outward, score_bounds
-from dualgap.verifier.rounding.arithmetic import FLOAT
+from dualgap.verifier.corollaries.certainty import (
+    Bounds,
+    largest_moves,
+    outward,
+    rounding_error,
+    score_bounds,
+)
 
 SVD_ERROR = 1e-10  # relative to the largest singular value; far above LAPACK's
 
@@ -39,7 +44,7 @@ def sigmoid_radius(A: float, B: float, scores: Array, bounds: Bounds, targets: A
         return math.inf
     logits, design = A * scores + B, np.column_stack([scores, np.ones(len(scores))])
     lengths = np.hypot(np.abs(scores) + errors, 1)
-    rounding = 2 * (len(scores) + 40) * FLOAT.u * (shares @ (lengths * (1 + abs(B) + np.abs(logits))))
+    rounding = (shares * lengths) @ rounding_error(2 * len(scores) + 80, 1, B, logits)
     gradient = np.linalg.norm((shares * (sigmoid(logits) - targets)) @ design) + rounding
     gradient += shares @ (errors * (1 + abs(A) * lengths / 4))  # |θ − t| ≤ 1 and θ′ ≤ ¼
     roots = np.sqrt(shares * sigmoid(logits) * sigmoid(-logits))
@@ -54,5 +59,5 @@ def logit_bounds(bounds: Bounds, A: Array, B: Array, radii: Array) -> Bounds:
     """Bounds on A*·score + B*, with a column for each sigmoid, whose (A*, B*) is within its radius."""
     ends, size = A * np.array(bounds) + B, np.abs(bounds).max(axis=0)
     shift = radii * np.hypot(size, 1)
-    low, high = outward(ends.min(axis=0) - shift, ends.max(axis=0) + shift, np.abs(A) * size)
+    low, high = outward(ends.min(axis=0) - shift, ends.max(axis=0) + shift, A * size)
     return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)

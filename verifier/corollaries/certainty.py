@@ -44,7 +44,7 @@ def score_bounds(
     if not fixed_b:
         low, high = optimal_intercepts(report.problem, values[:N], radius[:N])
     values, radius = values[rows], radius[rows]
-    return outward(values - radius + low, values + radius + high, np.abs(values) + radius)
+    return outward(values - radius + low, values + radius + high, values, radius)
 
 
 def largest_moves(scores: Array, bounds: Bounds) -> Array:
@@ -61,9 +61,14 @@ def may_be_constant(report: Report) -> bool:
     return bool(low[kept].max() <= high[kept].min())
 
 
-def outward(low: Array, high: Array, size: Array | float) -> Bounds:
-    """Bounds moved apart by what a few operations on numbers of this size can have rounded away."""
-    return low - 8 * FLOAT.u * (size + np.abs(low)), high + 8 * FLOAT.u * (size + np.abs(high))
+def rounding_error(operations: int, *terms: Array | float) -> Array:
+    """A bound on what so many operations round away, on numbers no larger than the terms together."""
+    return operations * FLOAT.u * np.asarray(sum(map(np.abs, terms)))
+
+
+def outward(low: Array, high: Array, *terms: Array | float) -> Bounds:
+    """Bounds that were made of these terms in a few operations, moved apart by their rounding."""
+    return low - rounding_error(8, low, *terms), high + rounding_error(8, high, *terms)
 
 
 def score_enclosure(
@@ -86,16 +91,16 @@ def score_enclosure(
         except (OverflowError, ValueError):
             return None
         # The report's numbers may be the proved point's, rounded.
-        values, rounding = scores.primal, scores.radius + 4 * FLOAT.u * scores.magnitude
+        values, rounding = scores.primal, scores.radius + rounding_error(4, scores.magnitude)
         squares = _squared_lengths(problem, report.problem)
         if X is not None and is_matrix:
             assert diagonal is not None
             X = X.astype(float)
-            error = MARGIN * (len(expansion) + 6) * FLOAT.u * (np.abs(X) @ np.abs(expansion))
+            error = MARGIN * rounding_error(len(expansion) + 6, np.abs(X) @ np.abs(expansion))
             values, rounding = np.append(values, X @ expansion), np.append(rounding, error + FLOAT.tiny)
             squares = np.append(squares, diagonal)
         lengths = MARGIN * np.sqrt(np.abs(squares) + FLOAT.tiny)
-    return (values, rounding, lengths) if np.isfinite(values + rounding + lengths).all() else None
+    return (values, rounding, lengths) if np.isfinite([values, rounding, lengths]).all() else None
 
 
 def _squared_lengths(problem: Problem, training: Problem) -> Array:
@@ -122,7 +127,7 @@ def optimal_intercepts(problem: Problem, values: Array, radius: Array) -> tuple[
     """A range that holds every best b of any w whose wᵀzₙ are within `radius` of `values`."""
     if problem.model.intercept is not None:
         return problem.model.intercept, problem.model.intercept
-    radius = radius + 16 * FLOAT.u * (np.abs(values) + np.abs(problem.y) + problem.loss.epsilon + radius)
+    radius = radius + rounding_error(16, values, problem.y, problem.loss.epsilon, radius)
     terms, ends = terms_of(problem, FLOAT), []
     for side, scores in ((-1, values + radius), (1, values - radius)):
         try:
@@ -137,10 +142,10 @@ def _past_the_root(problem: Problem, scores: Array, b: float, side: int) -> floa
     """A smooth loss's b is a rounded root; step away from it until the slope's sign is certain."""
     if not math.isfinite(b):
         return b
-    step = 64 * FLOAT.u * (abs(b) + float(np.abs(scores).max() + np.abs(problem.y).max()))
+    step = float(rounding_error(64, b, scores, problem.y).max())
     for tries in range(24):
         end = b + side * step * 4**tries
         slopes = problem.weights * problem.loss.derivative(problem.y, scores + end)
-        if side * math.fsum(slopes) > 32 * FLOAT.u * np.abs(slopes).sum():
+        if side * math.fsum(slopes) > rounding_error(32, slopes).sum():
             return end + side * step
     return side * math.inf

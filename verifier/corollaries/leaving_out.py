@@ -28,7 +28,11 @@ def settled_rows(problem: Problem, full: ProvedFit) -> Array:
         return settled
     settled |= y * f + full.radius < 0
     if not problem.free_b:
-        slopes = np.abs(loss.derivative(y, f - y * radius)) if loss.smooth else max(loss.fall, loss.rise)
+        slopes = (
+            np.abs(loss.derivative(y, f - y * radius))
+            if loss.smooth
+            else np.where(y > 0, loss.fall, loss.rise)
+        )
         settled |= y * f - radius > MARGIN * problem.costs * slopes * problem.diagonal()
     return settled
 

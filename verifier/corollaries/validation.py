@@ -10,7 +10,13 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier.batch import prove_many
-from dualgap.verifier.corollaries.certainty import Bounds, optimal_intercepts, outward, score_enclosure
+from dualgap.verifier.corollaries.certainty import (
+    Bounds,
+    optimal_intercepts,
+    outward,
+    rounding_error,
+    score_enclosure,
+)
 from dualgap.verifier.intercept import intercept_range, middle
 from dualgap.verifier.outcomes import joint_verdict
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
@@ -43,7 +49,7 @@ class ProvedFit:
 
 def lone_class(problem: Problem, counts: Array) -> ProvedFit | None:
     """A fold that is left with one class predicts that class."""
-    y = problem.y[problem.weights * counts > 0]
+    y = problem.y[(problem.weights > 0) & (counts > 0)]
     if problem.model.task == "regression" or (len(y) and y.min() < y.max()):
         return None
     return ProvedFit(Verdict.OPTIMAL, scores=np.full(problem.n_samples, y[0] if len(y) else -1.0))
@@ -114,7 +120,7 @@ def _with_intercept(
 ) -> tuple[Array, Array, float]:
     """Scores, their radius, and that of b. Each end of its range moves no more than the scores do."""
     b = middle(*b_range)
-    radius = radius + 32 * FLOAT.u * (np.abs(values) + abs(b) + np.abs(problem.y))
+    radius = radius + rounding_error(32, values, b, problem.y)
     b_error = radius[weights > 0].max() if problem.free_b else 0
     return values + b, radius + b_error, float(b_range[1] - b_range[0]) / 2
 
@@ -128,13 +134,14 @@ def possible_ties(problem: Problem, fit: ProvedFit, held: Array) -> Array:
 
 def with_ties_settled(problem: Problem, fit: ProvedFit, tied: Array, exact: Report | None) -> ProvedFit:
     """What rounding alone can have made of a 0 counts as 0. An `exact` solve may tell better."""
-    assert fit.scores is not None and fit.rounding is not None
+    assert fit.scores is not None
+    assert fit.rounding is not None
     scores, radius = fit.scores.copy(), np.array(fit.radius)
     noise = 4 * fit.rounding[tied] + (1e-12 if problem.free_b else 0)
     if exact is not None and exact.exact is not None and exact.scores is not None:
         low, high = exact.exact.enclosure
         if exact.exact.objective is not None:
-            scores[tied], radius[tied] = exact.scores[tied], FLOAT.u * np.abs(exact.scores[tied])
+            scores[tied], radius[tied] = exact.scores[tied], rounding_error(1, exact.scores[tied])
             return replace(fit, scores=scores, radius=radius)
         if high - low <= high / NARROW:
             scores[tied], noise = exact.scores[tied], noise / NARROW

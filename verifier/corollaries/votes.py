@@ -50,7 +50,7 @@ def wins_the_vote(winners: Array, bounds: Bounds, classes: int) -> Array:
 def ranks_first(winners: Array, bounds: Bounds, classes: int) -> Array:
     """The same for `ranks`."""
     low, high = np.clip(bounds, -LARGEST_SCORE, LARGEST_SCORE)
-    low, high = outward(low, high, classes * np.maximum(np.abs(low), np.abs(high)))
+    low, high = outward(low, high, classes * np.hypot(low, high))
     return _stays_ahead(winners, outward(ranks(low, high, classes), ranks(high, low, classes), 1))
 
 
@@ -58,7 +58,7 @@ def is_likeliest(winners: Array, bounds: Bounds, classes: int) -> Array:
     """The same for `coupled`."""
     low, high = bounds
     least, most = coupled(low, high, classes), coupled(high, low, classes)
-    return _stays_ahead(winners, outward(least, most, classes * (1 - least)))
+    return _stays_ahead(winners, outward(least, most, classes, classes * least))
 
 
 def _stays_ahead(winners: Array, standings: Bounds, *, first_wins_ties: bool = False) -> Array:

@@ -55,3 +55,10 @@ def test_endless_bounds_leave_the_other_pairs_to_decide():
     low, high = np.array([[-2.0, -2, -np.inf]]), np.array([[-1.0, -1, np.inf]])
     assert votes.wins_the_vote(np.array([0]), (low, high), 3).all()
     assert votes.ranks_first(np.array([0]), (low, high), 3).all()
+
+
+def test_the_rounding_of_large_scores_counts():
+    cancelling = np.array([[1e15 + 6, -1e15, 1e15 + 6]])  # the summed scores are −6, 0 and 6
+    assert not votes.ranks_first(np.array([2]), (cancelling, cancelling), 3).any()
+    circle = np.array([[1e15, -1e15 - 4, 1e15 + 4]])
+    assert not votes.is_likeliest(np.array([0]), (circle, circle), 3).any()
