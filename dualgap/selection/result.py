@@ -12,10 +12,11 @@ from dualgap.core.arrays import feature_matrix
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Number
+from dualgap.core.prediction import new_rows
 from dualgap.core.report import Verdict, jsonable
 from dualgap.core.wording import number
+from dualgap.fitted.predictor import Predictor
 from dualgap.fitted.reports import Reports
-from dualgap.fitted.voting import winners
 from dualgap.render.text import Section, as_html, as_text
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.study import AXES, Study
@@ -129,14 +130,23 @@ class Selection:
 
     def predict(self, X: Any) -> Array:
         """The predictions of the best cell, fitted on all rows. X is not scaled."""
-        study = self._study
+        study, fitted = self._study, self.reports[0].problem
+        if any(report.b is None for report in self.reports):
+            raise InputError(f"the best cell has no model on all rows: {self.reports.reason}")
+        rows = new_rows(fitted, X)
         if (scaler := study.scaler(study.problem.weights)) is not None:
-            X = feature_matrix(X)[0]
-            X = scaler.transform(X) if X.shape[1] == study.problem.n_features else X  # else refused below
-        scores = np.column_stack([report.decision_function(X) for report in self.reports])
+            rows = scaler.transform(rows)
+        elif (exact := feature_matrix(X)[1]) is not None:
+            rows = exact
         if study.codes is None:
-            return scores[:, 0]
-        return np.array(study.classes)[winners(scores, len(study.classes))]
+            return self._predictor().scores(rows)[:, 0]
+        return np.array(study.classes)[self._predictor().winners(rows, len(study.classes))]
+
+    def _predictor(self) -> Predictor:
+        problem = self.reports[0].problem
+        rows = [np.arange(problem.n_samples)] * len(self.reports)
+        X = problem.X if problem.exact.X is None else problem.exact.X
+        return Predictor.of(rows, self.reports, X, is_gram=problem.takes_gram)
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row a cell."""

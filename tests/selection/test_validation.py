@@ -10,6 +10,9 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
 from sklearn.svm import SVC
 
 import dualgap as dg
+from dualgap.core.models import MODELS as ALL_MODELS
+from dualgap.core.models import PARAMETERS
+from dualgap.core.problem import make_problem
 from dualgap.selection import tasks
 from tests.selection.refits import assert_equals_refits, gaussian, linear, refitted, sample
 from tests.shared import SHARED, needs_shared
@@ -218,6 +221,28 @@ def test_refusals(settings, message):
     X, y = sample(12)
     with pytest.raises(dg.InputError, match=message):
         dg.select(**{"X": X, "y": y} | settings)
+
+
+@pytest.mark.parametrize(
+    "model", [m for m in ALL_MODELS.values() if m.task == "regression"], ids=lambda m: m.name
+)
+def test_each_parameter_of_a_model_is_an_axis(model):
+    X, y = sample(20, 0)
+    grid = {name: PARAMETERS[name].examples[:2] for name in model.parameters}
+    result = dg.select(X, y, model=model.name, cv=[(np.arange(15), np.arange(15, 20))], **grid)
+    assert len(result.cells) == 2 ** len(grid)
+    for cell in result.cells:
+        report = dg.solve(make_problem(model, X[:15], y[:15], **cell.parameters))
+        scores, loss = report.predict(X[15:]), report.problem.loss
+        errors = loss.value(y[15:], scores) if loss.metric else (y[15:] - scores) ** 2
+        assert cell.error == pytest.approx(errors.mean())
+
+
+def test_a_misspelt_keyword_and_rows_of_another_width_are_refused():
+    with pytest.raises(TypeError, match="gama"):
+        dg.select(*sample(12), gama=1)
+    with pytest.raises(dg.InputError, match="1 columns"):
+        dg.select(*sample(12), C=1, scale=True).predict([[0]])
 
 
 @needs_shared
