@@ -92,11 +92,11 @@ class Loss:
             return {"β + C·ℓ′(f)": beta + C * self.derivative(y, f)}
         (below, above), (low, high) = self.kinks(y), self.domain(y, C)
         raised, lowered = np.maximum(f, below), np.minimum(f, above)
-        past_kink = np.where(beta > 0, raised - (y - self.epsilon), lowered - (y + self.epsilon))
-        return {
-            "β(f − kink)": beta * past_kink,
-            "(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered),
-        }
+        products = {"(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered)}
+        if self.two_sided and not self.epsilon:  # the two kinks are one, so no score lies between them
+            return products
+        kink = np.where(beta > 0, y - self.epsilon, y + self.epsilon)
+        return {"β(f − kink)": beta * (np.minimum(raised, above) - kink)} | products
 
 
 class Hinge(Loss):

@@ -8,11 +8,21 @@ import pytest
 from dualgap.core.losses import Loss, Squared
 from dualgap.core.models import CONVEX, MODELS, PARAMETERS
 
+
+class Residual(Loss):
+    two_sided = True
+
+
 LOSSES = {
     kind.__name__: kind.of(**{name: Fraction(PARAMETERS[name].examples[0]) for name in kind.parameters})
     for kind in (MODELS[model].loss for model in CONVEX)
     if not kind.hard
-} | {"parabola": Squared(), "uneven hinge": Loss(fall=3, rise=Fraction(1, 2))}
+} | {
+    "parabola": Squared(),
+    "uneven hinge": Loss(fall=3, rise=Fraction(1, 2)),
+    "uneven tube": Residual(Fraction(1, 4), fall=3),
+    "uneven residual": Residual(rise=2),
+}
 SCORES = np.arange(-2000, 2001) / 100
 COST = np.array([1.5])
 both_signs = pytest.mark.parametrize("y", [np.array([-1.0]), np.array([1.0])], ids=["-1", "+1"])
