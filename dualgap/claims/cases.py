@@ -13,7 +13,7 @@ from dualgap.api.plans import REFERENCE
 from dualgap.claims.outcomes import Inapplicable, Undecided
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Polynomial
-from dualgap.core.models import MODELS
+from dualgap.core.models import MODELS, PARAMETERS
 from dualgap.core.numbers import Array, Number, dense
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
@@ -73,8 +73,9 @@ class Case:
         base = self.labelled if model.task == "classification" else self.regression
         if base is None:
             raise Inapplicable("it needs two classes, and this target is a regression's")
-        epsilon = base.exact.epsilon if model.has_tube else Fraction(0)
-        exact = replace(base.exact, C=base.exact.C * Fraction(times), settings={"epsilon": epsilon})
+        own = [key for key in model.parameters if key != "C"]
+        settings = {key: base.exact.settings.get(key, Fraction(PARAMETERS[key].examples[0])) for key in own}
+        exact = replace(base.exact, C=base.exact.C * Fraction(times), settings=settings)
         if model.task == "one-class":
             base, exact = replace(base, y=np.ones(base.n_samples)), replace(exact, y=None)
         return replace(base, model=model, exact=exact)
@@ -159,7 +160,6 @@ def _subsample(problem: Problem, random: np.random.Generator) -> Case:
         rotated, K = np.linalg.qr(X.T).R.T, part.gram()
         if np.abs(replace(part, X=rotated).gram() - K).max() <= 1e-9 * np.abs(K).max():
             X = rotated
-    epsilon = part.exact.settings.get("epsilon", Fraction(0.1))
-    exact = replace(part.exact, settings={"epsilon": epsilon}, X=part.exact.X if X is part.X else None)
+    exact = replace(part.exact, X=part.exact.X if X is part.X else None)
     part = replace(part, X=X, exact=exact, classes=None, options={})
     return Case(part if has_labels else None, part, int(random.integers(2**32)))
