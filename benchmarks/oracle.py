@@ -42,10 +42,11 @@ class Oracle:
         given = problem.exact
         X = _first(X, given.X, dense(problem.X))
         self.model, self.epsilon = problem.model.name, given.epsilon
+        self.tau = given.settings.get("tau", Fraction(0))
         self.X = [exact(row) for row in X]
         self.y = exact(_first(y, given.y, problem.y))
         self.C = [given.C * s for s in exact(_first(given.weights, problem.weights))]
-        self.free_b = self.model in ("hard-svm", "soft-svm", "svr", "squared-hinge", "logistic")
+        self.free_b = self.model in ("hard-svm", "soft-svm", "svr", "quantile", "squared-hinge", "logistic")
         kernel: Any = problem.kernel
         if K is not None:
             self.K = [exact(row) for row in K]
@@ -89,6 +90,8 @@ class Oracle:
             return max(Fraction(0), 1 - y * f) ** 2
         if self.model == "svr":
             return max(Fraction(0), abs(y - f) - self.epsilon)
+        if self.model == "quantile":
+            return max(self.tau * (y - f), (self.tau - 1) * (y - f))
         if "logistic" in self.model:
             return max(Fraction(0), -y * f) + _apply(lambda t: t.exp().log1p(), -abs(f))
         return (y - f) ** 2
@@ -101,6 +104,8 @@ class Oracle:
             return -np.inf, np.inf
         if self.model == "svr":
             return -C, C
+        if self.model == "quantile":
+            return C * (self.tau - 1), C * self.tau
         top = np.inf if self.model in ("hard-svm", "squared-hinge") else C
         return (Fraction(0), top) if y > 0 else (-top, Fraction(0))
 
@@ -125,7 +130,7 @@ class Oracle:
         if "logistic" in self.model:
             shares = (y * beta / C, 1 - y * beta / C)
             return -C * sum(p * _apply(arb.log, p) for p in shares if p)
-        if self.model in ("hard-svm", "soft-svm", "svr"):
+        if self.model in ("hard-svm", "soft-svm", "svr", "quantile"):
             return y * beta - self.epsilon * abs(beta)
         return 2 * beta if self.model == "one-class" else y * beta - beta**2 / (4 * C)
 

@@ -142,6 +142,18 @@ class Tube(Loss):
         }
 
 
+class Pinball(Loss):
+    formula = "max(τ(y − f), (τ − 1)(y − f))"
+    latex = r"\max (\tau (y - f), (\tau - 1)(y - f))"
+    metric = "pinball loss"
+    parameters = ("tau",)
+    two_sided = True
+
+    @classmethod
+    def of(cls, **parameters: Any) -> Self:
+        return cls(fall=parameters["tau"], rise=1 - parameters["tau"])
+
+
 @dataclass(frozen=True)
 class _SquaredSlack(Loss):
     """ξ²."""

@@ -10,6 +10,7 @@ from dualgap.core.parameters import Parameter, by_name
 PARAMETERS = by_name(
     Parameter("C", "C", "the cost of a violation", 1, (1, 0.1, 10)),
     Parameter("epsilon", "ε", "half the width of the tube", 0.1, (0.1, 0, 0.5), sign="non-negative"),
+    Parameter("tau", "τ", "the quantile to fit, between 0 and 1", 0.5, (0.25, 0.5, 0.9), below=1),
 )
 
 
@@ -50,6 +51,7 @@ _LIST = (
     Model("hard-svm", "hard-margin SVM", "classification", losses.HardMargin, parameters=()),
     Model("soft-svm", "soft-margin SVM", "classification", losses.Hinge),
     Model("svr", "support vector regression", "regression", losses.Tube, parameters=("C", "epsilon")),
+    Model("quantile", "quantile regression", "regression", losses.Pinball, parameters=("C", "tau")),
     Model("squared-hinge", "SVM with squared violations", "classification", losses.SquaredHinge),
     Model("one-class", "SVM against the origin", "one-class", losses.Hinge, intercept=-1),
     Model("logistic", "regularised logistic regression", "classification", losses.Logistic),

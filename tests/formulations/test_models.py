@@ -98,7 +98,9 @@ def test_each_spoiled_answer_is_noticed(model, seed, kernel):
 
     if problem.model.task != "one-class":
         y = np.array(problem.y)
-        y[np.abs(best.beta * y).argmax()] *= -1
+        n = np.abs(best.beta * y).argmax()
+        # A target must cross its score: on the same side, a piecewise linear loss keeps its optimum.
+        y[n] = best.scores[n] - np.sign(best.beta[n]) if problem.model.task == "regression" else -y[n]
         flipped = make_problem(model, problem.X, y, kernel=kernel, **problem.parameters)
         assert dg.check(flipped, **answer).verdict in ("not-optimal", "infeasible")
 
