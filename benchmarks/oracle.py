@@ -62,7 +62,7 @@ class Oracle:
         if kernel.name == "polynomial":
             return (Fraction(kernel.coef0) + Fraction(kernel.gamma) * dot(a, b)) ** kernel.degree
         differences = [x - other for x, other in zip(a, b, strict=True)]
-        distances = {"gaussian": dot(differences, differences)}
+        distances = {"gaussian": dot(differences, differences), "laplacian": sum(map(abs, differences))}
         return _apply(arb.exp, -Fraction(kernel.gamma) * distances[kernel.name])
 
     def scores(self, point: Candidate) -> tuple[list[Fraction], Fraction]:

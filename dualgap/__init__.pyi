@@ -19,7 +19,7 @@ from .api.solving import solve
 from .api.verifying import verify
 from .auditing.scikit import audit
 from .core.errors import InputError, LimitError
-from .core.kernels import Gaussian, Linear, Polynomial
+from .core.kernels import Gaussian, Laplacian, Linear, Polynomial
 from .core.problem import Problem
 from .core.report import Report, Verdict
 from .derive.dualization import Dualization, dualize
@@ -40,6 +40,7 @@ __all__ = [
     "Formulation",
     "Gaussian",
     "InputError",
+    "Laplacian",
     "LimitError",
     "Linear",
     "Polynomial",

@@ -7,6 +7,7 @@ kernel again, with a radius, in that kernel's file of verifier/kernels/.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -183,6 +184,18 @@ class Gaussian(Exponential):
         return np.minimum(exponent, 0, out=exponent)
 
 
+@dataclass(frozen=True)
+class Laplacian(Exponential):
+    """K(x, x′) = exp(−gamma·‖x − x′‖₁). Without a gamma, a problem uses 1/d."""
+
+    name = "laplacian"
+    latex = r"\exp ({-\gamma} \| x_n - x_m \|_1)"
+
+    def exponent(self, A: Matrix, B: Matrix) -> Array:
+        with np.errstate(over="ignore"):
+            return -_gamma(self, A) * manhattan_distances(A, B)
+
+
 @dataclass(frozen=True, eq=False)
 class Precomputed(Kernel):
     """The Gram matrix of the training rows. To predict, pass K(new rows, training rows) in place of X."""
@@ -227,6 +240,7 @@ _LIST = (
     Linear,
     Polynomial,
     Gaussian,
+    Laplacian,
 )
 KERNELS: dict[str, type[Kernel]] = {kind.name: kind for kind in _LIST}
 
@@ -263,6 +277,28 @@ def call_kernel(function: Callable[[Any, Any], Any], A: Matrix, B: Matrix) -> tu
     if matrix.shape != (A.shape[0], B.shape[0]):
         raise InputError(f"{convention}; this one returned the shape {matrix.shape}")
     return matrix, exact
+
+
+def manhattan_distances(A: Matrix, B: Matrix) -> Array:
+    """‖a − b‖₁, as a sum of the terms |aⱼ − bⱼ|, so that nothing cancels: the verifier relies on that.
+
+    Wide sparse rows stay sparse.
+    """
+    from scipy.spatial.distance import cdist
+
+    if not (sparse.issparse(A) or sparse.issparse(B)) or A.shape[1] <= 256:
+        return cdist(dense(A), dense(B), "cityblock")
+    if A.shape[0] > B.shape[0]:
+        return np.ascontiguousarray(manhattan_distances(B, A).T)
+    A, B = sparse.csr_array(A), sparse.csr_array(B)
+    used = np.union1d(A.indices, B.indices)
+    A, columns = A[:, used], B[:, used].tocsc()
+    sizes, distances = abs(columns), np.empty((A.shape[0], B.shape[0]))
+    for n, (start, stop) in enumerate(pairwise(A.indptr)):
+        own, elsewhere = A.indices[start:stop], np.ones(len(used))
+        elsewhere[own] = 0
+        distances[n] = np.abs(columns[:, own].toarray() - A.data[start:stop]).sum(axis=1) + sizes @ elsewhere
+    return distances
 
 
 def _gamma(kernel: Polynomial | Exponential, X: Matrix) -> float:

@@ -11,6 +11,7 @@ from dualgap.core.mercer import valid_kernel
 from dualgap.core.problem import Problem
 from dualgap.verifier.kernels.base import KernelValues
 from dualgap.verifier.kernels.gaussian import GaussianValues
+from dualgap.verifier.kernels.laplacian import LaplacianValues
 from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.kernels.polynomial import PolynomialValues
 from dualgap.verifier.kernels.supplied import SuppliedValues
@@ -19,6 +20,7 @@ _BY_TYPE: dict[type, type[KernelValues]] = {
     kernels.Linear: LinearValues,
     kernels.Polynomial: PolynomialValues,
     kernels.Gaussian: GaussianValues,
+    kernels.Laplacian: LaplacianValues,
     kernels.Precomputed: SuppliedValues,
 }
 

@@ -1,0 +1,26 @@
+"""The Laplacian kernel's allowances. Its entries are held to them with the other kernels'."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import dualgap as dg
+from tests.verifier.kernels.test_blocks import COLUMNS, SQUARE, U, roundings, values
+
+
+def test_the_roundings_of_a_distance():
+    found = values(SQUARE[:6] * [[2**30], [1], [1], [1], [1], [1]], dg.Laplacian(4))  # the grid is 2⁻¹⁷
+    assert roundings(found.float_blocks(COLUMNS)) == pytest.approx(7 / 2 + 4)
+    assert roundings(found.double_double_blocks(COLUMNS), 13 * U / 2**14) == pytest.approx(6 * 4 * 4 / 2**17)
+    flat = values(0 * SQUARE[:6], dg.Laplacian(2.0**-20)).double_double_blocks(COLUMNS)
+    assert roundings(flat, 13 * U / 2**14) * 2.0**47 == pytest.approx(4 * 70, rel=1e-3)
+    assert values(sparse.eye_array(6, 20_000), dg.Laplacian(1)).terms == 2
+
+
+def test_what_float64_rounds_off_the_rows_is_allowed_for():
+    X = np.array([[2**60 - 1], [2**60], [2**61]])
+    assert values(X, dg.Laplacian(1e-4)).float_blocks(COLUMNS % 3).error == pytest.approx([1e-4, 0, 0])
+    with pytest.raises(OverflowError):
+        values(X, dg.Laplacian(1)).float_blocks(COLUMNS % 3)
+    with pytest.raises(OverflowError):
+        values(X, dg.Laplacian(1e9)).double_double_blocks(COLUMNS % 3)
