@@ -206,7 +206,8 @@ def _scores(
         return exact_scores(problem, w, coefficients, beta)
     if problem.is_linear:
         return linear_scores(problem, arithmetic, w, coefficients, beta)
-    return kernel_scores(problem, arithmetic, coefficients, beta, earlier and _rows_that_count(earlier))
+    coarse = None if earlier is None else _rows_that_count(earlier)
+    return kernel_scores(problem, arithmetic, coefficients, beta, coarse)
 
 
 def _charged(

@@ -15,7 +15,7 @@ from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.base import KernelValues
 from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, Arithmetic, Interval
-from dualgap.verifier.rounding.double_double import DoubleDouble, double_double
+from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.rounding.probe import arithmetic_fault
 from dualgap.verifier.rounding.sums import MARGIN, Sums, summed_by_splitting, summed_in_runs, support_of
 
@@ -134,9 +134,7 @@ def _in_float64(values: KernelValues, vectors: Array) -> Sums:
     return sums
 
 
-def _in_double_double(
-    values: KernelValues, vectors: DoubleDouble, earlier: tuple[Scores, Array] | None
-) -> Sums:
+def _in_double_double(values: KernelValues, vectors: Any, earlier: tuple[Scores, Array] | None) -> Sums:
     N, (columns, is_first) = values.problem.n_samples, support_of(vectors.hi)
     rows, sums = np.arange(N), Sums(double_double(np.zeros((2, N))), np.zeros(N), np.zeros(N))
     if earlier is not None:

@@ -107,7 +107,9 @@ def terms_of(problem: Problem, arithmetic: Arithmetic) -> Terms:
     y = arithmetic.array(problem.y if given.y is None else given.y)
     weights = arithmetic.array(problem.weights if given.weights is None else given.weights)
     C, loss = weights * arithmetic.number(given.C), problem.loss_in(arithmetic.number)
-    low, high = (np.where(kept, end, 0) for end in loss.domain(y, C))
+    # An end that underflows may have been rounded far outward, and a smaller domain is always safe.
+    least = SMALLEST if arithmetic is DOUBLE_DOUBLE else 0 if arithmetic.is_exact else FLOAT.tiny
+    low, high = (np.where(kept & (np.abs(end) >= least), end, 0) for end in loss.domain(y, C))
     if arithmetic.is_exact:  # a float 0.0 would turn every sum that it meets into a float
         low, high = (np.where(end == 0, np.array(Fraction(0)), end) for end in (low, high))
     elif arithmetic is DOUBLE_DOUBLE and C[kept].min() < SMALLEST:

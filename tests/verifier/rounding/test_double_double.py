@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import dualgap as dg
+from dualgap.core.losses import Tube
 from dualgap.core.numbers import fraction, fractions
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, terms_of
 from dualgap.verifier.rounding.double_double import added, double_double
@@ -92,6 +93,14 @@ def test_large_integers_are_kept_and_tiny_fractions_are_refused():
         double_double(np.array([1, F(1, 3 * 10**290)]))
     with pytest.raises(OverflowError):
         terms_of(dg.svr([[0], [0]], [0, 0], C=1e-150, sample_weight=[1, 1e-150]), DOUBLE_DOUBLE)
+
+
+@pytest.mark.parametrize(("arithmetic", "fall"), [(FLOAT, 1e-110), (DOUBLE_DOUBLE, 1e-90)])
+def test_an_end_of_the_box_that_underflows_is_zero(arithmetic, fall, monkeypatch):
+    problem = dg.svr([[0]], [0], C=1e-200)
+    monkeypatch.setattr(dg.Problem, "loss_in", lambda problem, number: Tube(fall=fall))
+    terms = terms_of(problem, arithmetic)
+    assert (float(terms.low[0]), float(terms.high[0])) == (-1e-200, 0)
 
 
 def test_only_exp_and_log_keep_the_roundoff_of_float64():
