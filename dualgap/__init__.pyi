@@ -9,6 +9,7 @@ from .api.problems import (
     logistic,
     lssvm,
     one_class,
+    quantile,
     ridge,
     soft_svm,
     squared_hinge,
@@ -18,7 +19,7 @@ from .api.solving import solve
 from .api.verifying import verify
 from .auditing.scikit import audit
 from .core.errors import InputError, LimitError
-from .core.kernels import Gaussian, Linear, Polynomial
+from .core.kernels import Gaussian, Laplacian, Linear, Polynomial
 from .core.problem import Problem
 from .core.report import Report, Verdict
 from .derive.dualization import Dualization, dualize
@@ -40,6 +41,7 @@ __all__ = [
     "Formulation",
     "Gaussian",
     "InputError",
+    "Laplacian",
     "LimitError",
     "Linear",
     "Polynomial",
@@ -69,6 +71,7 @@ __all__ = [
     "plots",
     "pocket",
     "primal",
+    "quantile",
     "ridge",
     "save",
     "select",

@@ -92,11 +92,11 @@ class Loss:
             return {"β + C·ℓ′(f)": beta + C * self.derivative(y, f)}
         (below, above), (low, high) = self.kinks(y), self.domain(y, C)
         raised, lowered = np.maximum(f, below), np.minimum(f, above)
-        past_kink = np.where(beta > 0, raised - (y - self.epsilon), lowered - (y + self.epsilon))
-        return {
-            "β(f − kink)": beta * past_kink,
-            "(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered),
-        }
+        products = {"(β − its bound)ξ": (beta - high) * (raised - f) + (beta - low) * (f - lowered)}
+        if self.two_sided and not self.epsilon:  # the two kinks are one, so no score lies between them
+            return products
+        kink = np.where(beta > 0, y - self.epsilon, y + self.epsilon)
+        return {"β(f − kink)": beta * (np.minimum(raised, above) - kink)} | products
 
 
 class Hinge(Loss):
@@ -140,6 +140,18 @@ class Tube(Loss):
             "(C − α^∧)ξ^∧": (C - up) * above,
             "(C − α^∨)ξ^∨": (C - down) * below,
         }
+
+
+class Pinball(Loss):
+    formula = "max(τ(y − f), (τ − 1)(y − f))"
+    latex = r"\max (\tau (y - f), (\tau - 1)(y - f))"
+    metric = "pinball loss"
+    parameters = ("tau",)
+    two_sided = True
+
+    @classmethod
+    def of(cls, **parameters: Any) -> Self:
+        return cls(fall=parameters["tau"], rise=1 - parameters["tau"])
 
 
 @dataclass(frozen=True)
