@@ -205,7 +205,7 @@ class _Builder:
 
     def _as_cone(self, block: Block, group: _Group, squares: Cone, others: list[Cone]) -> tuple[Cone, Any]:
         """‖u‖² ≤ t is ‖(t/σ − σ, 2u)‖ ≤ t/σ + σ, which is best conditioned where σ² is near t."""
-        typical = 1.0 if self.near is None else np.abs(self.near[block.columns]).max() + 2.0**-14
+        typical = 1.0 if self.near is None else np.abs(self.near[block.columns]).max()
         sigma = fmpq(2) ** (math.frexp(typical)[1] // 2)
         t, u, form = squares.entries[0] * (1 / sigma), squares.entries[1:], squares.parameter
         if form is None:

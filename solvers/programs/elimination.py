@@ -1,22 +1,35 @@
 """A point that meets linear equations exactly, near one that meets them to rounding."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
-from flint import fmpq_mat, nmod_mat
+from flint import nmod_mat
 from scipy import sparse
 from scipy.linalg import qr
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.programs.sparse_lu import (
+    CANCELLED,
+    DENSE_FILL,
+    MAX_DENSE_ROWS,
+    Elimination,
+    Entries,
+    square_part,
+)
 from dualgap.verifier.programs.affine import Affine
 from dualgap.verifier.programs.reals import ONE, rationals, vector
 
-MAX_DENSE_ROWS = 1_000  # equations that no substitution solves; their exact solve takes the cube of this
+DENSE_FIRST_ROWS = 200
+PREFERRED = 1e3  # a leeway above this says that an unknown is to be moved before any other
 PRIME = 2**61 - 1
 
 
-def solved_near(equations: Affine, v: Array, leeway: Array) -> Array | None:
+def solved_near(equations: Affine, v: Array, leeway: Array, budget: Budget) -> Array:
     """`v` with as few entries moved as there are equations, chosen by their `leeway`. v[0] is 1.
 
-    Equations that contradict the others are left unmet. None if too many are coupled.
+    Equations that contradict the others are left unmet. Raises Halt if too many are coupled.
     """
     v, residuals = v.copy(), equations.at(v)
     if not residuals.any():
@@ -44,9 +57,7 @@ def solved_near(equations: Affine, v: Array, leeway: Array) -> Array | None:
     matrix.eliminate_zeros()
     waves, coupled = _triangular_part(matrix)
     if residuals[coupled].any():
-        if len(coupled) > MAX_DENSE_ROWS:
-            return None
-        move(*_dense_step(equations[coupled].merged(), matrix[coupled], residuals[coupled]))
+        move(*_coupled_step(equations[coupled].merged(), matrix[coupled], residuals[coupled], leeway, budget))
     for wave in reversed(waves):
         substitute(*wave)
     return v
@@ -66,43 +77,57 @@ def _triangular_part(matrix: sparse.csr_array) -> tuple[list[tuple[Array, Array]
     return waves, np.flatnonzero(is_left)
 
 
-def _dense_step(equations: Affine, matrix: sparse.csr_array, residuals: Array) -> tuple[Array, Array]:
+def _coupled_step(
+    equations: Affine, matrix: sparse.csr_array, residuals: Array, leeway: Array, budget: Budget
+) -> tuple[Array, Array]:
+    """Which unknowns to move, and by how much."""
+    matrix = (sparse.diags_array(1 / abs(matrix).max(axis=1).toarray().ravel()) @ matrix).tocsc()
+    rows = places = np.zeros(0, int)
+    if equations.size > DENSE_FIRST_ROWS and matrix.nnz < equations.size**2 / 4:
+        rows, places = square_part(matrix, budget)
+    if len(rows) < equations.size <= MAX_DENSE_ROWS:
+        rows, places = _exact_square_part(equations, matrix, leeway)
+    elif not len(rows):
+        raise Halt
+    columns: list[Entries] = [{} for _ in places]
+    for i, j, value in _entries(equations[rows], places):
+        columns[j][i] = value
+    try:
+        steps = Elimination(columns, budget, DENSE_FILL).solve(dict(enumerate(-residuals[rows])))
+    except ZeroDivisionError:
+        raise Halt from None
+    return places[list(steps)], vector(steps.values())
+
+
+def _exact_square_part(equations: Affine, matrix: sparse.csc_array, leeway: Array) -> tuple[Array, Array]:
     """Floats put the columns in order of merit, and arithmetic modulo a prime finds their exact rank."""
-    height = equations.size
-    matrix = sparse.diags_array(1 / abs(matrix).max(axis=1).toarray().ravel()) @ matrix
-    sizes = abs(matrix).sum(axis=0)
-    places = np.argsort(-sizes, kind="stable")[
-        : min(np.count_nonzero(sizes), max(4 * height, 10**7 // height))
-    ]
-    places = places[qr(matrix[:, places].toarray(), mode="r", pivoting=True)[1][: 4 * height + 16]]
-    position = np.full(matrix.shape[1], -1)
-    position[places] = np.arange(len(places))
-    kept = position[equations.columns] >= 0
-    entries = list(
-        zip(
-            equations.rows[kept].tolist(),
-            position[equations.columns[kept]].tolist(),
-            rationals(equations.values[kept]),
-            strict=True,
-        )
-    )
+    height, sizes = equations.size, abs(matrix).sum(axis=0)
+    count = min(np.count_nonzero(sizes), max(4 * height, 10**7 // height))
+    places = np.argsort(-sizes, kind="stable")[:count]
+    triangle, order = qr(matrix[:, places].toarray(), mode="r", pivoting=True)
+    places = places[order[: 4 * height + 16]]
+    if np.abs(triangle.diagonal()).min() < CANCELLED:  # a long step is coming: take it where it costs least
+        places = places[np.argsort(leeway[places] < PREFERRED, kind="stable")]
     residues = nmod_mat(height, len(places), PRIME)
-    for i, j, value in entries:
+    for i, j, value in _entries(equations, places):
         residues[i, j] = value
-    columns, rows = _independent_columns(residues), _independent_columns(residues.transpose())
-    square = fmpq_mat(len(rows), len(columns))
-    for i, j, value in entries:
-        if i in rows and j in columns:
-            square[rows[i], columns[j]] = value
-    steps = square.solve(fmpq_mat(len(rows), 1, list(-residuals[list(rows)])))
-    return places[list(columns)], vector(steps.entries())
+    return _independent_columns(residues.transpose()), places[_independent_columns(residues)]
 
 
-def _independent_columns(matrix: nmod_mat) -> dict[int, int]:
-    """The earliest that span the rest, each with its place among them."""
-    (reduced, rank), found, column = matrix.rref(), {}, 0
+def _entries(equations: Affine, places: Array) -> Iterator[tuple[int, int, Any]]:
+    """The coefficients of the unknowns `places`, which are numbered from 0."""
+    numbers = np.full(max(equations.columns.max(), places.max()) + 1, -1)
+    numbers[places] = np.arange(len(places))
+    kept = numbers[equations.columns] >= 0
+    rows, columns = equations.rows[kept].tolist(), numbers[equations.columns[kept]].tolist()
+    return zip(rows, columns, rationals(equations.values[kept]), strict=True)
+
+
+def _independent_columns(matrix: nmod_mat) -> Array:
+    """The earliest that span the rest."""
+    (reduced, rank), found, column = matrix.rref(), [], 0
     for row in range(rank):
         while reduced[row, column] == 0:
             column += 1
-        found[column] = row
-    return found
+        found.append(column)
+    return np.array(found, int)

@@ -1,7 +1,9 @@
 """Clarabel on a conic form. Whatever its status, its last iterate is a hint."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import clarabel
 import numpy as np
@@ -12,6 +14,7 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.programs.conic import ConeRun, ConicForm
 
 INFEASIBLE, UNBOUNDED = "PrimalInfeasible", "DualInfeasible"
+BALANCING_SWEEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,37 +29,76 @@ class Hint:
     def suggests(self, status: str) -> bool:
         return self.status.endswith(status)
 
+    @property
+    def is_answer(self) -> bool:
+        return not (self.suggests(INFEASIBLE) or self.suggests(UNBOUNDED))
 
-def interior_point(form: ConicForm, budget: Budget, accuracy: float, unit: float = 1.0) -> Hint | None:
-    """`unit` is the size of the objective, below which Clarabel would take `accuracy` as absolute."""
+
+def interior_point(
+    form: ConicForm, budget: Budget, accuracy: float, *, balanced: bool = False, size: float | None = None
+) -> Hint | None:
+    """Clarabel takes `accuracy` as absolute below 1, and rescales by 10⁴ at most.
+
+    So it can be given the problem `balanced`, in units of its own data, and the objective over its `size`.
+    """
     try:
-        rows, gradient = (
-            form.rows.rounded(form.width).tocsc(),
-            form.gradient.rounded(form.width)[1:].tocsc() / unit,
-        )
+        rows, gradient = form.rows.rounded(form.width), form.gradient.rounded(form.width)
     except OverflowError:
         return None
-    scales = np.concatenate([np.zeros(0), *map(_row_scales, form.cones)])
-    rows = (sparse.diags_array(scales) @ rows).tocsc()
+    row_units, units = _balancing(rows, form.cones) if balanced else (1.0, np.ones(form.width))
+    row_units = row_units * np.concatenate([np.zeros(0), *map(_row_scales, form.cones)])
+    rows = (sparse.diags_array(row_units) @ rows @ sparse.diags_array(units)).tocsc()
+    gradient = (sparse.diags_array(units) @ gradient @ sparse.diags_array(units))[1:].tocsc()
+    size = size or (np.abs(gradient.data).max() if balanced and gradient.nnz else 1.0)
+    solution = _clarabel(rows, gradient / size, form.cones, _settings(accuracy, balanced), budget)
+    if solution is None:
+        return None
+    z, y = np.append(1.0, solution.x) * units, np.array(solution.z) * row_units * size
+    if not (np.abs(np.append(z, y)) < 1e150).all():
+        return None
+    return Hint(str(solution.status), z, y, solution.obj_val * size)
+
+
+def _settings(accuracy: float, is_retry: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
     settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-10
     settings.max_iter = 300
-    cones = [cone for run in form.cones for cone in _cones(run)]
+    if is_retry:  # shorter steps stall less often in the cones that are not symmetric
+        settings.max_step_fraction = 0.9
+    return settings
+
+
+def _clarabel(rows: Any, gradient: Any, runs: Sequence[ConeRun], settings: Any, budget: Budget) -> Any:
     P, c = sparse.triu(gradient[:, 1:], format="csc"), gradient[:, [0]].toarray().ravel()
+    cones = [cone for run in runs for cone in _cones(run)]
     try:
         solver = clarabel.DefaultSolver(P, c, -rows[:, 1:], rows[:, [0]].toarray().ravel(), cones, settings)
         solver.set_termination_callback(lambda info: budget.remaining() <= 0)
-        solution = solver.solve()
+        return solver.solve()
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException:  # a panic in Rust is outside Exception
         return None
-    z, y = np.append(1.0, solution.x), np.array(solution.z) * scales * unit
-    if not (np.abs(np.append(z, y)) < 1e150).all():
-        return None
-    return Hint(str(solution.status), z, y, solution.obj_val * unit)
+
+
+def _balancing(rows: sparse.csr_array, runs: Sequence[ConeRun]) -> tuple[Array, Array]:
+    """Curtis and Reid's scaling: the entries' logarithms come nearest to 0. A cone's rows share a unit."""
+    dimensions = np.repeat([run.dimension for run in runs], [run.count for run in runs]).astype(int)
+    cone_of = np.repeat(np.arange(len(dimensions)), dimensions)
+    entries = rows.tocoo()
+    entries.eliminate_zeros()
+    cones, columns, logs = cone_of[entries.row], entries.col, np.log(np.abs(entries.data))
+
+    def means(owners: Array, values: Array, count: int) -> Array:
+        return np.bincount(owners, values, count) / np.maximum(np.bincount(owners, minlength=count), 1)
+
+    by_column = np.zeros(rows.shape[1])
+    for _ in range(BALANCING_SWEEPS):
+        by_cone = -means(cones, logs + by_column[columns], len(dimensions))
+        by_column = -means(columns, logs + by_cone[cones], rows.shape[1])
+    return np.exp(by_cone + by_column[0])[cone_of], np.exp(by_column - by_column[0])
 
 
 def _side(run: ConeRun) -> int:

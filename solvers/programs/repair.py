@@ -10,8 +10,9 @@ from flint import fmpq
 from scipy import sparse
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.programs.conic import ConicForm
-from dualgap.solvers.programs.elimination import solved_near
+from dualgap.solvers.programs.elimination import PREFERRED, solved_near
 from dualgap.verifier.programs.affine import Affine
 from dualgap.verifier.programs.reals import rational, rationals, vector
 
@@ -27,21 +28,27 @@ class FeasibleSet:
     equations: Affine
     entries: Affine
     is_sign: Array  # which entries need only be at least 0
+    is_checked: Array  # which of them the verifier looks at: it computes the atoms' values for itself
     width: int
+    budget: Budget
+    preferred: int = 0  # the first so many unknowns are moved before any other
 
     @staticmethod
-    def primal(form: ConicForm) -> "FeasibleSet":
+    def primal(form: ConicForm, budget: Budget) -> "FeasibleSet":
         is_zero = form.kinds == "zero"
-        return FeasibleSet(
-            form.rows[is_zero], form.rows[~is_zero], form.kinds[~is_zero] == "nonnegative", form.width
-        )
+        entries, is_sign = form.rows[~is_zero], form.kinds[~is_zero] == "nonnegative"
+        is_checked = is_sign.copy()
+        is_checked[entries.rows[entries.columns > form.program.free]] = False
+        return FeasibleSet(form.rows[is_zero], entries, is_sign, is_checked, form.width, budget)
 
     @staticmethod
-    def dual(form: ConicForm) -> "FeasibleSet":
-        """v is z followed by y."""
+    def dual(form: ConicForm, budget: Budget) -> "FeasibleSet":
+        """v is z followed by y. Moving z changes the bound in second order only."""
         in_cone = np.flatnonzero(form.kinds != "zero")
         entries, is_sign = Affine.unknowns(form.width + in_cone), form.kinds[in_cone] == "nonnegative"
-        return FeasibleSet(form.stationarity(), entries, is_sign, form.width + form.rows.size)
+        return FeasibleSet(
+            form.stationarity(), entries, is_sign, is_sign, form.width + form.rows.size, budget, form.width
+        )
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:
@@ -53,10 +60,9 @@ class FeasibleSet:
         for _ in range(ROUNDS):
             if (v := self._onto(start, held)) is None:
                 return
-            entries = self.entries.at(v)
-            if not (broken := self.is_sign & (entries < 0)).any():
+            broken = self.is_sign & (self.entries.at(v) < 0)
+            if not (broken & self.is_checked).any():
                 yield v
-                return
             if not (broken & ~held).any():
                 return
             held |= broken
@@ -92,17 +98,20 @@ class FeasibleSet:
         return sizes <= threshold * max(sizes.max(initial=0), np.abs(v[1:]).max(initial=0))
 
     def _onto(self, start: Array, held: Array) -> Array | None:
-        return solved_near(
-            Affine.stack([self.equations, self.entries[held]]), rationals(start), self._leeway(start, held)
-        )
+        equations, leeway = Affine.stack([self.equations, self.entries[held]]), self._leeway(start, held)
+        try:
+            return solved_near(equations, rationals(start), leeway, self.budget)
+        except Halt:
+            return None
 
     def _leeway(self, v: Array, held: Array) -> Array:
         """How far each unknown can move alone before an entry that is not held reaches 0, within limits."""
         scale, free = max(np.abs(v).max(), 1.0), self._matrix[np.flatnonzero(~held)]
+        preference = np.where(np.arange(self.width) < self.preferred, PREFERRED**2, 1)
         if not free.shape[0]:
-            return np.ones(self.width)
+            return preference
         relative = sparse.diags_array(1 / (np.abs(free @ v) / scale + 1e-14)) @ abs(free)
-        return 1 / np.clip(relative.max(axis=0).toarray().ravel(), 1e-2, 1e14)
+        return preference / np.clip(relative.max(axis=0).toarray().ravel(), 1e-2, 1e14)
 
 
 def _short_fraction(value: float) -> fmpq:

@@ -11,10 +11,11 @@ from scipy import sparse
 from scipy.linalg import qr
 
 from dualgap.core.numbers import Array
-from dualgap.solvers.budget import Budget
+from dualgap.solvers.budget import Budget, Halt
 
 Entries = dict[int, Any]  # a sparse vector, without its zeros
 DENSE_FILL = 150  # the work of one step, past which a dense method finishes sooner
+MAX_DENSE_ROWS = 1_000  # that sparse elimination may leave: their exact solve takes the cube of this
 THRESHOLD = 0.05  # in floats, the least share of its row's and its column's largest that a pivot may be
 CANCELLED = 1e-9  # in floats, what is left of a difference that is taken for 0
 
@@ -117,19 +118,29 @@ class _FloatElimination(Elimination):
 
 def independent_columns(matrix: sparse.csc_array, budget: Budget) -> Array:
     """As many columns of a symmetric float matrix as are clearly independent."""
+    if not matrix.nnz:
+        return np.zeros(0, int)
     for _ in range(8):  # Ruiz's equilibration
         largest = abs(matrix).max(axis=0).toarray().ravel()
         scale = sparse.diags_array(np.where(largest > 0, largest, 1) ** -0.5)
         matrix = (scale @ matrix @ scale).tocsc()
+    return np.sort(square_part(matrix, budget)[1])
+
+
+def square_part(matrix: sparse.csc_array, budget: Budget) -> tuple[Array, Array]:
+    """Rows and columns of a float matrix, with entries of size 1, that make a regular block of its rank."""
     parts = (np.split(part, matrix.indptr[1:-1]) for part in (matrix.indices, matrix.data))
     columns = [dict(zip(i.tolist(), values.tolist(), strict=True)) for i, values in zip(*parts, strict=True)]
     elimination = _FloatElimination(columns, budget, 10 * DENSE_FILL)
-    found, rest = (
-        [step[1] for step in elimination.steps],
-        [j for j, rows in elimination.columns.items() if rows],
-    )
-    if rest:
-        block = [[row.get(j, 0.0) for j in rest] for row in elimination.rows.values() if row]
-        triangle, order = qr(np.array(block), mode="r", pivoting=True)
-        found += [rest[place] for place in order[: np.count_nonzero(np.abs(triangle.diagonal()) > CANCELLED)]]
-    return np.sort(np.array(found, int))
+    found = [step[:2] for step in elimination.steps]
+    if rows := [i for i, row in elimination.rows.items() if row]:
+        rest = [j for j, column in elimination.columns.items() if column]
+        if len(rows) > MAX_DENSE_ROWS or len(rows) * len(rest) > 20 * MAX_DENSE_ROWS**2:
+            raise Halt
+        block = np.array([[elimination.rows[i].get(j, 0.0) for j in rest] for i in rows])
+        triangle, across = qr(block, mode="r", pivoting=True)
+        across = across[: np.count_nonzero(np.abs(triangle.diagonal()) > CANCELLED)]
+        down = qr(block[:, across].T, mode="r", pivoting=True)[1] if len(across) else ()
+        found += [(rows[i], rest[j]) for i, j in zip(down, across, strict=False)]
+    pivots = np.array(found, int).reshape(-1, 2)
+    return pivots[:, 0], pivots[:, 1]

@@ -1,7 +1,7 @@
 """The plan for a program: its stages, and the route on which the verifier judges what they propose."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -18,7 +18,7 @@ from dualgap.solvers.programs.repair import FeasibleSet
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reals import NotProved
 
-INTERIOR_ACCURACY = 1e-10
+INTERIOR_ACCURACY, ALL_DIGITS = 1e-10, 1e-15
 MAX_CONFLICT_TRIALS = 80
 QUICK_COEFFICIENTS = 60_000  # up to here pivoting comes before the repair
 MAX_PIVOTED_SIZE = 100_000  # unknowns and rows
@@ -32,6 +32,7 @@ class ProgramRoute:
         self.proof, self.budget, self.form = proof, budget, form
         self.exact = exact  # whether an LP or a QP is to be finished exactly
         self.hint: Hint | None = None
+        self.balanced = False
         self.pivoting = Budget(min(MAX_PIVOTING_SECONDS, budget.remaining()))
         self.steps: list[Step] = []
         self.obstacles: dict[str, str] = {}  # why the verifier last turned down each kind of evidence
@@ -40,6 +41,11 @@ class ProgramRoute:
     @property
     def is_open(self) -> bool:
         return not self.proof.is_settled and self.budget.remaining() > 0
+
+    def hint_for(
+        self, form: ConicForm, accuracy: float = INTERIOR_ACCURACY, size: float | None = None
+    ) -> Hint | None:
+        return interior_point(form, self.budget, accuracy, balanced=self.balanced, size=size)
 
     def offer(self, kind: str, candidates: Iterable[Array], judged: Callable[[Array], Proof]) -> bool:
         """Have candidates judged until one is accepted."""
@@ -79,42 +85,55 @@ class ProgramRoute:
 
 
 def solve_in_floats(route: ProgramRoute) -> None:
-    route.hint = interior_point(route.form, route.budget, max(route.proof.tol / 300, 1e-13))
-    route.record("Clarabel", "failed" if route.hint is None else route.hint.status)
+    _solve(route, "Clarabel", min(max(route.proof.tol / 300, 1e-13), 1e-8))
 
 
-def solve_rescaled(route: ProgramRoute) -> None:
-    """Again, to all the digits that Clarabel has, in the units that the first answer showed."""
-    first = route.hint
-    unit = 1.0 if first is None or not 1e-30 < abs(first.value) < 1e100 else abs(first.value)
-    route.form = conic_form(route.proof.program, first and first.z)
-    route.hint = interior_point(route.form, route.budget, 1e-15, unit)
-    route.record("Clarabel, rescaled", "failed" if route.hint is None else route.hint.status)
+def solve_balanced(route: ProgramRoute) -> None:
+    route.balanced = True
+    _solve(route, "Clarabel, in the units of the data", ALL_DIGITS)
+
+
+def solve_again(route: ProgramRoute) -> None:
+    """In the units that the last answer showed."""
+    assert route.hint is not None
+    route.form = conic_form(route.proof.program, route.hint.z)
+    size = abs(route.hint.value)
+    _solve(route, "Clarabel, in the units of its answer", ALL_DIGITS, size if 1e-100 < size < 1e100 else None)
+
+
+def _solve(route: ProgramRoute, step: str, accuracy: float, size: float | None = None) -> None:
+    route.hint = route.hint_for(route.form, accuracy, size)
+    route.record(step, "failed" if route.hint is None else route.hint.status)
 
 
 def has_answer(route: ProgramRoute) -> bool:
-    hint = route.hint
-    return route.is_open and hint is not None and not (hint.suggests(INFEASIBLE) or hint.suggests(UNBOUNDED))
+    return route.is_open and route.hint is not None and route.hint.is_answer
 
 
 def repair_answer(route: ProgramRoute) -> None:
-    """Make the equalities exact; where that leaves a cone, step toward an interior point."""
-    form, hint, budget = route.form, route.hint, route.budget
-    assert hint is not None
-    points, start = FeasibleSet.primal(form), hint.z
-    if not route.offer_points(form, points.nearby(start)) and route.is_open:
-        inside = interior_point(form.without_objective(), budget, INTERIOR_ACCURACY)
-        if not (inside and route.offer_points(form, points.inward(start, inside.z))):
-            route.offer_points(form, points.rounded(start))
-    multipliers, start = FeasibleSet.dual(form), np.append(hint.z, hint.y)
-    if route.is_open and not route.offer_multipliers(form, multipliers.nearby(start)) and route.is_open:
-        inside = interior_point(form.homogeneous(), budget, INTERIOR_ACCURACY)
-        if inside is not None:
-            y, negative_z = np.split(inside.y, [form.rows.size])
-            inner = np.concatenate([[1.0], -negative_z[1:], y])
-        if not (inside and route.offer_multipliers(form, multipliers.inward(start, inner))):
-            route.offer_multipliers(form, multipliers.rounded(start))
+    assert route.hint is not None
+    route.offer_points(route.form, _points(route, route.form, route.hint))
+    if route.is_open:
+        route.offer_multipliers(route.form, _multipliers(route, route.form, route.hint))
     route.record("exact repair")
+
+
+def _points(route: ProgramRoute, form: ConicForm, hint: Hint) -> Iterator[Array]:
+    """Make the equalities exact; where that leaves a cone, step toward an interior point."""
+    points = FeasibleSet.primal(form, route.budget)
+    yield from points.nearby(hint.z)
+    if (inside := route.hint_for(form.without_objective())) is not None and inside.is_answer:
+        yield from points.inward(hint.z, inside.z)
+    yield from points.rounded(hint.z)
+
+
+def _multipliers(route: ProgramRoute, form: ConicForm, hint: Hint) -> Iterator[Array]:
+    multipliers, start = FeasibleSet.dual(form, route.budget), np.append(hint.z, hint.y)
+    yield from multipliers.nearby(start)
+    if (inside := route.hint_for(form.homogeneous())) is not None and inside.is_answer:
+        y, negative_z = np.split(inside.y, [form.rows.size])
+        yield from multipliers.inward(start, np.concatenate([[1.0], -negative_z[1:], y]))
+    yield from multipliers.rounded(start)
 
 
 def is_quick_to_pivot(route: ProgramRoute) -> bool:
@@ -146,7 +165,7 @@ def pivot_exactly(route: ProgramRoute) -> None:
 def _pivoted(route: ProgramRoute, form: ConicForm, hint: Hint | None) -> Vertex | None:
     if form.width + form.rows.size > MAX_PIVOTED_SIZE or route.pivoting.remaining() <= 0:
         return None
-    if hint is None or hint.suggests(INFEASIBLE) or hint.suggests(UNBOUNDED):
+    if hint is None or not hint.is_answer:
         hint = Hint("", np.eye(1, form.width)[0], np.zeros(form.rows.size), 0.0)
     try:
         return pivot(form, hint.z, hint.y, route.pivoting)
@@ -167,19 +186,22 @@ def _try_constraints(route: ProgramRoute, form: ConicForm) -> None:
     """Solve for a feasible point, which gives either one or a ray."""
     if _is_small_qp(form) and _try_elastic(route, form):
         return
-    hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
+    hint = route.hint_for(form)
     if hint is not None and hint.suggests(INFEASIBLE):
-        rays, start = FeasibleSet.dual(form), np.append(np.eye(1, form.width), hint.y / np.abs(hint.y).max())
+        rays, start = (
+            FeasibleSet.dual(form, route.budget),
+            np.append(np.eye(1, form.width), hint.y / np.abs(hint.y).max()),
+        )
         route.offer_rays(form, chain(rays.rounded(start), rays.nearby(start)))
     elif hint is not None and route.proof.ray is None:
-        points = FeasibleSet.primal(form)
+        points = FeasibleSet.primal(form, route.budget)
         route.offer_points(form, chain(points.nearby(hint.z), points.rounded(hint.z)))
 
 
 def _try_elastic(route: ProgramRoute, form: ConicForm) -> bool:
     """The least violation of an LP's rows is either 0, or its multipliers are a ray."""
     elastic = form.elastic()
-    if (vertex := _pivoted(route, elastic, interior_point(elastic, route.budget, 1e-12))) is None:
+    if (vertex := _pivoted(route, elastic, route.hint_for(elastic, 1e-12))) is None:
         return False
     z, (violation,), y, mirrored = np.split(vertex.v[:-1], np.cumsum([form.width, 1, form.rows.size]))
     if violation > 0:
@@ -212,9 +234,12 @@ def may_be_unbounded(route: ProgramRoute) -> bool:
 
 def find_direction(route: ProgramRoute) -> None:
     form = route.form.homogeneous()
-    hint = interior_point(form, route.budget, INTERIOR_ACCURACY)
+    hint = route.hint_for(form)
     if hint is not None and hint.suggests(UNBOUNDED):
-        directions, start = FeasibleSet.primal(form), np.append(1.0, hint.z[1:] / np.abs(hint.z[1:]).max())
+        directions, start = (
+            FeasibleSet.primal(form, route.budget),
+            np.append(1.0, hint.z[1:] / np.abs(hint.z[1:]).max()),
+        )
         route.offer_directions(form, chain(directions.rounded(start), directions.nearby(start)))
     route.record("Clarabel on the directions", "failed" if hint is None else hint.status)
 
@@ -223,14 +248,20 @@ def is_open(route: ProgramRoute) -> bool:
     return route.is_open
 
 
-PLAN = (
-    Stage(solve_in_floats, when=is_open),
+_FROM_A_HINT = (
     Stage(pivot_exactly, when=is_quick_to_pivot),
     Stage(repair_answer, when=has_answer),
     Stage(find_ray, when=may_be_infeasible),
     Stage(find_direction, when=may_be_unbounded),
-    Stage(solve_rescaled, when=is_open),
-    Stage(repair_answer, when=has_answer),
+)
+_AGAIN = Stage(solve_again, when=has_answer), Stage(repair_answer, when=has_answer)
+PLAN = (
+    Stage(solve_in_floats, when=is_open),
+    *_FROM_A_HINT,
+    *_AGAIN,
+    Stage(solve_balanced, when=is_open),
+    *_FROM_A_HINT,
+    *_AGAIN * 2,
     Stage(pivot_exactly, when=needs_pivoting),
     Stage(narrow_conflict, when=has_wide_conflict),
 )
