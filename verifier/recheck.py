@@ -298,7 +298,7 @@ def as_matrix(u: Vector, rows: int) -> list[Vector]:
 
 def gram(u: Vector, rows: int) -> list[Vector]:
     """The smaller of UU' and U'U."""
-    lines = min(U := as_matrix(u, rows), list(zip(*U, strict=True)), key=len)
+    lines: Any = min(U := as_matrix(u, rows), list(zip(*U, strict=True)), key=len)
     return [[dot(first, second) for second in lines] for first in lines]
 
 
@@ -821,7 +821,8 @@ class Machine:
         _, kernel, loss, b, X, y, C = fields(entry, "kind", "kernel", "loss", "b", "X", "y", "C")
         self.X, self.b = list(map(coefficients, listed(X))), None if b == "free" else number(b)
         self.y, self.C = numbers(y, len(X)), numbers(C, len(X))
-        self.kernel, self.loss, self.p = choice(kernel, "name", KERNELS), choice(loss, "name", LOSSES), {}
+        self.kernel, self.loss = choice(kernel, "name", KERNELS), choice(loss, "name", LOSSES)
+        self.p: dict[str, Fraction] = {}  # the parameters of both
         for given, (_, keys) in ((kernel, KERNELS[self.kernel]), (loss, LOSSES[self.loss])):
             self.p.update(zip(keys, numbers(fields(given, "name", *keys)[1:]), strict=True))
         self.is_margin, self.epsilon = not LOSSES[self.loss][1], self.p.get("epsilon", ZERO)
@@ -863,7 +864,7 @@ class Machine:
         rows = range(len(c))
         self.is_mercer = self.is_mercer or is_semidefinite([[self.K(n, m) for m in rows] for n in rows])
         require(self.is_mercer, "the kernel matrix is not semidefinite")
-        joined, first = defaultdict(Fraction), {}
+        joined, first = defaultdict[int, Fraction](Fraction), dict[Any, int]()
         for n, (weight, x) in enumerate(zip(c, self.X, strict=True)):
             joined[first.setdefault(tuple(sorted(x.items())), n)] += counted(weight)
         w = {m: weight for m, weight in joined.items() if counted(weight)}

@@ -83,7 +83,7 @@ def _checked(content: dict[str, Any], bounds: Any = (None, None), widest: Fracti
 
     low, high = bounds
     if content["claim"] == "bounds" and low is None and high is None:
-        raise InputError("this report proves no bound, so there is nothing to certify")
+        raise InputError("this report holds no evidence for a bound, so there is nothing to certify")
     data = claiming(low, high)
     least, most = recheck.Certificate(data).proved_bounds()
     low = least if low is not None and least < low else low
@@ -107,6 +107,7 @@ def _of_program(report: ProgramReport) -> bytes:
     proof: Proof = report._proof
     program, maximise = proof.program, proof.program.statement.maximise
     parts = [program.objective, *(block.argument for block in program.blocks)]
+    parts += [part for block in program.blocks for part in vars(block.atom).values() if type(part) is Affine]
     _check_size(sum(len(part.values) for part in parts), MAX_COEFFICIENTS, "coefficients")
     names, labels = _names(program, report.problem)
     variables = names[1 : 1 + program.free]
@@ -131,7 +132,7 @@ def _of_program(report: ProgramReport) -> bytes:
 
     if proof.verdict == Verdict.INFEASIBLE:
         return _checked({"claim": "infeasible", "problem": problem, "multipliers": by_group(proof.ray)})
-    content = {"problem": problem, "point": by_variable(proof.point)}
+    content: dict[str, Any] = {"problem": problem, "point": by_variable(proof.point)}
     if proof.verdict == Verdict.UNBOUNDED:
         return _checked(content | {"claim": "unbounded", "direction": by_variable(proof.direction)})
     if proof.bounds[maximise] is not None:
@@ -219,8 +220,8 @@ def _of_model(report: Report) -> bytes:
         content["point"] = _point(report, content["problem"], terms)
     ends = (report.dual, report.primal) if report.exact is None else report.exact.enclosure
     low, high = (None if end is None or abs(end) == np.inf else Fraction(end) for end in ends)
-    is_optimal = report.verdict == Verdict.OPTIMAL and high is not None
-    return _checked(content, (low, high), Fraction(report.tol) * high if is_optimal else None)
+    is_optimal = report.verdict == Verdict.OPTIMAL
+    return _checked(content, (low, high), Fraction(report.tol) * (low or 0) if is_optimal else None)
 
 
 def _check_model_size(problem: Problem) -> None:
@@ -280,7 +281,8 @@ def _point(report: Report, machine: dict[str, Any], terms: Terms) -> dict[str, A
     point = stretched(Fraction(1))
     if not terms.loss.hard:
         return point
-    margins = (terms.y * np.array(recheck.Machine(machine).scores(point)[0], dtype=object))[terms.kept]
+    draft = recheck.Certificate(_encoded({"claim": "bounds", "bounds": ["0", None], "problem": machine}))
+    margins = (terms.y * np.array(draft.problem.scores(point)[0], dtype=object))[terms.kept]
     least = min(map(recheck.lower, margins))
     if not 0 < least < 1:
         return point

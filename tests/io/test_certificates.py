@@ -134,7 +134,7 @@ def refusals():
         "bound the variables of the quad_form": lambda: dg.verify(ridge),
         "not semidefinite.*use a built-in kernel": lambda: dg.solve(dg.soft_svm(A, SIX_Y, kernel=A @ A.T)),
         "pocket has no dual": lambda: dg.solve(dg.pocket(SIX_X, SIX_Y)),
-        "proves no bound": lambda: dg.Report(problem=dg.soft_svm(SIX_X, SIX_Y), verdict=None, reason=""),
+        "holds no evidence": lambda: dg.Report(problem=dg.soft_svm(SIX_X, SIX_Y), verdict=None, reason=""),
         "wider than tol": lambda: replace(
             dg.solve(dg.soft_svm(SIX_X, SIX_Y)), point=report_of("ridge linear").point
         ),
