@@ -258,7 +258,9 @@ def exp(value: Real) -> Real:
 
 def log(value: Real) -> Real:
     require(lower(value) > 0)
-    return ZERO if value == 1 else _enclosing(UP.ln, enclosed(value))
+    if isinstance(value, Fraction) and abs(value - 1) * 10**30 < 1:  # nearer than 60 digits tell well
+        return between(1 - 1 / value, value - 1)
+    return _enclosing(UP.ln, enclosed(value))
 
 
 def relative_entropy(x: Real, y: Real) -> Real:
@@ -390,10 +392,6 @@ def eigenvalues(matrix: Sequence[Vector]) -> list[Real]:
     return [(error + Fraction(row[i])) * scale for i, row in enumerate(A)]
 
 
-def singular_values(u: Vector, rows: Fraction) -> list[Real]:
-    return [power(abs(value), ONE / 2) for value in eigenvalues(gram(u, int(rows)))]
-
-
 def has_semidefinite_part(u: Vector) -> bool:
     """Whether U + U' is positive semidefinite, for the square matrix U that has u row by row."""
     U = as_matrix(u, math.isqrt(len(u)))
@@ -420,16 +418,14 @@ def _squares_conjugate(s: Vector, t: Fraction) -> Real:
     return dot(s, s) / (4 * t) if t else require(not any(s))
 
 
-def _entropy_conjugate(s: Vector, t: Fraction) -> Real:
-    return t * exp(s[0] / t - 1) if t else require(s[0] <= 0)
-
-
-def _log_sum_exp(u: Vector) -> Real:
-    largest = max(map(upper, u))
-    return largest + log(total(exp(-largest + entry) for entry in u))
-
-
 def plain_atoms(size: int) -> dict[str, Atom]:
+    def entropy_conjugate(s: Vector, t: Fraction) -> Real:
+        return t * exp(s[0] / t - 1) if t else require(s[0] <= 0)
+
+    def log_sum_exp(u: Vector) -> Real:
+        largest = max(map(upper, u))
+        return largest + log(total(exp(-largest + entry) for entry in u))
+
     side = math.isqrt(size)
     return {
         "Nonpositive": Atom(
@@ -485,19 +481,19 @@ def plain_atoms(size: int) -> dict[str, Atom]:
         "NegativeEntropy": Atom(
             "u ln u for u > 0; 0 at u = 0",
             value=lambda u: relative_entropy(u[0], ONE),
-            conjugate=_entropy_conjugate,
+            conjugate=entropy_conjugate,
             recession=lambda d: require(not any(d)),
             is_valid=size == 1, signs=[(0, 1)],
         ),
         "RelativeEntropy": Atom(
             "x ln(x/y) for u = (x, y) > 0; 0 at x = 0, y >= 0",
             value=lambda u: relative_entropy(*u),
-            conjugate=lambda s, t: require(upper(_entropy_conjugate(s, t)) <= -s[1]),
+            conjugate=lambda s, t: require(upper(entropy_conjugate(s, t)) <= -s[1]),
             is_valid=size == 2, signs=[(0, 1), (1, 1)],
         ),
         "LogSumExp": Atom(
             "ln of the sum of e^u_i",
-            value=_log_sum_exp,
+            value=log_sum_exp,
             conjugate=lambda s, t: require(total(s) == t) + total(relative_entropy(a, t) for a in s),
             recession=max, monotone=1,
         ),
@@ -521,6 +517,9 @@ def atoms_with_parameter(size: int, p: Fraction) -> dict[str, Atom]:
 
     def sum_of_powers(u: Iterable[Real], exponent: Fraction) -> Real:
         return abs(total(power(abs(counted(entry)), exponent) for entry in u))
+
+    def singular_values(u: Vector) -> list[Real]:
+        return [power(abs(value), ONE / 2) for value in eigenvalues(gram(u, int(p)))]
 
     def is_contraction(s: Vector, t: Fraction) -> bool:
         rows = enumerate(gram(s, int(p)))
@@ -575,13 +574,13 @@ def atoms_with_parameter(size: int, p: Fraction) -> dict[str, Atom]:
         ),
         "LargestSingularValue": Atom(
             f"the largest singular value of the matrix of {shown(p)} rows that has u row by row",
-            value=lambda u: rising(max, singular_values(u, p)),
-            conjugate=lambda s, t: require(upper(total(singular_values(s, p))) <= t),
+            value=lambda u: rising(max, singular_values(u)),
+            conjugate=lambda s, t: require(upper(total(singular_values(s))) <= t),
             is_valid=divides_size,
         ),
         "NuclearNorm": Atom(
             f"the sum of the singular values of the matrix of {shown(p)} rows that has u row by row",
-            value=lambda u: total(singular_values(u, p)),
+            value=lambda u: total(singular_values(u)),
             conjugate=lambda s, t: require(is_contraction(s, t)),
             is_valid=divides_size,
         ),
@@ -890,7 +889,7 @@ class Machine:
     def _loss(self, y: Fraction, f: Real) -> Real:
         """From above."""
         if self.loss == "Logistic":
-            return _log_sum_exp([ZERO, -y * f])
+            return max(miss := upper(-y * f), ZERO) + log(1 + upper(exp(-abs(miss))))
         slack = dot(self._slopes(y), [max(ZERO, upper(miss) - self.epsilon) for miss in (-f + y, -y + f)])
         if self.loss == "HardMargin":
             return require(slack == 0, "a margin of the point is below 1")

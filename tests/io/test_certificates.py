@@ -76,6 +76,12 @@ def test_an_exact_optimum_has_equal_bounds():
     assert bounds(holding(report)) == [report.exact.objective] * 2
 
 
+def test_a_tiny_optimum_keeps_its_relative_gap():
+    report = dg.solve(dg.logistic([[1e100], [-1e100], [3e100]], [1, -1, 1]))
+    low, high = bounds(holding(report))
+    assert 0 < high - low < report.tol * low < 1e-200
+
+
 def test_numbers_of_thousands_of_digits():
     x, ratio = cp.Variable(330, name="x"), 1 + 2.0**-52
     chain = cp.Problem(cp.Minimize(x[-1]), [x[0] >= 1, x[1:] >= ratio * x[:-1]])

@@ -35,6 +35,14 @@ def test_irrational_values_are_enclosed(x):
             assert encloses(recheck.power(recheck.exp(x / 1000), p), ball(x * p / 1000).exp())
 
 
+@pytest.mark.parametrize("step", [F(1, 10**20), TINY, -TINY], ids=float)
+def test_a_logarithm_near_0_keeps_its_digits(step):
+    with precision(1000):
+        found = recheck.log(1 + step)
+        assert ball(lower(found)) < ball(1 + step).log() < ball(upper(found))
+        assert upper(found) - lower(found) < abs(step) / 10**30
+
+
 def test_rational_values_stay_exact():
     assert [recheck.exp(F(0)), recheck.log(F(1)), recheck.relative_entropy(F(0), F(0))] == [1, 0, 0]
     assert recheck.power(F(8, 27), F(-2, 3)) == F(9, 4) and recheck.power(F(1), F(0.3)) == 1
