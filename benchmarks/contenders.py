@@ -1,162 +1,158 @@
-"""The measurements of the speed benchmark. Each is made in a process of its own."""
+"""What each side of the speed benchmark does. A job takes the data, and returns the work that is timed.
 
-import resource
-import statistics
+An earlier release runs the same jobs, so a private name is imported only by the job that needs it.
+"""
+
+import os
+import subprocess
 import sys
-import time
-import tracemalloc
-import warnings
+import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import dualgap as dg
-from benchmarks.workloads import WORKLOADS, Folders, Workload, synthetic
-from dualgap.core.candidate import Candidate
-from dualgap.core.numbers import dense
-from dualgap.verifier import certify
 
-MIB = 2**20
-WARM_UP_ROWS = 600
+Work = Callable[[], Any]
+Job = Callable[[Any, Any], Work]
+Point = dict[str, Any]  # a peer's beta, w and b, as far as it has them
+
+SCRIPT = """
+from sklearn.datasets import load_svmlight_file
+from sklearn.svm import SVC
+SVC(gamma="auto").fit(*(part.toarray() if part.ndim == 2 else part for part in load_svmlight_file("rows")))
+"""
 
 
 @dataclass(frozen=True)
-class Run:
-    seconds: float
-    processor_seconds: float  # summed over the cores
-    mebibytes: float  # the peak of the whole process: interpreter, libraries and data too
-    shape: tuple[int, int]
-    gap: float | None = None
-    verdict: str | None = None  # ours only
-    support: int = 0
+class Model:
+    """One problem, as each solver is given it. The methods are jobs."""
 
+    C: float = 1.0
+    gamma: float | None = None  # of the Gaussian kernel; None for the linear one
+    name: str = "soft_svm"
+    max_time: float | None = None
 
-def _dualgap(workload: Workload, X: Any, y: Any) -> dg.Report:
-    return dg.solve(workload.problem(X, y), progress=False)
+    def problem(self, X: Any, y: Any) -> dg.Problem:
+        kernel = {} if self.gamma is None else {"kernel": dg.Gaussian(self.gamma)}
+        tube = {"epsilon": 1} if self.name == "svr" else {}
+        return getattr(dg, self.name)(X, y, C=self.C, **kernel, **tube)
 
+    def dualgap(self, X: Any, y: Any) -> Work:
+        return lambda: dg.solve(self.problem(X, y), max_time=self.max_time, progress=False)
 
-def _libsvm_like(module: str) -> Callable[[Workload, Any, Any], Candidate]:
-    def fit(workload: Workload, X: Any, y: Any) -> Candidate:
+    def one_thread(self, X: Any, y: Any) -> Work:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(1)
+        return self.dualgap(X, y)
+
+    def libsvm(self, X: Any, y: Any, module: str = "sklearn.svm") -> Work:
         svm = import_module(module)
-        kernel = {"kernel": "linear"} if workload.gamma is None else {"gamma": workload.gamma}
-        if workload.epsilon is None:
-            model = svm.SVC(C=workload.C, **kernel).fit(X, y)
-        else:
-            model = svm.SVR(C=workload.C, epsilon=workload.epsilon, **kernel).fit(X, y)
-        beta = np.zeros(len(y))
-        beta[model.support_] = dense(model.dual_coef_).ravel()
-        return Candidate(beta=beta, b=float(np.ravel(model.intercept_)[0]))
+        kernel = {"kernel": "linear"} if self.gamma is None else {"gamma": self.gamma}
+        model = svm.SVR(C=self.C, epsilon=1, **kernel) if self.name == "svr" else svm.SVC(C=self.C, **kernel)
 
-    return fit
+        def work() -> Point:
+            beta, found = np.zeros(len(y)), model.fit(X, y).dual_coef_
+            beta[model.support_] = np.ravel(found.toarray() if sparse.issparse(found) else found)
+            return {"beta": beta, "b": float(np.ravel(model.intercept_)[0])}
 
+        return work
 
-def _linear_svc(workload: Workload, X: Any, y: Any) -> Candidate:
-    from sklearn.svm import LinearSVC
+    def intelex(self, X: Any, y: Any) -> Work:
+        return self.libsvm(X, y, "sklearnex.svm")
 
-    model = LinearSVC(C=workload.C, loss="hinge", random_state=0).fit(X, y)
-    return Candidate(w=model.coef_[0], b=float(model.intercept_[0]))
+    def linear_estimator(self) -> Any:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.svm import LinearSVC
 
+        if self.name == "logistic":
+            return LogisticRegression(C=self.C)
+        return LinearSVC(C=self.C, loss="hinge" if self.name == "soft_svm" else self.name, random_state=0)
 
-def _clarabel(workload: Workload, X: Any, y: Any) -> Candidate:
-    """What a cvxpy user would write: the primal for the linear kernel, else the dual."""
-    import cvxpy as cp
+    def linear(self, X: Any, y: Any) -> Work:
+        model = self.linear_estimator()
+        return lambda: {"w": model.fit(X, y).coef_[0], "b": float(model.intercept_[0])}
 
-    y = np.where(y == y.max(), 1.0, -1.0)
-    if workload.gamma is None:
-        w, b, xi = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(y), nonneg=True)
-        margins = (y[:, None] * X) @ w + b * y >= 1 - xi
-        cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + workload.C * cp.sum(xi)), [margins]).solve("CLARABEL")
-        return Candidate(beta=y * margins.dual_value, w=w.value, b=float(b.value))
-    Q, alpha = dg.Gaussian(workload.gamma)(X, X) * np.outer(y, y), cp.Variable(len(y))
-    objective = cp.Maximize(cp.sum(alpha) - cp.quad_form(alpha, cp.psd_wrap(Q)) / 2)
-    cp.Problem(objective, [alpha >= 0, alpha <= workload.C, y @ alpha == 0]).solve("CLARABEL")
-    return Candidate(beta=y * alpha.value)
+    def clarabel(self, X: Any, y: Any) -> Work:
+        """The linear soft SVM, as a cvxpy user would write it."""
+        import cvxpy as cp
 
+        y = np.where(y == y.max(), 1.0, -1.0)
 
-CONTENDERS: dict[str, Callable[[Workload, Any, Any], Any]] = {
-    "dualgap": _dualgap,
-    "scikit-learn": _libsvm_like("sklearn.svm"),
-    "intelex": _libsvm_like("sklearnex.svm"),
-    "LinearSVC": _linear_svc,
-    "Clarabel": _clarabel,
-}
+        def work() -> Point:
+            w, b, xi = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(y), nonneg=True)
+            margins = (y[:, None] * X) @ w + b * y >= 1 - xi
+            cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + self.C * cp.sum(xi)), [margins]).solve("CLARABEL")
+            return {"beta": y * margins.dual_value, "w": w.value, "b": float(b.value)}
 
+        return work
 
-def timed(work: Callable[[], Any], times: int) -> tuple[float, Any]:
-    """The median time, and the last result."""
-    seconds = []
-    for _ in range(times):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), result
+    def audit(self, X: Any, y: Any) -> Work:
+        model = self.linear_estimator().fit(X, y)
+        return lambda: dg.audit(model, X, y)
 
+    def check(self, X: Any, y: Any) -> Work:
+        optimum = self.dualgap(X, y)()
+        return lambda: dg.check(optimum.problem, alpha=optimum.alpha, b=optimum.b)
 
-def measure(name: str, contender: str, folders: Folders, judged: bool) -> Run:
-    """Time a fit from the arrays on, after a small fit that loads the libraries. Then judge a peer."""
-    warnings.simplefilter("ignore")  # a peer that does not converge shows it in its gap
-    workload, fit = WORKLOADS[name], CONTENDERS[contender]
-    X, y = workload.load(folders)
-    few = np.linspace(0, len(y) - 1, min(len(y) // 4, WARM_UP_ROWS), dtype=int)
-    fit(workload, X[few], y[few])
-    before = time.process_time()
-    seconds, answer = timed(lambda: fit(workload, X, y), workload.fits)
-    processor_seconds = (time.process_time() - before) / workload.fits
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    run = Run(seconds, processor_seconds, peak / MIB, X.shape)
-    if isinstance(answer, dg.Report):
-        support = 0 if answer.beta is None else int(np.count_nonzero(answer.beta))
-        return replace(run, gap=answer.relative_gap, verdict=str(answer.verdict), support=support)
-    if not judged:
-        return run
-    problem = workload.problem(X, y)
-    if answer.beta is None:  # a primal point alone is held against our dual point
-        answer = replace(answer, beta=dg.solve(problem, progress=False).beta)
-    return replace(run, gap=certify(problem, answer).relative_gap)
+    def gram_matrix(self, X: Any, y: Any) -> Work:
+        from sklearn.metrics.pairwise import rbf_kernel
+
+        return lambda: rbf_kernel(X, gamma=self.gamma)
 
 
-def matrix_rates() -> dict[str, tuple[float, float]]:
-    """GFLOPS in each precision: numpy's matrix product, and the solver's Gaussian kernel sums at d = 784."""
-    from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
-    from dualgap.solvers.gram import Gram
-    from dualgap.solvers.threads import Team
+def usual_grid(job: Callable[[Model, Any, Any], Work]) -> Job:
+    """One fit for each of the 110 cells of LIBSVM's grid.py."""
+    models = [Model(2.0**c, 2.0**g) for c in range(-5, 16, 2) for g in range(3, -16, -2)]
 
-    X = np.random.default_rng(0).random((6000, 784))
-    problem = dg.one_class(X, kernel=dg.Gaussian(0.01))
-    rows, operations = np.arange(len(X)), 2 * len(X) * X.size / 1e9
+    def prepare(X: Any, y: Any) -> Work:
+        cells = [job(model, X, y) for model in models]
+        return lambda: [cell() for cell in cells]
 
-    def rates(dtype: str, team: Team) -> tuple[float, float]:
-        A, B, product = X.astype(dtype), X.T.astype(dtype), np.zeros((len(X), len(X)), dtype)
-        sums = Gram(problem, team=team, tiled=TiledKernel(kernel_form(problem), dtype)).sums(rows)
-        ours = timed(lambda: sums(rows, np.ones(len(X))), 5)[0]
-        return operations / timed(lambda: np.matmul(A, B, out=product), 5)[0], operations / ours
-
-    with Team() as team:
-        return {dtype: rates(dtype, team) for dtype in ("float32", "float64")}
+    return prepare
 
 
-def checking(folders: Folders) -> dict[str, tuple[float, float]]:
-    """Seconds and MiB allocated at N = 5,000: `check` on an optimal answer, and one Gram matrix."""
-    from sklearn.metrics.pairwise import rbf_kernel
+def classifier(module: str, *, predict_one: bool = False, **settings: Any) -> Job:
+    """The `SVC` of a module."""
 
-    X, y = synthetic(5000, 20)(folders)
-    problem = dg.soft_svm(X, y, kernel=dg.Gaussian(0.05))
-    optimum = dg.solve(problem, progress=False)
-    if (verdict := dg.check(problem, alpha=optimum.alpha, b=optimum.b).verdict) != "optimal":
-        raise RuntimeError(f"the answer to be checked is {verdict}")
-    jobs: dict[str, Callable[[], Any]] = {
-        "`dg.check`": lambda: dg.check(problem, alpha=optimum.alpha, b=optimum.b),
-        "Gram matrix, `dg.Gaussian`": lambda: problem.kernel(X, X).shape,
-        "Gram matrix, scikit-learn": lambda: rbf_kernel(X, gamma=0.05).shape,
-    }
-    found = {}
-    for name, job in jobs.items():
-        seconds = timed(job, 7)[0]
-        tracemalloc.start()
-        job()
-        found[name] = seconds, tracemalloc.get_traced_memory()[1] / MIB
-        tracemalloc.stop()
-    return found
+    def prepare(X: Any, y: Any) -> Work:
+        model = import_module(module).SVC(**settings).fit(X, y)
+        return (lambda: model.predict(X[:1])) if predict_one else (lambda: model.fit(X, y))
+
+    return prepare
+
+
+def command(*arguments: str, first_time: bool = False) -> Job:
+    """Python with these arguments, beside the LIBSVM file `rows`. The first time, nothing is compiled yet."""
+
+    def prepare(X: Any, y: Any) -> Work:
+        from sklearn.datasets import dump_svmlight_file
+
+        folder = tempfile.mkdtemp()
+        dump_svmlight_file(X, y, os.path.join(folder, "rows"), zero_based=False)
+
+        def work() -> None:
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            if first_time:
+                environment["NUMBA_CACHE_DIR"] = tempfile.mkdtemp()
+            line = [sys.executable, *arguments]
+            subprocess.run(line, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+        return work
+
+    return prepare
+
+
+def reading(module: str, function: str) -> Job:
+    def prepare(X: Any, y: Any) -> Work:
+        path, read = os.path.join(tempfile.mkdtemp(), "table.csv"), getattr(import_module(module), function)
+        header = ",".join([*(f"x{k}" for k in range(X.shape[1])), "y"])
+        np.savetxt(path, np.column_stack([X, y]), "%.6g", ",", header=header, comments="")
+        return lambda: read(path)
+
+    return prepare

@@ -1,146 +1,202 @@
-"""Time `dg.solve` at 1e-9, proof included, against its peers at their default tolerances.
+"""Time dualgap at 1e-9, proof included, against its peers at their default tolerances.
 
-    python -m benchmarks.speed DATA_FOLDER [--only NAME ...]
+    python -m benchmarks.speed DATA_FOLDER [--release FOLDER] [--only NAME ...] [--without PEER ...]
 
 Prints Markdown tables, and exits with 1 if a target that was measured is missed.
 """
 
 import argparse
-import math
 import multiprocessing
 import os
+import resource
 import statistics
 import sys
+import tempfile
+import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from benchmarks.contenders import Run, checking, matrix_rates, measure
-from benchmarks.workloads import WORKLOADS, Folders
+import numpy as np
 
-SLOW = 15  # seconds past which a peer is not run again
-GROUPS = ("kernel", "linear", "small", "scaling")
+import dualgap as dg
+from benchmarks.contenders import Point, Work
+from benchmarks.workloads import GROUPS, WORKLOADS, Folders
+
+OURS, RELEASE = "dualgap", "release"
+RUNS, SHORTEST, LONGEST = 3, 1, 10  # so many runs, but more or fewer to stay between these seconds
+WARM_UP_ROWS = 600
+MEAN_TARGETS = {RELEASE: 1 / 2, "intelex": 1 / 2.5, "scikit-learn": 1 / 6}  # on the kernel problems
+SPAWN = multiprocessing.get_context("spawn")
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    mebibytes: float  # the peak of the whole process: interpreter, libraries and data too
+    shape: tuple[int, int]
+    gap: float | None = None
+    proved: bool | None = None  # None for work that returns no report
+
+
 Results = dict[str, dict[str, Run]]  # by workload, then by contender
-Target = tuple[str, str, str, bool]
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function in a new process, so that it inherits no memory, threads or caches."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def timed(work: Work) -> tuple[float, Any]:
+    """The median time, and the last result."""
+    seconds: list[float] = []
+    while sum(seconds) < SHORTEST or (len(seconds) < RUNS and sum(seconds) + seconds[-1] < LONGEST):
+        result, start = None, time.perf_counter()  # frees the last result
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
 
 
-def compete(name: str, contenders: list[str], folders: Folders, repeats: int) -> dict[str, Run]:
-    """Each contender in turn, `repeats` times over: the median time, and the highest peak."""
-    runs: dict[str, list[Run]] = {contender: [] for contender in contenders}
-    for _ in range(repeats):
-        for contender, done in runs.items():
-            if not done or contender == "dualgap" or done[0].seconds <= SLOW:
-                done.append(apart(measure, name, contender, folders, not done))
-                print(f"{name}, {contender}: {done[-1]}", file=sys.stderr)
-    return {
-        contender: replace(
-            done[0],
-            seconds=statistics.median(run.seconds for run in done),
-            processor_seconds=statistics.median(run.processor_seconds for run in done),
-            mebibytes=max(run.mebibytes for run in done),
-        )
-        for contender, done in runs.items()
-    }
+def measure(name: str, contender: str, folders: Folders, scratch: str) -> tuple[Run, Point | None]:
+    """Time a job, after a small one that loads the libraries. A peer's point is returned to be judged."""
+    warnings.simplefilter("ignore")  # a peer that does not converge shows it in its gap
+    tempfile.tempdir, workload = scratch, WORKLOADS[name]
+    job, (X, y) = workload.jobs[OURS if contender == RELEASE else contender], workload.load(folders)
+    if workload.model is not None:
+        few = np.linspace(0, len(y) - 1, min(len(y), WARM_UP_ROWS), dtype=int)
+        job(X[few], y[few])()
+    work = job(X, y)
+    with other_work((os.cpu_count() or 1) * workload.busy):
+        seconds, answer = timed(work)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    run = Run(seconds, peak / 2**20, X.shape)
+    reports = [each for each in (answer if isinstance(answer, list) else [answer]) if type(each) is dg.Report]
+    if reports:
+        gap = max(1.0 if report.relative_gap is None else report.relative_gap for report in reports)
+        run = replace(run, gap=gap, proved=all(report.verdict == "optimal" for report in reports))
+    return run, answer if isinstance(answer, dict) else None
+
+
+def true_gaps(name: str, points: dict[str, Point], folders: Folders) -> dict[str, float | None]:
+    """The verifier's gap for each peer. A primal point alone is held against our dual point."""
+    from dualgap.core.candidate import Candidate
+    from dualgap.verifier import certify
+
+    workload = WORKLOADS[name]
+    assert workload.model is not None
+    problem, gaps = workload.model.problem(*workload.load(folders)), {}
+    for peer, point in points.items():
+        dual = {} if "beta" in point else {"beta": dg.solve(problem, progress=False).beta}
+        gaps[peer] = certify(problem, Candidate(**point, **dual)).relative_gap
+    return gaps
+
+
+def _spin(started: Any) -> None:
+    started.release()
+    while (parent := multiprocessing.parent_process()) and parent.is_alive():
+        sum(range(10**6))
+
+
+@contextmanager
+def other_work(cores: int) -> Iterator[None]:
+    started = SPAWN.Semaphore(0)
+    others = [SPAWN.Process(target=_spin, args=[started]) for _ in range(cores)]
+    for other in others:
+        other.start()
+        started.acquire()
+    try:
+        yield
+    finally:
+        for other in others:
+            other.terminate()
+
+
+def apart(function: Callable[..., Any], *arguments: Any, package: Path | None = None) -> Any:
+    """Call a function in a new process, which may have another `package` as its dualgap."""
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, SPAWN) as pool:
+        if package is not None:
+            Path(folder, "dualgap").symlink_to(package.resolve())
+        sys.path.insert(0, folder)  # a new process takes this one's path
+        try:
+            return pool.submit(function, *arguments).result()
+        finally:
+            sys.path.remove(folder)
+
+
+def compete(name: str, folders: Folders, release: Path | None, absent: set[str]) -> dict[str, Run]:
+    workload, runs, points = WORKLOADS[name], {}, {}
+    for contender in [*workload.jobs, *([RELEASE] if release and workload.with_release else [])]:
+        if contender not in absent:
+            package = release / "dualgap" if release and contender == RELEASE else None
+            with tempfile.TemporaryDirectory() as scratch:
+                runs[contender], point = apart(measure, name, contender, folders, scratch, package=package)
+            print(f"{name}, {contender}: {runs[contender]}", file=sys.stderr)
+            if point is not None:
+                points[contender] = point
+    for peer, gap in apart(true_gaps, name, points, folders).items() if points else ():
+        runs[peer] = replace(runs[peer], gap=gap)
+    return runs
 
 
 def table(title: str, header: str, rows: Iterable[Iterable[Any]]) -> None:
     """Print a Markdown table, unless it is empty."""
     lines = ["| " + " | ".join(map(str, row)) + " |" for row in rows]
     if lines:
-        print(f"## {title}\n", f"| {header} |", "|---" * (header.count("|") + 1) + "|", *lines, "", sep="\n")
+        print(f"### {title}\n", f"| {header} |", "|---" * (header.count("|") + 1) + "|", *lines, "", sep="\n")
 
 
-def comparison(results: Results, group: str) -> Iterator[list[str]]:
-    for name, runs in results.items():
-        if WORKLOADS[name].group == group:
-            for contender, run in runs.items():
-                title = "{}, {:,} × {:,}".format(WORKLOADS[name].title, *run.shape)
-                once = " (one run)" if contender != "dualgap" and run.seconds > SLOW else ""
-                gap = "none" if run.gap is None else f"{run.gap:.0e}"
-                yield [
-                    title if contender == "dualgap" else "",
-                    contender,
-                    f"{run.seconds:.3g}{once}",
-                    f"{run.seconds / runs['dualgap'].seconds:.3g}",
-                    f"{run.processor_seconds:.3g}",
-                    f"{run.mebibytes:,.0f}",
-                    gap + (f", {run.verdict}" if run.verdict else ""),
-                ]
+def cell(run: Run | None, *, with_memory: bool) -> str:
+    if run is None:
+        return ""
+    parts = [f"{run.seconds:.3g} s" if run.seconds >= 0.1 else f"{1000 * run.seconds:.3g} ms"]
+    parts += [f"{run.mebibytes:,.0f} MiB"] if with_memory else []
+    parts += [] if run.gap is None else [f"{run.gap:.0e}"]
+    return ", ".join(parts) + (" (undecided)" if run.proved is False else "")
 
 
-def growth(results: Results) -> Iterator[list[str]]:
-    for name in results:
-        if name.endswith("-n") and (larger := name.removesuffix("n") + "10n") in results:
-            before, after = results[name]["dualgap"], results[larger]["dualgap"]
-            ratios = after.seconds / before.seconds, after.mebibytes / before.mebibytes
-            yield [WORKLOADS[name].title, *(f"{ratio:.1f}×" for ratio in ratios)]
+def group_table(group: str, results: Results) -> None:
+    found = {name: results[name] for name in GROUPS[group] if name in results}
+    contenders = sorted({each: None for runs in found.values() for each in runs}, key=RELEASE.__eq__)
+    with_memory = group in ("kernel", "sparse", "scaling")
+    rows = (
+        ["{}, {:,} × {:,}".format(WORKLOADS[name].title, *runs[OURS].shape)]
+        + [cell(runs.get(contender), with_memory=with_memory) for contender in contenders]
+        for name, runs in found.items()
+    )
+    table(group.capitalize(), " | ".join(["work", *contenders]), rows)
 
 
-def shares(results: Results, rates: dict[str, tuple[float, float]]) -> Iterator[list[str]]:
-    """The solver's kernel alone; then each whole solve, credited only with the proof's one pass over K."""
-    for dtype, (machine, ours) in rates.items():
-        yield [f"kernel sums at d = 784, {dtype}", f"{ours:.0f}", f"{machine:.0f}", f"{ours / machine:.0%}"]
-    machine = rates["float64"][0]
-    for name, runs in results.items():
-        if WORKLOADS[name].group == "kernel":
-            run = runs["dualgap"]
-            rate = 2 * math.prod(run.shape) * run.support / run.seconds / 1e9
-            yield [
-                f"whole solve: {WORKLOADS[name].title}",
-                f"{rate:.0f}",
-                f"{machine:.0f}",
-                f"{rate / machine:.0%}",
-            ]
-
-
-def targets(results: Results) -> Iterator[Target]:
-    """Each target that these results bear on: its name, what is wanted and found, and whether it holds."""
-
-    def faster(
-        title: str, names: list[str], peer: str, wanted: float, summary: Any = min
-    ) -> Iterator[Target]:
-        if all(peer in results.get(name, {}) for name in names):
-            ratio = summary(
-                [results[name][peer].seconds / results[name]["dualgap"].seconds for name in names]
-            )
-            yield f"{title}, speed over {peer}", f"≥ {wanted:.2g}×", f"{ratio:.3g}×", ratio >= wanted
-
-    kernel = [name for name, workload in WORKLOADS.items() if workload.group == "kernel"]
-    for peer, wanted in (("scikit-learn", 6), ("intelex", 1.2)):
-        yield from faster("kernel problems, geometric mean", kernel, peer, wanted, statistics.geometric_mean)
-    yield from faster("the worst kernel problem", kernel, "scikit-learn", 1)
-    yield from faster("linear a9a", ["a9a-linear"], "scikit-learn", 50)
-    yield from faster("linear a9a", ["a9a-linear"], "Clarabel", 4)
-    yield from faster("N = 200, Gaussian", ["small-gaussian"], "scikit-learn", 1 / 3)
-    yield from faster("N = 200, linear", ["small-linear"], "scikit-learn", 1 / 3)
-    for name, limit in (("gaussian-10n", 2048), ("sparse-10n", 1024)):
-        if name in results:
-            peak = results[name]["dualgap"].mebibytes
+def targets(results: Results) -> Iterator[tuple[str, float, float]]:
+    """Each target that these results bear on: its name, the most that it allows, and what was found."""
+    for peer, most in MEAN_TARGETS.items():
+        if all(peer in results.get(name, {}) for name in GROUPS["kernel"]):
+            ratios = [results[name][OURS].seconds / results[name][peer].seconds for name in GROUPS["kernel"]]
             yield (
-                f"{WORKLOADS[name].title}, N = 100,000",
-                f"≤ {limit:,} MiB",
-                f"{peak:,.0f} MiB",
-                peak <= limit,
+                f"kernel problems, geometric mean: time over {peer}",
+                most,
+                statistics.geometric_mean(ratios),
             )
-    if results:
-        proved = sum(runs["dualgap"].verdict == "optimal" for runs in results.values())
-        yield "problems proved to 1e-9", str(len(results)), str(proved), proved == len(results)
+    for name, runs in results.items():
+        workload, ours = WORKLOADS[name], runs[OURS]
+        for peer, most in workload.targets.items():
+            if peer in runs:
+                yield f"{name}: time over {peer}", most, ours.seconds / runs[peer].seconds
+        if name in GROUPS["kernel"] and "intelex" in runs:
+            yield f"{name}: memory over intelex", 1, ours.mebibytes / runs["intelex"].mebibytes
+        if workload.most_mebibytes:
+            yield f"{name}: MiB", workload.most_mebibytes, ours.mebibytes
+        if workload.model and (limit := workload.model.max_time):
+            yield f"{name}: time over the limit", 1.2, ours.seconds / limit
+        elif ours.proved is False:
+            yield f"{name}: gap", 1e-9, ours.gap or 1.0
 
 
 def main() -> int:
-    everything = [*GROUPS, "check", "rate"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder with a9a, svmguide1 and cpusmall, as LIBSVM text")
+    parser.add_argument(
+        "data", type=Path, help="the folder with a1a, a9a, cpusmall, heart_scale, svmguide1 and sonar.csv"
+    )
     parser.add_argument(
         "--fashion",
         type=Path,
@@ -148,53 +204,38 @@ def main() -> int:
         metavar="FOLDER",
         help="Fashion-MNIST; by default where Debian's dataset-fashion-mnist puts it",
     )
-    choices = [*everything, *WORKLOADS]
+    parser.add_argument("--release", type=Path, metavar="FOLDER", help="holds an earlier release's dualgap/")
+    listing = "\n".join(f"{group}: {' '.join(names)}" for group, names in GROUPS.items())
     parser.add_argument(
-        "--only", nargs="+", choices=choices, default=everything, metavar="NAME", help=" ".join(choices)
+        "--only", nargs="+", choices=[*GROUPS, *WORKLOADS], default=GROUPS, metavar="NAME", help=listing
     )
     parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="peers to leave out")
-    parser.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
     options = parser.parse_args()
-    folders, absent = Folders(options.data, options.fashion), set(options.without)
-    names = [name for name, workload in WORKLOADS.items() if {name, workload.group} & set(options.only)]
-    if not folders.data.is_dir():
-        parser.error(f"{folders.data} is not a folder")
+    folders, absent = Folders(options.data, options.fashion), set(options.without) - {OURS}
+    names = [name for group, each in GROUPS.items() for name in each if {name, group} & set(options.only)]
+    for folder in [folders.data, *([options.release / "dualgap"] if options.release else [])]:
+        if not folder.is_dir():
+            parser.error(f"{folder} is not a folder")
     if any(name.startswith("fashion") for name in names) and not folders.fashion.is_dir():
         parser.error(f"Fashion-MNIST is not in {folders.fashion}; install it, or give --fashion")
-    packages = ["dualgap", "numpy", "numba", "scikit-learn", "cvxpy", "clarabel"]
+    packages = ["numpy", "numba", "scikit-learn", "cvxpy", "clarabel"]
     if find_spec("sklearnex"):
         packages.append("scikit-learn-intelex")
     else:
         absent.add("intelex")
     print(f"{os.cpu_count()} cores; " + ", ".join(f"{name} {version(name)}" for name in packages) + ".")
-    print(f"Medians of {options.repeats}, each run in a new process; a peer past {SLOW} s is run once.")
     print(f"Left out: {', '.join(sorted(absent))}.\n" if absent else "")
 
-    results: Results = {}
-    for name in names:
-        peers = [peer for peer in WORKLOADS[name].peers if peer not in absent]
-        results[name] = compete(name, ["dualgap", *peers], folders, options.repeats)
+    results = {name: compete(name, folders, options.release, absent) for name in names}
     for group in GROUPS:
-        header = "problem | solver | seconds | time over ours | CPU seconds | peak MiB | true relative gap"
-        table(f"{group.capitalize()} problems", header, comparison(results, group))
-    table("From N to 10N", "problem | time | peak memory", growth(results))
-    if "rate" in options.only:
-        header = "work | GFLOPS | numpy's matrix product | share"
-        table("Share of the matrix-product rate", header, shares(results, apart(matrix_rates)))
+        group_table(group, results)
     found = list(targets(results))
-    if "check" in options.only:
-        costs = apart(checking, folders)
-        rows = ([name, f"{seconds:.3g}", f"{peak:.0f}"] for name, (seconds, peak) in costs.items())
-        table("Checking an answer, 5,000 × 20", "work | seconds | MiB allocated", rows)
-        check, *grams = (seconds for seconds, _ in costs.values())
-        ratio = check / min(grams)
-        found.append(("`dg.check`, time over the quicker Gram matrix", "≤ 2×", f"{ratio:.2g}×", ratio <= 2))
-    table(
-        "Targets",
-        "target | wanted | found | met",
-        ([*row, "yes" if met else "**no**"] for *row, met in found),
+    rows = (
+        [title, f"{most:.4g}", f"{value:.3g}", "yes" if value <= most else "**no**"]
+        for title, most, value in found
     )
-    return 0 if all(met for *_, met in found) else 1
+    table("Targets", "target | at most | found | met", rows)
+    return 0 if all(value <= most for _, most, value in found) else 1
 
 
 if __name__ == "__main__":

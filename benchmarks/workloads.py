@@ -2,43 +2,41 @@
 
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-import dualgap as dg
+from benchmarks.contenders import SCRIPT, Job, Model, classifier, command, reading, usual_grid
 
 Data = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
 class Folders:
-    data: Path  # holds a9a, svmguide1 and cpusmall
+    data: Path  # holds a1a, a9a, cpusmall, heart_scale, svmguide1 and sonar.csv
     fashion: Path  # holds Fashion-MNIST's train-*-ubyte.gz
+
+
+Load = Callable[[Folders], Data]
 
 
 @dataclass(frozen=True)
 class Workload:
-    group: str
     title: str
-    load: Callable[[Folders], Data]
-    peers: tuple[str, ...]
-    C: float = 1.0
-    gamma: float | None = None  # of the Gaussian kernel; None for the linear one
-    epsilon: float | None = None  # of SVR; None for classification
-    fits: int = 1  # timed in each process, for work that is too quick to time once
-
-    def problem(self, X: Any, y: Any) -> dg.Problem:
-        kernel = dg.Linear() if self.gamma is None else dg.Gaussian(self.gamma)
-        if self.epsilon is None:
-            return dg.soft_svm(X, y, C=self.C, kernel=kernel)
-        return dg.svr(X, y, C=self.C, epsilon=self.epsilon, kernel=kernel)
+    load: Load
+    jobs: dict[str, Job]  # by contender; an earlier release does dualgap's
+    targets: dict[str, float] = field(default_factory=dict)  # the most that our time over a peer's may be
+    model: Model | None = None  # by which a peer's point is judged
+    most_mebibytes: float | None = None
+    busy: bool = False  # whether other processes keep every core at work
+    with_release: bool = True
 
 
-def fashion(first: int, second: int) -> Callable[[Folders], Data]:
+def fashion(first: int, second: int) -> Load:
     def load(folders: Folders) -> Data:
         def read(name: str, header: int) -> Any:
             packed = (folders.fashion / f"train-{name}-ubyte.gz").read_bytes()
@@ -51,7 +49,7 @@ def fashion(first: int, second: int) -> Callable[[Folders], Data]:
     return load
 
 
-def libsvm(name: str, *, standardise: bool = False) -> Callable[[Folders], Data]:
+def libsvm(name: str, *, standardise: bool = False) -> Load:
     def load(folders: Folders) -> Data:
         from sklearn.datasets import load_svmlight_file
 
@@ -62,13 +60,26 @@ def libsvm(name: str, *, standardise: bool = False) -> Callable[[Folders], Data]
     return load
 
 
-def breast_cancer(folders: Folders) -> Data:
-    from sklearn.datasets import load_breast_cancer
+def sonar(folders: Folders) -> Data:
+    cells = np.loadtxt(folders.data / "sonar.csv", str, delimiter=",")
+    return cells[:, :-1].astype(float), np.where(cells[:, -1] == "M", 1.0, -1.0)
 
-    return load_breast_cancer(return_X_y=True)
+
+def bundled(name: str) -> Load:
+    return lambda folders: getattr(import_module("sklearn.datasets"), f"load_{name}")(return_X_y=True)
 
 
-def synthetic(N: int, d: int, *, curved: bool = True) -> Callable[[Folders], Data]:
+def clusters(classes: int, rows: int, d: int = 10, apart: float = 1.0) -> Load:
+    """So many standard normal rows around each class's centre."""
+
+    def load(folders: Folders) -> Data:
+        random, y = np.random.default_rng(0), np.repeat(np.arange(classes), rows)
+        return apart * random.normal(size=(classes, d))[y] + random.normal(size=(len(y), d)), y
+
+    return load
+
+
+def synthetic(N: int, d: int, *, curved: bool = True) -> Load:
     """Standard normal rows, and a boundary that noise blurs."""
 
     def load(folders: Folders) -> Data:
@@ -80,42 +91,160 @@ def synthetic(N: int, d: int, *, curved: bool = True) -> Callable[[Folders], Dat
     return load
 
 
-def wide(N: int, d: int = 100_000, values: int = 50) -> Callable[[Folders], Data]:
-    """Sparse rows of about unit length, and a linear boundary that noise blurs."""
+def wide(N: int, d: int = 100_000, values: int = 50, *, text: bool = False) -> Load:
+    """Sparse rows of about unit length, and a linear boundary that noise blurs.
+
+    As `text`, the values are positive and the columns' frequencies follow Zipf's law.
+    """
 
     def load(folders: Folders) -> Data:
         random = np.random.default_rng(0)
-        columns = random.integers(d, size=N * values, dtype=np.int32)
+        columns = d ** random.random(N * values) if text else random.integers(d, size=N * values)
         entries = random.normal(size=N * values) / np.sqrt(values)
-        X = sparse.csr_matrix((entries, columns, np.arange(N + 1, dtype=np.int32) * values), shape=(N, d))
+        parts = np.abs(entries) if text else entries, columns.astype(int), np.arange(N + 1) * values
+        X = sparse.csr_matrix(parts, shape=(N, d))
         X.sum_duplicates()
-        return X, np.sign(X @ random.normal(size=d) + 0.5 * random.normal(size=N))
+        signal = X @ random.normal(size=d)
+        return X, np.sign(signal - np.median(signal) + 0.5 * random.normal(size=N))
 
     return load
 
 
-KERNEL = ("scikit-learn", "intelex")
-LINEAR = ("scikit-learn", "intelex", "LinearSVC", "Clarabel")
-WORKLOADS = {
-    "fashion-0-6": Workload("kernel", "Fashion-MNIST 0 v 6", fashion(0, 6), KERNEL, 10, 0.01),
-    "fashion-7-9": Workload("kernel", "Fashion-MNIST 7 v 9", fashion(7, 9), KERNEL, 10, 0.01),
-    "synthetic": Workload("kernel", "synthetic", synthetic(20_000, 10), KERNEL, 10, 0.1),
-    "a9a": Workload("kernel", "a9a", libsvm("a9a"), KERNEL, 1, 0.05),
-    "cpusmall": Workload(
-        "kernel", "cpusmall, SVR", libsvm("cpusmall", standardise=True), KERNEL, 10, 1 / 12, epsilon=1
-    ),
-    "a9a-linear": Workload("linear", "a9a, linear", libsvm("a9a"), LINEAR),
-    "svmguide1": Workload("linear", "svmguide1, linear", libsvm("svmguide1"), LINEAR),
-    "breast-cancer": Workload("linear", "breast cancer, linear", breast_cancer, LINEAR),
-    "small-gaussian": Workload("small", "synthetic", synthetic(200, 10), ("scikit-learn",), 1, 0.1, fits=200),
-    "small-linear": Workload(
-        "small", "synthetic, linear", synthetic(200, 10, curved=False), ("scikit-learn",), fits=200
-    ),
-    "medium": Workload("small", "synthetic", synthetic(2000, 10), ("scikit-learn", "Clarabel"), 1, 0.1),
-    "gaussian-n": Workload("scaling", "Gaussian", synthetic(10_000, 20), (), 1, 0.05),
-    "gaussian-10n": Workload("scaling", "Gaussian", synthetic(100_000, 20), (), 1, 0.05),
-    "dense-n": Workload("scaling", "dense linear", synthetic(10_000, 20, curved=False), ()),
-    "dense-10n": Workload("scaling", "dense linear", synthetic(100_000, 20, curved=False), ()),
-    "sparse-n": Workload("scaling", "sparse linear", wide(10_000), ()),
-    "sparse-10n": Workload("scaling", "sparse linear", wide(100_000), ("LinearSVC",)),
+def with_years(folders: Folders) -> Data:
+    X, y = wide(1000, 50_000, 10)(folders)
+    years = np.random.default_rng(1).integers(1990, 2025, size=(len(y), 1))
+    return sparse.hstack([X, years], "csr"), y
+
+
+def solving(title: str, load: Load, model: Model, peers: dict[str, float | None], **more: Any) -> Workload:
+    """`dg.solve` against these peers, each with its target if there is one."""
+    jobs = {
+        "scikit-learn": model.libsvm,
+        "intelex": model.intelex,
+        "LinearSVC": model.linear,
+        "LogisticRegression": model.linear,
+        "Clarabel": model.clarabel,
+        "one thread": model.one_thread,
+    }
+    targets = {peer: target for peer, target in peers.items() if target}
+    chosen = {"dualgap": model.dualgap} | {peer: jobs[peer] for peer in peers}
+    return Workload(title, load, chosen, targets, model, **more)
+
+
+def _versus(title: str, load: Load, ours: Job, theirs: Job, target: float) -> Workload:
+    return Workload(title, load, {"dualgap": ours, "scikit-learn": theirs}, {"scikit-learn": target})
+
+
+def _estimator(title: str, load: Load, target: float, **settings: Any) -> Workload:
+    ours, theirs = (classifier(module, **settings) for module in ("dualgap.estimators", "sklearn.svm"))
+    return _versus(title, load, ours, theirs, target)
+
+
+def _grid(title: str, load: Load) -> Workload:
+    return _versus(f"{title}, 110 cells", load, usual_grid(Model.dualgap), usual_grid(Model.libsvm), 1)
+
+
+def _fit_command(title: str, target: float, *, first_time: bool) -> Workload:
+    ours = command("-m", "dualgap", "fit", "rows", "--kernel", "gaussian", first_time=first_time)
+    return _versus(title, libsvm("a1a"), ours, command("-c", SCRIPT), target)
+
+
+def _alone(title: str, load: Load, model: Model, most_mebibytes: float | None = None) -> Workload:
+    return solving(title, load, model, {}, most_mebibytes=most_mebibytes, with_release=False)
+
+
+KERNEL = {"scikit-learn": 1, "intelex": 1 / 1.3}
+UNSCALED = dict.fromkeys(["scikit-learn", "LinearSVC", "Clarabel"])
+TEXT, GAUSSIAN = wide(20_000, text=True), Model(1, 0.05)
+GROUPS = {
+    "kernel": {
+        "fashion-0-6": solving("Fashion-MNIST 0 v 6", fashion(0, 6), Model(10, 0.01), KERNEL),
+        "fashion-7-9": solving("Fashion-MNIST 7 v 9", fashion(7, 9), Model(10, 0.01), KERNEL),
+        "synthetic": solving("synthetic", synthetic(20_000, 10), Model(10, 0.1), KERNEL),
+        "a9a": solving("a9a", libsvm("a9a"), GAUSSIAN, KERNEL),
+        "cpusmall": solving(
+            "cpusmall, SVR", libsvm("cpusmall", standardise=True), Model(10, 1 / 12, "svr"), KERNEL
+        ),
+        "many-free": solving("two clusters", clusters(2, 4000, 600, 0.13), Model(10, 1 / 600), KERNEL),
+    },
+    "linear": {
+        "a9a-linear": solving(
+            "a9a", libsvm("a9a"), Model(), {"scikit-learn": 1 / 50, "LinearSVC": 1.3, "Clarabel": 1 / 4}
+        ),
+        "svmguide1": solving("svmguide1", libsvm("svmguide1"), Model(), UNSCALED),
+        "breast-cancer": solving("breast cancer", bundled("breast_cancer"), Model(), UNSCALED),
+    },
+    "sparse": {
+        "squared-hinge": solving(
+            "text, squared hinge", TEXT, Model(name="squared_hinge"), {"LinearSVC": 1.5}
+        ),
+        "logistic": solving("text, logistic", TEXT, Model(name="logistic"), {"LogisticRegression": 1.5}),
+        "years": solving(
+            "a column of years, Gaussian",
+            with_years,
+            Model(10, 0.1),
+            {"scikit-learn": None},
+            with_release=False,
+        ),
+    },
+    "small": {
+        "small-gaussian": solving("synthetic", synthetic(200, 10), Model(1, 0.1), {"scikit-learn": 3}),
+        "small-linear": solving("linear", synthetic(200, 10, curved=False), Model(), {"scikit-learn": 3}),
+        "medium": solving("synthetic", synthetic(2000, 10), Model(1, 0.1), {"scikit-learn": None}),
+        "large-c": solving(
+            "heart_scale, C = 2¹³", libsvm("heart_scale"), Model(2**13, 1 / 13), {"scikit-learn": 2}
+        ),
+        "heart-grid": _grid("heart_scale", libsvm("heart_scale")),
+        "sonar-grid": _grid("sonar", sonar),
+    },
+    "estimators": {
+        "classes": _estimator("30 classes", clusters(30, 40), 2),
+        "probabilities": _estimator("30 classes, with probabilities", clusters(30, 40), 2, probability=True),
+        "digits": _estimator("digits", bundled("digits"), 1),
+        "one-row": _estimator("predicting one row", libsvm("heart_scale"), 1, predict_one=True),
+    },
+    "command": {
+        "fit": _fit_command("`dualgap fit` on a1a", 0.7, first_time=False),
+        "first-fit": _fit_command("the same, just after installing", 1.5, first_time=True),
+        "csv": Workload(
+            "reading a CSV file",
+            synthetic(100_000, 20),
+            {"dualgap": reading("dualgap.io.data.reader", "read"), "pandas": reading("pandas", "read_csv")},
+            {"pandas": 2},
+            with_release=False,
+        ),
+    },
+    "checking": {
+        "check": Workload(
+            "`dg.check`",
+            synthetic(5000, 20),
+            {"dualgap": GAUSSIAN.check, "a Gram matrix": GAUSSIAN.gram_matrix},
+            {"a Gram matrix": 2},
+        ),
+        "audit": Workload(
+            "`dg.audit` of `LinearSVC`",
+            wide(10_000, text=True),
+            {"dualgap": Model().audit, "a fit": Model().dualgap},
+            {"a fit": 1.5},
+        ),
+    },
+    "limits": {
+        "busy": solving(
+            "every core busy",
+            synthetic(6000, 20),
+            Model(10, 0.05),
+            {"scikit-learn": 1, "one thread": 1.25},
+            busy=True,
+        ),
+        "max-time": solving("a9a, C = 1000, `max_time=5`", libsvm("a9a"), Model(1000, 0.05, max_time=5), {}),
+    },
+    "scaling": {
+        "gaussian-n": _alone("Gaussian", synthetic(10_000, 20), GAUSSIAN),
+        "gaussian-10n": _alone("Gaussian", synthetic(100_000, 20), GAUSSIAN, 2048),
+        "dense-n": _alone("dense linear", synthetic(10_000, 20, curved=False), Model()),
+        "dense-10n": _alone("dense linear", synthetic(100_000, 20, curved=False), Model()),
+        "sparse-n": _alone("sparse linear", wide(10_000), Model()),
+        "sparse-10n": _alone("sparse linear", wide(100_000), Model(), 1024),
+    },
 }
+WORKLOADS = {name: workload for group in GROUPS.values() for name, workload in group.items()}
