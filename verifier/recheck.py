@@ -482,7 +482,7 @@ def plain_atoms(size: int) -> dict[str, Atom]:
             "u ln u for u > 0; 0 at u = 0",
             value=lambda u: relative_entropy(u[0], ONE),
             conjugate=entropy_conjugate,
-            recession=lambda d: require(not any(d)),
+            recession=lambda d: require(d[0] == 0),
             is_valid=size == 1, signs=[(0, 1)],
         ),
         "RelativeEntropy": Atom(
@@ -549,7 +549,7 @@ def atoms_with_parameter(size: int, p: Fraction) -> dict[str, Atom]:
             f"u^({shown(p)})" + ("" if is_even else " for u >= 0"),
             value=lambda u: power(abs(u[0]) if is_even else u[0], p),
             conjugate=lambda s, t: stationary(abs(s[0]) if is_even else max(s[0], ZERO), t),
-            recession=lambda d: require(not any(d)),
+            recession=lambda d: require(d[0] == 0),
             is_valid=size == 1 and p > 1, signs=[] if is_even else [(0, 1)],
         ),
         "Root": Atom(

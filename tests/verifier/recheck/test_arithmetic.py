@@ -143,3 +143,38 @@ def test_a_definite_matrix_needs_no_exact_elimination(work_limit):
     A, units = np.random.default_rng(0).normal(size=(30, 30)), 2.0 ** np.arange(-450, 450, 30)
     work_limit(20_000)
     assert is_semidefinite([[F(a) for a in row] for row in (A @ A.T * np.outer(units, units)).tolist()])
+
+
+def test_long_powers_are_enclosed_and_not_multiplied_out(monkeypatch):
+    monkeypatch.setattr(recheck, "MAX_BITS", 2000)
+    for base, exponent in ((F(2), -100), (F(2**50 + 1), -60)):
+        found = recheck.power(base, F(exponent))
+        assert found.low < base**exponent < found.high
+
+
+def test_sparse_and_thin_matrices_are_cheap(work_limit):
+    arrow = [{0: F(1), i: F(1)} for i in range(200)]
+    arrow[0] = dict.fromkeys(range(200), F(1)) | {0: F(200)}
+    work_limit(15_000)
+    assert is_semidefinite(arrow)
+    assert recheck.gram([F(1)] * 200, 200) == recheck.gram([F(1)] * 200, 1) == [[200]]
+
+
+def test_one_rotation_diagonalises_two_rows(work_limit):
+    work_limit(120)
+    assert sorted(map(lower, eigenvalues([[F(1), F(2)], [F(2), F(4)]]))) == pytest.approx([0, 5])
+
+
+@pytest.mark.parametrize(
+    ("limit", "job"),
+    [
+        (1_000, lambda: recheck.total([F(2**99_999), F(-(2**99_999))])),
+        (40_000, lambda: is_semidefinite([[F(1 + (i == j)) for i in range(60)] for j in range(60)])),
+        (10_000, lambda: eigenvalues([[F(1, 1 + i + j) for i in range(12)] for j in range(12)])),
+    ],
+    ids=["a sum that cancels", "elimination", "rotations"],
+)
+def test_work_that_leaves_no_long_result_is_counted(limit, job, work_limit):
+    work_limit(limit)
+    with pytest.raises(recheck.Unreadable):
+        job()

@@ -170,6 +170,12 @@ def test_the_recession_is_the_rate_far_out(name):
             assert rate == pytest.approx(farther, abs=1e-3)
 
 
+def test_extreme_arguments_neither_overflow_nor_leave_a_domain():
+    assert upper(atom_of("LogSumExp")[0].value([F(0), F(10**5)])) == pytest.approx(10**5)
+    found = recheck.read_atom(1, entry_of("Norm 5000")).value([F(1, 1000)])
+    assert lower(found) <= F(1, 1000) <= upper(found)
+
+
 def test_matrices_need_not_be_square():
     u = [F(a) for a in (1, 2, 3, 4, 5, 7)]
     for rows in (1, 2, 3):

@@ -166,6 +166,7 @@ def test_the_direction_counts_for_every_argument():
         ([{"x": "1", "1": "-1"}, {"x": "-3", "1": "-9"}], "-1", "0", -18),
         ([{"x": "1", "1": "-5"}, {"x": "1", "1": "-3"}, {"x": "1", "1": "-4"}, MINUS_X], "1", "1", -6),
         ([{"x": "1", "1": "-3"}, MINUS_X], "2", "2", -8),
+        ([{"x": "1", "1": "-3"}, {"x": "-1", "1": "1"}], "1", "3", 10),
         ([{"x": "1", "y": "2", "1": "-5"}, {"y": "-1", "1": "1"}, MINUS_X], "1", "0", -18),
         (
             [{"x": "1", "y": "1", "1": "-5"}, {"x": "1", "1": "-9"}, {"y": "-1", "1": "2"}, MINUS_X],
@@ -190,9 +191,15 @@ def test_a_shift_is_checked_and_charged(rows, shift, v, least):
         assert read(content).proved_bounds() == (least, None)
 
 
+def test_an_equality_bounds_both_sides():
+    blocks = (form([0, 0, "-1"], shifts=["1"]), "q", X), ("Zero", "c", {"x": "1", "1": "-3"})
+    content = by_hand(program({"q": "1"}, *blocks), bounds=["-9", None], multipliers={})
+    assert read(content).proved_bounds() == (-9, None)
+
+
 def test_a_form_of_weight_zero_takes_no_slope():
-    content = by_hand(program(X, (form([0, 0, "1"]), "q", X)), bounds=["0", None], multipliers={"q": ["-1"]})
-    assert status(content) == 1
+    problem = program(X, (form([0, 0, "1"]), "q", X, X))
+    assert status(by_hand(problem, bounds=["0", None], multipliers={"q": ["-1", "0"]})) == 1
 
 
 SIZED = {"name": "Tube", "epsilon": "1/4"}

@@ -165,6 +165,12 @@ def test_a_damaged_file_is_refused_in_one_line(name, run):
     assert (code, printed, error.count("\n")) == (2, "", 1) and error.startswith("recheck: cannot check")
 
 
+def test_a_file_one_byte_too_long_is_refused_for_that(run, monkeypatch):
+    monkeypatch.setattr(recheck, "MAX_BYTES", len(STORED))
+    assert run(STORED)[0] == 0
+    assert run(STORED + " ")[2].endswith(f"past the limit of {len(STORED)} bytes\n")
+
+
 def chain(atom, length):
     blocks = [(atom, f"t{n + 1}", {f"t{n}": "1"}) for n in range(length)]
     problem = program({f"t{length}": "1"}, *blocks, variables=["t0"])
