@@ -7,6 +7,7 @@ import numpy as np
 
 from dualgap.api.arguments import check_problem, tolerance
 from dualgap.api.plans import reference
+from dualgap.api.remarks import is_tight, with_remarks
 from dualgap.core.arrays import real_array
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
@@ -16,6 +17,7 @@ from dualgap.core.report import Report, Step, Verdict
 from dualgap.solvers.stages import check_exact_size, fits_exact
 from dualgap.verifier import certify, certify_ray, withdrawn
 from dualgap.verifier.blame import blame_primal, blame_sides, may_be_best_intercept
+from dualgap.verifier.ties import ties
 
 REFERENCE_TOL = 1e-9  # the optimum is found to this, however loose the caller's tol
 MAX_BLAME_ROWS = 1_000  # up to here a failed α is also compared with the optimum, to say which side is wrong
@@ -55,10 +57,15 @@ def check(
         if (infeasible := certify_ray(problem, signed, tol)) is not None:
             return infeasible
     report = replace(report, route=(Step.of("the given answer", report),))
-    if report.verdict == Verdict.OPTIMAL or not (has_primal or problem.n_samples <= MAX_BLAME_ROWS):
+    is_small = problem.n_samples <= MAX_BLAME_ROWS
+    if report.verdict == Verdict.OPTIMAL:
+        is_in_doubt = is_small and not is_tight(report) and ties(report) is not None
+        return with_remarks(report, given, reference(problem, REFERENCE_TOL) if is_in_doubt else report)
+    if not (has_primal or is_small):
         return report
     optimum = reference(problem, min(tol, REFERENCE_TOL))
-    return replace(blame_sides(report, optimum, has_primal), route=(*report.route, *optimum.route))
+    report = replace(blame_sides(report, optimum, has_primal), route=(*report.route, *optimum.route))
+    return with_remarks(report, given, optimum)
 
 
 def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -> Report:
@@ -72,13 +79,13 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -
     report = certify(problem, candidate, tol, exact=exact)
     report = replace(report, route=(*optimum.route, Step.of("the given point, with that dual", report)))
     if report.verdict == Verdict.OPTIMAL:
-        return report
+        return with_remarks(report, given, optimum)
     if only_b and may_be_best_intercept(given.b, optimum):
         if not exact and fits_exact(problem):
             return _check_primal(problem, given, tol, exact=True)
         reason = "this b is too close to the best one to be judged without its w; give w or alpha as well"
         return withdrawn(report, reason)
-    return blame_primal(report, optimum)
+    return with_remarks(blame_primal(report, optimum), given, optimum)
 
 
 def _candidate(
