@@ -24,10 +24,8 @@ from dualgap.core.report import Report
 from dualgap.core.wording import listing
 from dualgap.fitted.libsvm_layout import LibsvmLayout
 from dualgap.io.data.dataset import Dataset
-from dualgap.io.peers import ModelFile
-from dualgap.io.peers.export import class_numbers, with_indices
-from dualgap.io.peers.liblinear_file import SOLVERS, LiblinearModel
-from dualgap.io.peers.libsvm_file import LibsvmModel
+from dualgap.io.export import class_numbers, with_indices
+from dualgap.io.peers import SOLVERS, LiblinearModel, LibsvmModel, ModelFile
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ from dualgap.core.report import Report
 from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.reports import part_name
 from dualgap.fitted.sklearn_kernels import Function, pairwise_kernel
-from dualgap.io.peers.liblinear_file import CRAMMER_SINGER, L1
+from dualgap.io.peers import CRAMMER_SINGER, L1
 
 
 def _setting(estimator: Any, name: str, default: Any) -> Any:

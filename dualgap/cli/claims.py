@@ -101,7 +101,7 @@ def _read(args: argparse.Namespace) -> tuple[Dataset, Problem]:
             args.model, note = "svr", "the target is taken as a regression's"
             y = np.asarray(data.y, dtype=float)
             data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
-            data = replace(data, notes=(*data.notes, note))
+            data = data.noted(note)
         else:
             return _two_largest_classes(args, data, epsilon)
     return data, build_problem(args, data).with_parameters(epsilon=epsilon)
@@ -114,4 +114,4 @@ def _two_largest_classes(args: argparse.Namespace, data: Dataset, epsilon: float
     _, problem = pair_problem(data.exact("X"), labels, (low, high), data.exact("weights"), **settings(args))
     names = f"{data.layout.labels[low]!r} and {data.layout.labels[high]!r}"
     note = f"the two largest classes are used, {names}; --model svr takes the target as numbers"
-    return replace(data, notes=(*data.notes, note)), problem.with_parameters(epsilon=epsilon)
+    return data.noted(note), problem.with_parameters(epsilon=epsilon)

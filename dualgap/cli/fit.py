@@ -30,9 +30,8 @@ from dualgap.core.report import Report
 from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.training import problems_of
-from dualgap.io.peers.export import check_exportable, class_numbers, exported
-from dualgap.io.stored.record import holds_model, record
+from dualgap.io.export import check_exportable, class_numbers, exported
+from dualgap.io.stored.model import holds_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +74,7 @@ def save_model(
     """Write the file if it was asked for and there is a model, and then return its name."""
     if path is None or not all(holds_model(report) for _, report in parts):
         return None
-    from dualgap.io.stored.file import write_model  # loads msgspec
+    from dualgap.io.stored.file import record, write_model  # loads msgspec
 
     write_model(record(data, scaler, parts), path)
     return path
@@ -95,7 +94,7 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Repo
     parts: list[tuple[Array, Report]] = []
     interrupted = False
     hidden = count == 1 or sys.stderr is None or not sys.stderr.isatty()
-    problems = problems_of(data, **settings(args))
+    problems = data.problems(**settings(args))
     with tqdm(problems, "pairs", count, leave=False, delay=1, disable=hidden) as bar:
         for samples, problem in bar:
             seconds = args.max_time

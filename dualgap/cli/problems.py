@@ -1,7 +1,6 @@
 """The options that state a problem, made from the lists of models and kernels, and that problem."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from dualgap.cli.options import flag, given, number, whole
@@ -12,7 +11,6 @@ from dualgap.core.models import MODELS, PARAMETERS, Model, model_named
 from dualgap.core.problem import Problem, make_problem
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler, fit_scaler
-from dualgap.io.data.training import problem_of
 
 # The options that hold the numbers of a model or a kernel, as attributes of the arguments.
 NUMBERS = (*PARAMETERS, "lam", *KERNEL_PARAMETERS)
@@ -85,7 +83,7 @@ def scaled(args: argparse.Namespace, data: Dataset) -> tuple[Dataset, Scaler | N
 
 def build_problem(args: argparse.Namespace, data: Dataset) -> Problem:
     """The problem of the options on data of at most two classes. It does not scale."""
-    return problem_of(data, **settings(args))
+    return data.problem(**settings(args))
 
 
 def with_seed_note(args: argparse.Namespace, data: Dataset) -> Dataset:
@@ -94,4 +92,4 @@ def with_seed_note(args: argparse.Namespace, data: Dataset) -> Dataset:
     if args.seed is None or (folds if "variant" in options else "seed" in options):
         return data
     note = "--seed changes nothing here: this model's optimum is not random"
-    return replace(data, notes=(*data.notes, note))
+    return data.noted(note)

@@ -22,7 +22,6 @@ from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.training import checked_labels
 from dualgap.selection.search import select
 from dualgap.selection.study import selectable
 
@@ -94,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         result = select(
             data.X if args.scale else data.exact("X"),
-            data.exact("y") if data.codes is None else checked_labels(data),
+            data.exact("y") if data.codes is None else data.checked_labels(),
             model=model.name,
             kernel=chosen_kernel(args),
             cv="loo" if args.loo else args.folds,

@@ -14,8 +14,7 @@ import numpy as np
 from dualgap.core.errors import InputError
 from dualgap.core.files import check_writable, write_atomically
 from dualgap.io.data.dataset import Dataset, Layout
-from dualgap.io.stored.file import checksum
-from dualgap.io.stored.record import fingerprint
+from dualgap.io.stored.file import checksum, fingerprint
 from dualgap.selection.folds import Folds
 from dualgap.selection.study import Study
 from dualgap.selection.tasks import Outcome, Task

@@ -1,16 +1,18 @@
-"""What the text of a cell means: a number, a missing value, or a label."""
+"""What the text of cells means: numbers with their decimal mark, missing values, or labels."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.limits import LARGEST
 from dualgap.core.numbers import Array
 from dualgap.core.wording import listing
 from dualgap.io.data.dataset import quoted
@@ -121,3 +123,130 @@ def levels_of(cells: Iterable[str], mark: str, keep_case: bool) -> Levels:
 
 def is_missing_text(cells: Array) -> Array:
     return np.array([cell.lower() in MISSING_TEXT for cell in cells.tolist()], dtype=bool)
+
+
+def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
+    """The one mark under which the numbers make sense. 1,234 alone does not tell, and is not guessed."""
+    proof: dict[str, str] = {}
+    unsure: dict[str, str] = {}
+    for name, cells in zip(names, columns, strict=True):
+        for mark, other, sign in ((".", ",", POINT), (",", ".", COMMA)):
+            if mark in proof:
+                continue
+            for n in np.flatnonzero(np.strings.find(cells, sign) >= 0):
+                cell = str(cells[n])
+                if number(cell, mark) is not None:
+                    found = proof if number(cell, other) is None else unsure
+                    found.setdefault(mark, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
+                elif number(cell, other) is not None:
+                    proof.setdefault(other, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
+                if mark in proof:
+                    break
+    if len(proof) == 2:
+        raise InputError(
+            f"{proof[',']} has a decimal comma, but {proof['.']} has a decimal point; "
+            "write all numbers in one way"
+        )
+    for mark in proof:
+        for name, cells in zip(names, columns, strict=True):
+            _check_groups(cells, rows, name, mark)
+        return mark
+    if "," in unsure or (unsure and separator == ";"):
+        raise InputError(
+            f"{unsure.get(',') or unsure['.']} may have a decimal mark or a thousands separator; "
+            "pass --decimal comma or --decimal point"
+        )
+    return "."
+
+
+def _check_groups(cells: Array, rows: Array, name: str, mark: str) -> None:
+    """1.125 among values such as 2,5 may be a slip, unless one such as 1.125,5 shows the habit."""
+    decimal, group = (POINT, COMMA) if mark == "." else (COMMA, POINT)
+    grouped = np.strings.find(cells, group) >= 0
+    if not grouped.any():
+        return
+    fractional = np.strings.find(cells, decimal) >= 0
+    if fractional.any() and not (fractional & grouped).any() and is_number(cell := cells[grouped.argmax()]):
+        raise InputError(
+            f"row {rows[grouped.argmax()]}, column {name!r}: {quoted(cell)} is unlike the column's decimals; "
+            f"correct it, or pass --decimal {'point' if mark == '.' else 'comma'} if it counts thousands"
+        )
+
+
+def numbers_in(
+    cells: Array, mark: str, rows: Array, name: str, role: str, drop_missing: bool, plain: bool = False
+) -> Array:
+    """One column as float64, with NaN where a value is missing. `plain` cells have no underscore."""
+    values = _quick_numbers(cells, mark, plain)
+    if values is None:
+        texts = cells.tolist()
+        known = {text: _value(text, mark) for text in set(texts)}
+        if role == "feature" and all(
+            text.lower() in TRUTH or value != value for text, value in known.items()
+        ):
+            known = {text: TRUTH.get(text.lower(), np.nan) for text in known}
+        for row, text in zip(rows, texts, strict=True):
+            if known[text] is None:
+                raise InputError(f"row {row}, column {name!r}: {_not_a_number(text, texts, name, role)}")
+        values = np.array([known[text] for text in texts], dtype=float)
+    for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
+        where = f"row {rows[n]}, column {name!r}: {quoted(str(cells[n]))}"
+        if not any(map(str.isdigit, str(cells[n]))):
+            raise InputError(f"{where} is infinite; correct it, or delete the row")
+        raise LimitError(f"{where} is past the limit of {LARGEST:g}; rescale the column or correct the cell")
+    if not drop_missing:
+        refuse_missing(np.isnan(values), cells, rows, name, role)
+    return values
+
+
+def rounded_integers(cells: Array, values: Array, mark: str) -> dict[int, int]:
+    """By place, the whole numbers of a column that its float64 `values` do not hold exactly."""
+    large = np.flatnonzero(np.abs(values) >= LAST_EXACT).tolist()
+    wholes = {n: whole_number(cells[n], mark) for n in large}
+    return {n: whole for n, whole in wholes.items() if whole is not None and whole != float(values[n])}
+
+
+def refuse_missing(missing: Array, cells: Array, rows: Array, name: str, role: str) -> None:
+    if not missing.any():
+        return
+    first, count = int(missing.argmax()), int(missing.sum())
+    what = f"{quoted(str(cells[first]))} is a missing value" if cells[first] else "the value is missing"
+    more = f" ({count:,} of the column's {len(missing):,} are)" if count > 1 else ""
+    ignore = f", or --ignore {name!r}" if role == "feature" and count > 1 else ""
+    raise InputError(
+        f"row {rows[first]}, column {name!r}: {what}{more}; fill it or pass --drop-missing{ignore}"
+    )
+
+
+def _quick_numbers(cells: Array, mark: str, plain: bool) -> Array | None:
+    """The quick way, for a column that `float` reads rightly."""
+    if mark == ",":
+        if (np.strings.find(cells, POINT) >= 0).any():
+            return None
+        cells = np.strings.replace(cells, COMMA, POINT)
+    if not plain and (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any():
+        return None  # float("2024_1") is 20241
+    try:
+        with np.errstate(over="ignore"):
+            return cells.astype(np.float64)
+    except ValueError:
+        return None
+
+
+def _value(text: str, mark: str) -> float | None:
+    return np.nan if text.lower() in MISSING_NUMBER else number(text, mark)
+
+
+def _not_a_number(text: str, column: list[str], name: str, role: str) -> str:
+    if is_number(text):
+        return f"{quoted(text)} is not written with the decimal mark that --decimal gives"
+    if 2 * sum(map(is_word, column)) <= sum(map(bool, column)):
+        advice = "correct it, or delete the row if it is no sample"
+    elif role == "feature":
+        advice = f"pass --ignore {name!r} to leave the column out, --one-hot {name!r} if it holds "
+        advice += f"categories, or --target {name!r} if it is the target"
+    elif role == "target":
+        advice = "a regression needs a numeric target: choose one with --target, or use a classifier"
+    else:
+        advice = "correct the column"
+    return f"{quoted(text)} is not a number; {advice}"

@@ -1,15 +1,19 @@
-"""How to read a file, what was read, and the layout that reads a later file in the same way."""
+"""How to read a file, what was read and the problems that it poses, and the layout for a later file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from dualgap.core.errors import LimitError
+from dualgap.core.errors import InputError, LimitError
 from dualgap.core.numbers import Array, Matrix, dense
+from dualgap.core.problem import Problem, make_problem
 from dualgap.core.wording import listing
-from dualgap.io.data.limits import MAX_EXACT_CELLS
+from dualgap.fitted.pairs import Labels, check_classes, pair_problems
+
+MAX_EXACT_CELLS = 5_000_000  # of data with an integer that float64 cannot hold
+_MANY_CLASSES = 20  # more than this, with under two rows each, are taken for a regression's values
 
 Role = Literal["feature", "target", "weight", "ignored", "index"]  # an index names the rows
 
@@ -106,6 +110,50 @@ class Dataset:
             values[place] = integer
         return values
 
+    def noted(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def labelled(self, classes: tuple[Any, ...], written: tuple[str, ...], codes: Array) -> "Dataset":
+        """With these classes, as they were `written`, and each sample's place among them."""
+        layout = replace(self.layout, labels=written)
+        return replace(self, layout=layout, y=label_array(classes)[codes], classes=classes, codes=codes)
+
+    def problem(self, **settings: Any) -> Problem:
+        """The one problem of at most two classes. `settings` are keywords of `make_problem`."""
+        if len(self.classes) > 2:
+            raise InputError(
+                f"this needs two classes, but {self._target()}; `dualgap fit` takes several classes, "
+                "--target chooses another column, and --model svr predicts numbers"
+            )
+        return next(self.problems(**settings))[1]
+
+    def problems(self, **settings: Any) -> Iterator[tuple[Array, Problem]]:
+        """The only problem, or that of each pair of classes, with the samples that it is on."""
+        X, weights = self.exact("X"), self.exact("weights")
+        if self.codes is None:
+            problem = make_problem(X=X, y=self.exact("y"), sample_weight=weights, **settings)
+            yield np.arange(len(self.rows)), problem
+        else:
+            yield from pair_problems(X, self.checked_labels(), weights, **settings)
+
+    def checked_labels(self) -> Labels:
+        """The classes in the reader's order, if they can be trained on."""
+        assert self.codes is not None
+        labels, count = Labels(self.classes, self.codes), len(self.classes)
+        advice = "--model svr predicts numbers, and --target chooses another column"
+        if count == 1:
+            advice = "choose another --target, or --model one-class"
+        check_classes(labels, self.weights, self._target(), advice)
+        if count > max(_MANY_CLASSES, len(self.rows) / 2):
+            raise InputError(
+                f"classes are needed, but {self._target()} values that do not look like classes; {advice}"
+            )
+        return labels
+
+    def _target(self) -> str:
+        name = "the target" if self.layout.target_name is None else f"the target {self.layout.target_name!r}"
+        return f"{name} has {len(self.classes):,} ({listing(self.layout.labels, repr, most=5)})"
+
     def describe(self, signs: bool = True) -> list[str]:
         """What was read, for a report. `signs` says which of two labels is +1."""
         layout, (rows, features) = self.layout, self.X.shape
@@ -160,3 +208,10 @@ def counted(count: int, noun: str) -> str:
 def quoted(text: str) -> str:
     """A user's cell in a message: on one line, and short."""
     return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def label_array(classes: tuple[object, ...]) -> Array:
+    """Labels in an array that is indexed by class. A long one widens no other, and none is rounded."""
+    long = any(isinstance(label, str) and len(label) > 16 for label in classes)
+    labels = np.array(classes, dtype=object if long else None)
+    return labels if labels.tolist() == list(classes) else np.array(classes, dtype=object)

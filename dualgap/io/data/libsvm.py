@@ -14,9 +14,17 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import LARGEST, MAX_FEATURES
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import LAST_EXACT, MISSING_NUMBER, TEXT, is_missing_text, whole_number
+from dualgap.io.data.cells import (
+    LAST_EXACT,
+    MISSING_NUMBER,
+    TEXT,
+    is_missing_text,
+    numbers_in,
+    refuse_missing,
+    rounded_integers,
+    whole_number,
+)
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions, counted, quoted
-from dualgap.io.data.numeric import numbers_in, refuse_missing, rounded_integers
 from dualgap.io.data.records import HEAD
 from dualgap.io.data.source import lines_of
 from dualgap.io.data.table import compact, with_target

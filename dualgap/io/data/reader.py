@@ -9,15 +9,13 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Matrix
-from dualgap.io.data import limits
 from dualgap.io.data.cells import TEXT, key
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
 from dualgap.io.data.grid import Grid, grid_of
 from dualgap.io.data.libsvm import is_libsvm, libsvm_dataset
-from dualgap.io.data.records import SEPARATORS, separator_of, text_records
-from dualgap.io.data.source import as_text, lines_of, read_bytes, source_name
+from dualgap.io.data.records import SEPARATORS, check_text_cells, separator_of, sheet_records, text_records
+from dualgap.io.data.source import as_text, errors_naming, lines_of, read_bytes, source_name
 from dualgap.io.data.table import table_dataset
-from dualgap.io.data.workbook import sheet_records
 
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file",
@@ -46,15 +44,13 @@ def read(
         raise InputError("--no-target is for --model one-class, in place of --target")
     if like is not None:
         options = replace(options, keep_case=options.keep_case or like.options.keep_case)
-    try:
+    with errors_naming(path):
         content = read_bytes(path)
         file_hash = hashlib.sha256(content).hexdigest()
         if like is not None and like.file_hash == file_hash:
             unset = [name for name in _FORM if getattr(options, name) == getattr(ReadOptions, name)]
             options = replace(options, **{name: getattr(like.options, name) for name in unset})
         data = _read(source, content, options, task, like, need_target)
-    except InputError as error:
-        raise type(error)(f"{source}: {error}") from None
     return replace(data, layout=replace(data.layout, file_hash=file_hash))
 
 
@@ -94,20 +90,11 @@ def _read(
         return libsvm_dataset(source, text, options, task, like, need_target)
     _refuse(options, ("sheet", "index_base"), "a table in a text file")
     separator = options.separator or separator_of(text, options.skip_rows)
-    _check_cells(text, separator)
+    check_text_cells(text, separator)
     name = next((name for name, sign in SEPARATORS.items() if sign == separator), repr(separator))
     lines = (line if row > options.skip_rows else "\n" for row, line in enumerate(lines_of(text), 1))
     grid = grid_of(text_records(lines, separator), f"{name}-separated", separator, options, known)
     return table_dataset(source, grid, options, task, like, need_target)
-
-
-def _check_cells(text: str, separator: str) -> None:
-    """Count the cells without keeping any."""
-    if separator != " ":
-        limits.check_cells(text.count(separator) + text.count("\n"))
-    elif len(text) > 2 * limits.MAX_CELLS:  # each takes a sign and a blank at least
-        pieces = (text[start : start + 2**20] for start in range(0, len(text), 2**20))
-        limits.check_cells(sum(len(piece.split()) for piece in pieces))
 
 
 def _refuse(options: ReadOptions, names: tuple[str, ...], form: str) -> None:

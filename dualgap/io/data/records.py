@@ -1,18 +1,27 @@
-"""Delimited text as records: a row number, and that row's cells as text."""
+"""Delimited text, or one sheet of a workbook, as records: a row number, and that row's cells as text."""
 
 import csv
+import io
 import re
+import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from dualgap.core.errors import InputError
-from dualgap.io.data.cells import is_number
-from dualgap.io.data.source import lines_of
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.wording import listing
+from dualgap.io.data.cells import UNCOMPUTED, Numeral, is_number, key
+from dualgap.io.data.source import check_size, lines_of, unpacked_limit
 
 Record: TypeAlias = tuple[int, list[str]]
 
+MAX_CELLS = 200_000_000  # of a table
+MAX_SHEET_CELLS = 50_000_000
+MAX_EMPTY_CELLS = 2_000_000  # of a sheet, beyond 20 for each filled one
+MAX_SHEET_ROWS = 1_048_576  # Excel's own
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 HEAD = 100  # the rows that the form of a file is judged from
 _QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*+)"')
@@ -79,3 +88,131 @@ def _merit(rows: list[list[str]]) -> tuple[float, float]:
     """The share of cells that are numbers, and the share of rows that have the commonest width."""
     cells = [cell for row in rows for cell in row if cell]
     return sum(map(is_number, cells)) / len(cells), max(Counter(map(len, rows)).values()) / len(rows)
+
+
+def check_text_cells(text: str, separator: str) -> None:
+    """Count the cells without keeping any."""
+    if separator != " ":
+        _check_cells(text.count(separator) + text.count("\n"), MAX_CELLS)
+    elif len(text) > 2 * MAX_CELLS:  # each takes a sign and a blank at least
+        pieces = (text[start : start + 2**20] for start in range(0, len(text), 2**20))
+        _check_cells(sum(len(piece.split()) for piece in pieces), MAX_CELLS)
+
+
+def _check_cells(count: int, limit: int) -> None:
+    if count > limit:
+        raise LimitError(f"the table is past the limit of {limit:,} cells; write it as LIBSVM text")
+
+
+def sheet_records(content: bytes, sheet: str | None) -> tuple[str, list[Record]]:
+    """The name and the records of the sheet that is named, or else of the only one with a table."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+            book = _Workbook(content)
+            title = book.only_table() if sheet is None else book.title_of(sheet)
+            records = list(book.records(title))
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"the workbook is damaged ({error}); save it again, or as CSV") from None
+    widest = max((len(cells) for _, cells in records), default=0)
+    _check_cells(len(records) * widest, MAX_CELLS)  # short rows will be filled up
+    return title, records
+
+
+class _Workbook:
+    """openpyxl gives either formulas or their stored values, so a sheet with formulas is read twice."""
+
+    def __init__(self, content: bytes) -> None:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:  # it never unpacks more than is declared
+            _check_archive(archive, len(content))
+            settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
+        # A program that cannot compute stores 0 for each formula, and asks the spreadsheet to compute all.
+        self.zero_is_placeholder = bool(re.search(rb'fullCalcOnLoad="(1|true)"', settings))
+        self.content = content
+        self.book = self._opened(data_only=False)
+        self.titles = [page.title for page in self.book.worksheets]
+
+    def _opened(self, data_only: bool) -> Any:
+        import openpyxl
+
+        book = openpyxl.load_workbook(io.BytesIO(self.content), read_only=True, data_only=data_only)
+        for page in book.worksheets:
+            page.reset_dimensions()  # the declared size is often wrong, and may be huge
+        return book
+
+    def title_of(self, wanted: str) -> str:
+        named = [title for title in self.titles if key(title) == key(wanted)]
+        for title in named or [title for n, title in enumerate(self.titles, 1) if str(n) == wanted]:
+            return title
+        raise InputError(f"it has no sheet {wanted!r}; its sheets are {listing(self.titles, repr)}")
+
+    def only_table(self) -> str:
+        visible = [title for title in self.titles if self.book[title].sheet_state == "visible"]
+        filled = [title for title in visible if any(self.records(title))]
+        if len(filled) > 1:  # a sheet of notes has no rows of numbers
+            filled = list(filter(self._holds_numbers, filled)) or filled
+        if len(filled) > 1:
+            titles = listing(self.titles, repr)
+            raise InputError(f"it has several sheets ({titles}); choose one with --sheet")
+        return (filled or self.titles)[0]
+
+    def _holds_numbers(self, title: str) -> bool:
+        head = islice(self.records(title), HEAD)
+        return sum(UNCOMPUTED in cells or any(map(is_number, cells)) for _, cells in head) > 1
+
+    def records(self, title: str) -> Iterator[Record]:
+        stored_rows = self._stored_rows(title)
+        for row, cells in _rows(self.book[title]):
+            values = [cell.value for cell in cells]
+            if formulas := [n for n, cell in enumerate(cells) if cell.data_type == "f"]:
+                stored = next(cells for number, cells in stored_rows if number == row)
+                for n in formulas:
+                    values[n] = self._result(stored[n])
+            texts = list(map(_text, values))
+            while texts and not texts[-1]:
+                texts.pop()
+            if texts:
+                yield row, texts
+
+    def _stored_rows(self, title: str) -> Iterator[tuple[int, Any]]:
+        """As a generator, it opens the workbook again only if a formula is met."""
+        yield from enumerate(self._opened(data_only=True)[title].iter_rows(), 1)
+
+    def _result(self, cell: Any) -> Any:
+        absent = cell.value is None and cell.data_type != "str"  # that type marks an empty text
+        return UNCOMPUTED if absent or (self.zero_is_placeholder and cell.value == 0) else cell.value
+
+
+def _text(value: Any) -> str:
+    if type(value) in (int, float):
+        return Numeral(value)
+    return "" if value is None else str(value).strip()
+
+
+def _check_archive(archive: zipfile.ZipFile, size: int) -> None:
+    check_size(sum(part.file_size for part in archive.infolist()), unpacked_limit(size))
+    if not any(name.startswith("xl/") for name in archive.namelist()):
+        raise InputError("it is a zip archive but no .xlsx workbook; unpack it, or save it as CSV")
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as part:
+                chunks = iter(partial(part.read, 2**20), b"")
+                _check_cells(sum(chunk.count(b"</c>") for chunk in chunks), MAX_SHEET_CELLS)
+
+
+def _rows(page: Any) -> Iterator[tuple[int, Any]]:
+    count = filled = 0
+    for row, cells in enumerate(page.iter_rows(), 1):
+        count += len(cells)
+        filled += sum(cell.value is not None for cell in cells)
+        _check_cells(count, MAX_SHEET_CELLS)
+        if count - 21 * filled > MAX_EMPTY_CELLS:
+            raise LimitError(
+                f"by row {row} the sheet is past the limit of {MAX_EMPTY_CELLS:,} empty cells; "
+                "delete what stands far to the right of the table, or save it as CSV"
+            )
+        if row > MAX_SHEET_ROWS:
+            raise LimitError(f"the sheet is past the limit of {MAX_SHEET_ROWS:,} rows")
+        yield row, cells

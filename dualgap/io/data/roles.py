@@ -1,6 +1,7 @@
 """Which column of a table is what: chosen by the flags for training, or matched to a saved layout."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from dualgap.io.data.dataset import Column, Layout, ReadOptions, Role, counted
 from dualgap.io.data.grid import Grid
 
 Roles = list[tuple[int, Column]]  # each column's place in the grid; features in the model's order
-_ROLES: dict[str, Role] = {
-    "--target": "target",
-    "--weight": "weight",
-    "--ignore": "ignored",
-    "index": "index",
+_COLUMNS = {  # what each flag makes of a column
+    None: Column("", "feature"),
+    "--one-hot": Column("", "feature", ()),
+    "--target": Column("", "target"),
+    "--weight": Column("", "weight"),
+    "--ignore": Column("", "ignored"),
+    "index": Column("", "index"),
 }
 _LABEL_NAMES = ("label", "labels", "class", "target")
 
@@ -41,15 +44,7 @@ def chosen_roles(grid: Grid, options: ReadOptions, task: str) -> tuple[Roles, li
         notes += _default_target(grid, flags, task)
     elif task == "one-class" and options.target is not None:
         notes.append(f"labels are not used, so column {options.target!r} is left out")
-    roles = [
-        (
-            n,
-            Column(
-                name, _ROLES.get(flags.get(n, ""), "feature"), () if flags.get(n) == "--one-hot" else None
-            ),
-        )
-        for n, name in enumerate(grid.names)
-    ]
+    roles = [(n, replace(_COLUMNS[flags.get(n)], name=name)) for n, name in enumerate(grid.names)]
     features = [n for n, column in roles if column.role == "feature"]
     if not features:
         raise InputError(

@@ -9,12 +9,15 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import MAX_ROWS
-from dualgap.io.data import limits
 
+MAX_BYTES = 2 * 2**30  # of one file, unpacked
+FREE_BYTES = 128 * 2**20  # a packed file may always unpack to this much,
+MAX_RATIO = 200  # and to more only within this many times its own size
 _PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh[1-9]1AY&SY": bz2, b"\xfd7zXZ\x00": lzma}
 _CHUNK = 2**20
 
@@ -23,17 +26,26 @@ def source_name(path: str | os.PathLike[str]) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
+@contextmanager
+def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file's name before the message of whatever is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source_name(path)}: {error}") from None
+
+
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """The content of a file, or of standard input for "-", unpacked if it is gzip, bzip2 or xz."""
     try:
         if path == "-":
             if sys.stdin is None:
                 raise InputError("it is closed")
-            content = b"".join(_chunks(sys.stdin.buffer, limits.MAX_BYTES))
+            content = b"".join(_chunks(sys.stdin.buffer, MAX_BYTES))
         else:
             with open(path, "rb") as file:
-                check_size(os.fstat(file.fileno()).st_size, limits.MAX_BYTES)
-                content = b"".join(_chunks(file, limits.MAX_BYTES))
+                check_size(os.fstat(file.fileno()).st_size, MAX_BYTES)
+                content = b"".join(_chunks(file, MAX_BYTES))
     except FileNotFoundError:
         raise InputError("no such file; check the name and the folder") from None
     except OSError as error:
@@ -45,15 +57,15 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def unpacked_limit(packed_size: int) -> int:
-    return min(limits.MAX_BYTES, max(limits.FREE_BYTES, limits.MAX_RATIO * packed_size))
+    return min(MAX_BYTES, max(FREE_BYTES, MAX_RATIO * packed_size))
 
 
 def check_size(size: int, limit: int) -> None:
-    if size > limits.MAX_BYTES or size > limit == limits.MAX_BYTES:
+    if size > MAX_BYTES or size > limit == MAX_BYTES:
         raise LimitError(f"its unpacked size is past the limit of {limit / 2**30:g} GiB; use a part of it")
     if size > limit:
         raise LimitError(
-            f"its unpacked size is past the limit of {limits.MAX_RATIO} times its packed size; "
+            f"its unpacked size is past the limit of {MAX_RATIO} times its packed size; "
             "if it is what you expect, unpack it first (or save a workbook as CSV)"
         )
 

@@ -11,12 +11,23 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import UNCOMPUTED, Levels, is_missing_text, key, label_key, levels_of
+from dualgap.io.data.cells import (
+    UNCOMPUTED,
+    Levels,
+    decimal_mark,
+    is_missing_text,
+    key,
+    label_key,
+    levels_of,
+    numbers_in,
+    refuse_missing,
+    rounded_integers,
+)
 from dualgap.io.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
 from dualgap.io.data.grid import Grid, refuse_uncomputed
-from dualgap.io.data.limits import MAX_CATEGORIES
-from dualgap.io.data.numeric import decimal_mark, numbers_in, refuse_missing, rounded_integers
 from dualgap.io.data.roles import chosen_roles, matched_roles
+
+MAX_CATEGORIES = 10_000  # of one --one-hot column
 
 
 class _Cells(NamedTuple):
@@ -164,7 +175,7 @@ def compact(X: Matrix) -> Matrix:
 def with_target(data: Dataset, target: Array | None, task: str, mark: str, needed: bool) -> Dataset:
     """`target` holds text, or numbers that were read already. Unless needed, it is taken only if whole."""
     if task == "one-class":
-        return replace(data, notes=(*data.notes, "labels are not used")) if target is not None else data
+        return data.noted("labels are not used") if target is not None else data
     if target is None:
         if needed:
             raise InputError("it has no target column; name one with --target")
@@ -172,25 +183,11 @@ def with_target(data: Dataset, target: Array | None, task: str, mark: str, neede
     if target.dtype.kind == "f":
         return replace(data, y=target)
     if not needed and is_missing_text(target).any():
-        return replace(data, notes=(*data.notes, "the target has missing values, so it is not used"))
+        return data.noted("the target has missing values, so it is not used")
     if task == "regression":
         try:
             return replace(data, y=numbers_in(target, mark, data.rows, "target", "target", False))
         except InputError:
-            return replace(data, notes=(*data.notes, "the target is not all numbers, so it is not used"))
+            return data.noted("the target is not all numbers, so it is not used")
     levels = levels_of(target.tolist(), mark, data.layout.options.keep_case)
-    return replace(
-        data,
-        layout=replace(data.layout, labels=levels.written),
-        y=label_array(levels.values)[levels.codes],
-        classes=levels.values,
-        codes=levels.codes,
-        notes=(*data.notes, *levels.notes("labels")),
-    )
-
-
-def label_array(classes: tuple[object, ...]) -> Array:
-    """Labels in an array that is indexed by class. A long one widens no other, and none is rounded."""
-    long = any(isinstance(label, str) and len(label) > 16 for label in classes)
-    labels = np.array(classes, dtype=object if long else None)
-    return labels if labels.tolist() == list(classes) else np.array(classes, dtype=object)
+    return data.labelled(levels.values, levels.written, levels.codes).noted(*levels.notes("labels"))

@@ -14,13 +14,12 @@ from dualgap.core.kernels import Kernel
 from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix, Number
 from dualgap.core.prediction import faithful_scores
-from dualgap.core.report import Verdict
+from dualgap.core.report import Report, Verdict
 from dualgap.fitted.predictor import Predictor, weight_matrix
 from dualgap.fitted.voting import log_probabilities
-from dualgap.io.data.dataset import Layout
+from dualgap.io.data.dataset import Layout, label_array
 from dualgap.io.data.reader import frame_features
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.table import label_array
 from dualgap.verifier import joint_verdict
 
 Rows = tuple[Matrix, Array | None]  # as `feature_matrix` gives them
@@ -165,3 +164,7 @@ class SavedModel:
             vectors,
             None if machines[0].sigmoid is None else np.array([machine.sigmoid for machine in machines]).T,
         )
+
+
+def holds_model(report: Report) -> bool:
+    return report.b is not None and (report.w is not None or report.coefficients is not None)

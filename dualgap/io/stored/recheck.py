@@ -16,10 +16,8 @@ from dualgap.core.wording import listing, number
 from dualgap.io.data.cells import label_key
 from dualgap.io.data.dataset import Dataset, counted
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.table import label_array
-from dualgap.io.data.training import problems_of
+from dualgap.io.stored.file import fingerprint, support_vectors
 from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
-from dualgap.io.stored.record import fingerprint, support_vectors
 from dualgap.solvers.sigmoid import targets_of
 from dualgap.verifier import certify, upper_text
 from dualgap.verifier.corollaries.certainty import may_be_constant
@@ -54,7 +52,7 @@ def recheck(
         if not (np.array_equal(fresh.centre, scaler.centre) and np.array_equal(fresh.radius, scaler.radius)):
             _altered("its scaling is not that of the data")
     seen = data if scaler is None else scaler.applied_to(data)
-    problems = problems_of(seen, model=training.model, kernel=training.kernel, **training.parameters)
+    problems = seen.problems(model=training.model, kernel=training.kernel, **training.parameters)
     parts = [
         (samples, _rechecked(problem, machine, tol))
         for (samples, problem), machine in zip(problems, saved._machines, strict=True)
@@ -94,9 +92,7 @@ def _as_trained(training: Training, data: Dataset) -> Dataset:
         if sorted(places) != list(range(len(training.classes))):
             found, wanted = (listing(part.layout.labels, repr) for part in (data, training))
             other(f"its labels are {found}, not {wanted}")
-        codes, layout = places[data.codes], replace(data.layout, labels=training.layout.labels)
-        y = label_array(training.classes)[codes]
-        data = replace(data, layout=layout, y=y, classes=training.classes, codes=codes)
+        data = data.labelled(training.classes, training.layout.labels, places[data.codes])
     changed = [name for name, mark in fingerprint(data).items() if mark != training.fingerprint[name]]
     if changed:
         other(f"the {' and '.join(changed)} differ" + (" (see --weight)" if changed == ["weights"] else ""))

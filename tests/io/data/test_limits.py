@@ -12,7 +12,7 @@ import openpyxl
 import pytest
 
 from dualgap.core.errors import LimitError
-from dualgap.io.data import limits, source
+from dualgap.io.data import records, source
 from dualgap.io.data.dataset import ReadOptions
 from dualgap.io.data.reader import read
 
@@ -65,7 +65,7 @@ def test_a_packed_bomb(tmp_path, module):
 
 def test_a_large_file_is_not_read(tmp_path):
     with open(tmp_path / "large", "wb") as file:
-        file.truncate(limits.MAX_BYTES + 1)
+        file.truncate(source.MAX_BYTES + 1)
     assert refusal(tmp_path / "large", "2 GiB") < 2**20
 
 
@@ -83,8 +83,8 @@ def sheet_with(path, rows):
 
 
 def test_workbook_bombs(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "FREE_BYTES", 2**20)
-    monkeypatch.setattr(limits, "MAX_SHEET_ROWS", 5000)
+    monkeypatch.setattr(source, "FREE_BYTES", 2**20)
+    monkeypatch.setattr(records, "MAX_SHEET_ROWS", 5000)
     assert refusal(sheet_with(tmp_path / "a", b" " * 2**24), "unpacked size") < 2**22
     far_down = b'<row r="2000000000"><c r="A2000000000"><v>1</v></c></row>'
     assert refusal(sheet_with(tmp_path / "b", far_down), "5,000 rows") < 2**23
@@ -93,10 +93,10 @@ def test_workbook_bombs(tmp_path, monkeypatch):
 
 
 def test_a_sheet_is_counted_before_its_cells_are_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 99_999)
+    monkeypatch.setattr(records, "MAX_SHEET_CELLS", 99_999)
     row = b"<row>%s</row>" % (b"<c><v>0.125</v></c>" * 100)
     assert refusal(sheet_with(tmp_path / "full", row * 1000), "99,999 cells") < 2**22
-    monkeypatch.setattr(limits, "MAX_CELLS", 999_999)
+    monkeypatch.setattr(records, "MAX_CELLS", 999_999)
     short_rows = b"<row><c><v>1</v></c></row>" * 1000
     wide_header = b"<row>%s</row>" % (b'<c t="str"><v>name</v></c>' * 1000)
     assert refusal(sheet_with(tmp_path / "wide", wide_header + short_rows), "999,999 cells") < 2**22
@@ -105,13 +105,13 @@ def test_a_sheet_is_counted_before_its_cells_are_held(tmp_path, monkeypatch):
 @pytest.mark.parametrize("separator", ", ")
 def test_text_is_counted_before_its_cells_are_held(tmp_path, monkeypatch, separator):
     (tmp_path / "table").write_text((separator.join("0123456789") + "\n") * 200_000)
-    monkeypatch.setattr(limits, "MAX_CELLS", 1_900_000)
+    monkeypatch.setattr(records, "MAX_CELLS", 1_900_000)
     assert refusal(tmp_path / "table", "1,900,000 cells") < 2**24  # they would take 32 MB
 
 
 def test_rows_and_cells(tmp_path, monkeypatch):
     (tmp_path / "table").write_text("1,2,0\n3,4,1\n" * 50)
-    monkeypatch.setattr(limits, "MAX_CELLS", 150)
+    monkeypatch.setattr(records, "MAX_CELLS", 150)
     refusal(tmp_path / "table", "150 cells")
     monkeypatch.setattr(source, "MAX_ROWS", 50)
     refusal(tmp_path / "table", "50 rows")

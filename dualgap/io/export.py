@@ -19,7 +19,7 @@ from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.pairs import pairs
 from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.peers.libsvm_file import KERNEL_TYPES, LibsvmModel
+from dualgap.io.peers import KERNEL_TYPES, LibsvmModel
 
 # Our one-class model has its boundary at wᵀz = 1, so its file has rho 1.
 KINDS = {"hard-svm": "c_svc", "soft-svm": "c_svc", "svr": "epsilon_svr", "one-class": "one_class"}
