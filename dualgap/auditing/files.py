@@ -9,11 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.auditing.fit import AuditedFit, MismatchError, TrainingData, TrainingRun, other_data
-from dualgap.auditing.linear import LinearOptions, linear_parts, optimal_hyperplanes
 from dualgap.auditing.matching import ADVICE, find_rows
-from dualgap.auditing.nu import one_class_part
+from dualgap.auditing.parts import (
+    TrainingOptions,
+    full_machines,
+    linear_parts,
+    one_class_part,
+    optimal_hyperplanes,
+    optimal_layout,
+    vector_parts,
+)
 from dualgap.auditing.stopping import SAME, Conditions
-from dualgap.auditing.vectors import SvmOptions, full_machines, optimal_layout, vector_parts
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.limits import check_gram_rows
@@ -140,7 +146,8 @@ def _libsvm_fit(model: LibsvmModel, dataset: Dataset, data: TrainingData, option
     elif kind == "one_class" and C is not None:
         C = None
         notes.append("-C is not used: the training of this one_class model has no such option")
-    parts = vector_parts(data, layout, SvmOptions(kind, model.kernel, C, options.epsilon, nu, class_weights))
+    trained = TrainingOptions(kind, C, options.epsilon, class_weights, model.kernel, nu)
+    parts = vector_parts(data, layout, trained)
     if model.sigmoids:
         notes.append("the sigmoids for probabilities are not audited, and the repaired model keeps them")
     run, rebuild = TrainingRun("smo", 1e-3, from_file=True), partial(_repaired_libsvm, model, written)
@@ -232,8 +239,8 @@ def _liblinear_fit(
         parts = [one_class_part(problem, Candidate(w=W[0]), model.rho, float(options.nu or 0))]
     else:
         is_free, class_weights = options.free_intercept, _class_weights(options, dataset)
-        trained = LinearOptions(
-            loss, options.C, options.epsilon, is_free, None if is_free else bias, class_weights
+        trained = TrainingOptions(
+            loss, options.C, options.epsilon, class_weights, free_b=is_free, bias=None if is_free else bias
         )
         parts = linear_parts(data, W, model.W[:, -1] * (bias or 0), order, trained)
     run, rebuild = TrainingRun(method, tol, from_file=True), partial(_repaired_liblinear, model)

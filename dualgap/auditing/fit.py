@@ -40,6 +40,11 @@ class TrainingData:
     def name(self, row: int) -> str:
         return f"row {row} (from 0)" if self.row_numbers is None else f"row {self.row_numbers[row]}"
 
+    def check_row_count(self, trained: int) -> None:
+        if trained != len(self.y):
+            evidence = f"it was fitted to {trained:,} rows, and X has {len(self.y):,}"
+            raise other_data(evidence, "give the rows that it was fitted to")
+
 
 @dataclass(frozen=True)
 class TrainingRun:

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from dualgap.auditing.fit import AuditedFit, MismatchError, Part, TrainingData, TrainingRun, other_data
 from dualgap.auditing.matching import ROUNDED, column_difference
+from dualgap.auditing.parts import full_machines
 from dualgap.auditing.scikit_linear import ridge_columns
-from dualgap.auditing.scikit_svm import check_row_count, public_layout
-from dualgap.auditing.vectors import full_machines
+from dualgap.auditing.scikit_svm import public_layout
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
@@ -29,7 +29,7 @@ def own_fit(estimator: Any, data: TrainingData, X: Any, y: Any) -> AuditedFit:
         reason = estimator.certificate_.reason
         raise InputError(f"the estimator holds no model with a dual to audit: {reason}")
     if has_support := hasattr(estimator, "support_"):
-        check_row_count(estimator.shape_fit_[0], data)
+        data.check_row_count(estimator.shape_fit_[0])
         shown = full_machines(public_layout(estimator, len(data.classes)), len(data.y))
     else:
         shown = [(beta, 0.0) for beta in ridge_columns(estimator, data)]
@@ -63,11 +63,8 @@ def _check_same(estimator: Any, problem: Problem, data: TrainingData, rows: Arra
     kept, given = (
         (problem.gram(), data.X[np.ix_(rows, rows)]) if problem.takes_gram else (problem.X, data.X[rows])
     )
-    weights, targets = (
-        data.weights[rows],
-        data.y.reshape(len(data.y), -1)[rows, 0 if data.classes else column],
-    )
-    trained_on = problem.y
+    targets = data.y.reshape(len(data.y), -1)[rows, 0 if data.classes else column]
+    trained_on, weights = problem.y, data.weights[rows]
     if problem.classes:
         trained_on = np.where(problem.y > 0, *map(data.classes.index, reversed(problem.classes)))
         weights = weights * estimator.class_weight_[targets]

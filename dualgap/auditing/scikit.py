@@ -23,11 +23,10 @@ from dualgap.auditing.fit import (
     other_data,
 )
 from dualgap.auditing.own import own_fit
-from dualgap.auditing.replay import DIRECTLY
 from dualgap.auditing.result import Audit, audit_fit
 from dualgap.auditing.scikit_linear import linear_fit, ridge_fit
 from dualgap.auditing.scikit_svm import KINDS, svm_fits
-from dualgap.auditing.wrappers import Unwrapped, check_fitted, unwrap
+from dualgap.auditing.wrappers import DIRECTLY, Unwrapped, check_fitted, unwrap
 from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.limits import check_gram_rows

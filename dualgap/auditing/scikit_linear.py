@@ -18,9 +18,8 @@ from dualgap.auditing.fit import (
     TrainingRun,
     other_data,
 )
-from dualgap.auditing.linear import LinearOptions, linear_parts, optimal_hyperplanes
 from dualgap.auditing.matching import with_kept_rows
-from dualgap.auditing.scikit_svm import check_row_count
+from dualgap.auditing.parts import TrainingOptions, linear_parts, optimal_hyperplanes
 from dualgap.core.arrays import feature_matrix
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
@@ -58,7 +57,7 @@ def linear_fit(estimator: Any, kind: str, data: TrainingData) -> AuditedFit:
     if not estimator.fit_intercept and intercepts.any():
         raise InputError("the model has an intercept, though fit_intercept is False; fit it again")
     is_penalised = estimator.fit_intercept and _solver_name(estimator) == "liblinear"
-    options = LinearOptions(
+    options = TrainingOptions(
         getattr(estimator, "loss", "logistic"),
         _cost(estimator),
         getattr(estimator, "epsilon", None),
@@ -68,7 +67,7 @@ def linear_fit(estimator: Any, kind: str, data: TrainingData) -> AuditedFit:
     )
     parts = linear_parts(data, W, intercepts, range(len(W)) if len(W) > 1 else [1], options)
     limit = estimator.max_iter if np.max(estimator.n_iter_) >= estimator.max_iter else None
-    run = TrainingRun(_method(estimator, options.loss, data), estimator.tol, limit)
+    run = TrainingRun(_method(estimator, options.kind, data), estimator.tol, limit)
     rebuild = partial(_repaired_linear, estimator)
     return AuditedFit(type(estimator).__name__, data, parts, run, rebuild, rule="one-against-rest")
 
@@ -119,7 +118,7 @@ def _method(estimator: Any, loss: str, data: TrainingData) -> str:
 
 def ridge_columns(estimator: Any, data: TrainingData) -> Array:
     """Kernel ridge's β for each target."""
-    check_row_count(len(estimator.dual_coef_), data)
+    data.check_row_count(len(estimator.dual_coef_))
     columns = np.reshape(estimator.dual_coef_, (len(data.y), -1)).T.astype(float)
     if columns.size != data.y.size:
         raise MismatchError(f"the model was fitted to {len(columns)} targets, and y has {data.y[0].size}")

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dualgap.auditing.fit import AuditedFit, Cause, TrainingData, TrainingRun, other_data
 from dualgap.auditing.matching import find_rows, with_kept_rows
-from dualgap.auditing.vectors import SvmOptions, optimal_layout, vector_parts
+from dualgap.auditing.parts import TrainingOptions, optimal_layout, vector_parts
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.report import Report
@@ -41,16 +41,10 @@ def public_layout(estimator: Any, classes: int) -> LibsvmLayout:
     return LibsvmLayout(estimator.support_, coefficients, intercepts, counts, range(classes))
 
 
-def check_row_count(trained: int, data: TrainingData) -> None:
-    if trained != len(data.y):
-        evidence = f"it was fitted to {trained:,} rows, and X has {len(data.y):,}"
-        raise other_data(evidence, "give the rows that it was fitted to")
-
-
 def svm_fits(estimator: Any, kind: str, data: TrainingData) -> list[AuditedFit]:
     """The model that predicts; and the one that the public attributes show, if somebody made them differ."""
     state, public = svm_state(estimator), public_layout(estimator, len(data.classes))
-    check_row_count(estimator.shape_fit_[0], data)
+    data.check_row_count(estimator.shape_fit_[0])
     if len(public.counts) != len(data.classes):
         raise InputError(
             "every row of one class had the weight 0 in training, so the model has no machines for it and "
@@ -79,9 +73,9 @@ def svm_fits(estimator: Any, kind: str, data: TrainingData) -> list[AuditedFit]:
         )
     if hasattr(estimator, "predict_proba"):
         notes.append("the sigmoid behind predict_proba is not audited, and the repaired model keeps it")
-    options = SvmOptions(
+    options = TrainingOptions(
         KINDS[kind],
-        kernel,
+        kernel=kernel,
         C=None if kind in ("NuSVC", "OneClassSVM") else estimator.C,
         epsilon=estimator.epsilon if kind == "SVR" else None,
         nu=None if kind in ("SVC", "SVR") else estimator.nu,

@@ -7,7 +7,7 @@ multiplier says it must be. Conditions that fail by more show that the data or t
 import numpy as np
 
 from dualgap.auditing.fit import Cause, MismatchError, Part, TrainingData, TrainingRun, other_data, rough
-from dualgap.auditing.nu import hidden_epsilon
+from dualgap.auditing.parts import hidden_epsilon
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 
