@@ -10,8 +10,7 @@ import re
 from dualgap.auditing.files import FileOptions, checked_options, file_fit
 from dualgap.auditing.result import audit_fit
 from dualgap.cli import options
-from dualgap.cli.output import check_outputs, show
-from dualgap.cli.pairs import result_of
+from dualgap.cli.output import check_outputs, result_of, show
 from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError

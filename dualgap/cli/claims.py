@@ -93,17 +93,12 @@ def _read(args: argparse.Namespace) -> tuple[Dataset, Problem]:
     data, _ = scaled(args, training_data(args))
     if data.codes is not None and len(data.classes) > 2:
         numeric = not any(isinstance(label, str) for label in data.classes)
-        if (
-            args.model is None
-            and numeric
-            and (len(data.classes) > _MOST_CLASSES or any(x % 1 for x in data.classes))
-        ):
-            args.model, note = "svr", "the target is taken as a regression's"
-            y = np.asarray(data.y, dtype=float)
-            data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
-            data = data.noted(note)
-        else:
+        are_values = numeric and (len(data.classes) > _MOST_CLASSES or any(x % 1 for x in data.classes))
+        if args.model is not None or not are_values:
             return _two_largest_classes(args, data, epsilon)
+        args.model, y = "svr", np.asarray(data.y, dtype=float)
+        data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
+        data = data.noted("the target is taken as a regression's")
     return data, build_problem(args, data).with_parameters(epsilon=epsilon)
 
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import dualgap as dg
 from dualgap.cli import options
-from dualgap.cli.output import check_outputs, show
-from dualgap.cli.pairs import result_of
+from dualgap.cli.output import check_outputs, result_of, show
 from dualgap.cli.problems import (
     add_problem_options,
     chosen_kernel,

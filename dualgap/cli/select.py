@@ -8,8 +8,7 @@ from typing import Any
 
 from dualgap.cli import options
 from dualgap.cli.fit import save_model, solve_all, tell_saved
-from dualgap.cli.output import check_outputs, exit_status, show
-from dualgap.cli.pairs import result_of
+from dualgap.cli.output import check_outputs, exit_status, result_of, show
 from dualgap.cli.problems import (
     NUMBERS,
     add_problem_options,

@@ -194,3 +194,11 @@ def test_a_row_of_totals_is_no_sample(dualgap):
     Path("firms").write_text("firm,x,y\np,1.5,2\nq,2,7\nTotal,3.5,4\n")
     assert "row 4 holds the totals" in dualgap("fit sums --model ridge --ignore 1").err
     assert dualgap("fit firms --model ridge --ignore 1 --json").json["n_samples"] == 3
+
+
+def test_the_page_titles_each_pair_as_the_file_spells_its_labels(dualgap, tmp_path):
+    (tmp_path / "codes.csv").write_text("x,code\n0,007\n1,007\n4,08\n5,08\n8,9.50e1\n9,9.50e1\n")
+    assert dualgap("fit codes.csv --html page.html").status == 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert all(title in page for title in ("007 against 08", "007 against 9.50e1", "08 against 9.50e1"))
+    assert "7 against 8" not in page
