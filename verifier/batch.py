@@ -104,5 +104,5 @@ def _with_kernel(problem: Problem, beta: Array) -> tuple[Array, Array]:
     if error > 6 * FLOAT.u and error * np.abs(beta).sum(axis=1).max() > FINE_ABOVE:
         finer = kernel.finer_blocks(columns, rows)
         blocks = finer if finer is not None and finer.error.max() < blocks.error.max() else blocks
-    sums = summed_by_splitting(blocks, rows, double_double(beta[:, columns] * is_first))
+    sums = summed_by_splitting(blocks, rows, double_double(beta[:, columns] * is_first), by_columns=False)
     return sums.values.astype(float), sums.radius + np.abs(sums.values.lo)

@@ -53,9 +53,9 @@ def test_the_radius_covers_the_textbook_worst_case():
     assert (_linear(dg.svr(X, np.zeros(3)), beta)[1] >= floor).all()
     K, beta = np.diag([4.0, 1e-30]), np.array([[-8.0, -1e-30]])
     radius = _with_kernel(dg.svr(None, np.zeros(2), kernel=K), beta)[1][0]
-    # K as a fraction. The tails are relative to the largest product in each entry, not in all of K.
+    # K as a fraction. The tails are relative to the largest multiplier, and to each column of K.
     assert 2 * U * 32 <= radius[0] < 3 * U * 32
-    assert 2 * U * 1e-60 <= radius[1] < 4 * U * 1e-60
+    assert 37 * U * 2.0**-22 * 8e-30 <= radius[1] < U * 2.0**-15 * 8e-30
 
 
 def judged(monkeypatch, problem, beta, values, radius=0.0, longest=10.0):

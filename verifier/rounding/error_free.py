@@ -45,10 +45,10 @@ def power_above(size: Any) -> Any:
 
 
 def on_grid(values: Array, grid: Any) -> Array:
-    """The nearest multiples of `grid`, a power of two. Subtracting them from the values is exact."""
-    head = values * (1 / grid)
-    np.rint(head, out=head)
-    head *= grid
+    """The nearest multiples of `grid`, a power of two above 2⁻⁵¹|values|. Subtracting them is exact."""
+    shift = 1.5 * 2.0**52 * grid  # the floats around it are spaced by the grid
+    head = values + shift
+    head -= shift
     return head
 
 

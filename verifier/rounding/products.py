@@ -124,16 +124,17 @@ class SplitVectors:
     """The rows of V, split for products V·A with at most k terms in an entry.
 
     Powers of two are moved out of V's rows, and from its columns into A, until each column's largest entry is
-    between ½ and 1. The error is then relative to |V|·|A|, however badly either is scaled.
+    between ½ and 1. The error is then relative to |V|·|A|, however badly either is scaled. Without
+    `by_columns` that pass over A is saved, and the error is relative to a row's largest entry instead.
     """
 
-    def __init__(self, V: DoubleDouble, k: int) -> None:
-        self.k, self.bits = k, (50 - k.bit_length()) // 2
+    def __init__(self, V: DoubleDouble, k: int, by_columns: bool = True) -> None:
+        self.k, self.by_columns, self.bits = k, by_columns, (50 - k.bit_length()) // 2
         is_used, exponents, floor = V.hi != 0, np.frexp(V.hi)[1], -1000
         rows = exponents.max(axis=1, where=is_used, initial=floor, keepdims=True)
-        columns = (exponents - rows).max(axis=0, where=is_used, initial=floor)
+        columns = (exponents - rows).max(axis=0, where=is_used, initial=floor if by_columns else 0)
         self.row_scales = np.ldexp(1.0, rows) * is_used.any(axis=1, keepdims=True)
-        self.column_scales = np.ldexp(1.0, columns) * is_used.any(axis=0)
+        self.column_scales = np.ldexp(1.0, columns) * (is_used.any(axis=0) | (not by_columns))
         scaled, low = (np.ldexp(part, -(rows + columns)) for part in (V.hi, V.lo))
         self.head = on_grid(scaled, 2.0**-self.bits)
         self.tail = (scaled - self.head) + low
@@ -144,14 +145,14 @@ class SplitVectors:
         Let s bound the 1-norm of a scaled column of A. Its head, on a grid g in (s, 2s]·2^(bits − 51), has a
         1-norm of at most 2s, so the heads' products add up to less than 2⁵³ units of g·2^−bits.
         """
-        scales = by_row(A, self.column_scales)
-        scaled, norms = entries(A) * scales, self.column_scales @ envelope + SMALLEST
-        head = on_grid(scaled, by_row(A.T, power_above(norms) * 2.0 ** (self.bits - 51)).T)
-        exact, rest = self.head @ with_entries(A, head), self.tail @ with_entries(A, scaled)
-        scaled -= head
+        scales, norms = by_row(A, self.column_scales), self.column_scales @ envelope + SMALLEST
+        scaled = entries(A) * scales if self.by_columns else entries(A)
+        part = on_grid(scaled, by_row(A.T, power_above(norms) * 2.0 ** (self.bits - 51)).T)
+        exact, rest = self.head @ with_entries(A, part), self.tail @ with_entries(A, scaled)
+        np.subtract(scaled, part, out=part)  # from A's head to its tail
         if low is not None:
-            scaled += low * scales
-        rest += self.head @ with_entries(A, scaled)
+            part += low * scales
+        rest += self.head @ with_entries(A, part)
         # V's tail, of at most 2^−bits / 2, meets s; its head, of at most 1, meets k tails of at most g / 2.
         share = 2.0**-self.bits + self.k * 2.0 ** (self.bits - 51)
         return SplitProduct(*(self.row_scales * part for part in (exact, rest, share * norms)))

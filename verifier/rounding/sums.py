@@ -68,10 +68,14 @@ def _threads_for(rows: Array, vectors: Any) -> int:
     return blas_threads() if len(vectors) <= 2 and len(rows) * vectors.shape[1] > THREADS_ABOVE else 1
 
 
-def _each_strip(add_up: Callable[[slice], None], rows: Array, threads: int) -> None:
+def _share_strips(add_up: Callable[[list[slice]], None], rows: Array, threads: int) -> None:
+    """Each call loops over several strips of rows. A block then outlives the making of the next, and the
+    allocator does not hand its pages back in between, which can double the time."""
     strips = [slice(top, top + BLOCK_ROWS) for top in range(0, len(rows), BLOCK_ROWS)]
+    calls = 1 if threads == 1 else 8 * threads
+    shares = [strips[first::calls] for first in range(calls)]
     with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if threads > 1 else map)(np.errstate(all="ignore")(add_up), strips))
+        list((pool.map if threads > 1 else map)(np.errstate(all="ignore")(add_up), shares))
 
 
 def _column_blocks(blocks: Blocks) -> list[slice]:
@@ -91,45 +95,47 @@ def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_R
     runs = np.ascontiguousarray(vectors.reshape(m, len(size) // run, run).swapaxes(0, 1))
     sums, envelopes = np.zeros((m, len(rows))), np.zeros((2, len(rows)))
 
-    def add_up(down: slice) -> None:
-        partials = [sums[None, :, down]]
-        for across in _column_blocks(blocks):
-            K, envelope, _ = blocks.block(across, rows[down])
-            these = runs[across.start // run : across.stop // run]
-            partial = these @ K.reshape(len(these), run, -1)
-            if len(partial) % 4 == 0:  # three more roundings save most of the work of `row_sums`
-                partial = partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
-            partials.append(partial)
-            envelopes[:, down] += weights[:, across] @ envelope
-        terms = np.concatenate(partials)
-        sums[:, down] = np.add(*row_sums(terms.reshape(len(terms), -1).T)).reshape(m, -1)
+    def add_up(strips: list[slice]) -> None:
+        for down in strips:
+            partials = [sums[None, :, down]]
+            for across in _column_blocks(blocks):
+                K, envelope, _ = blocks.block(across, rows[down])
+                these = runs[across.start // run : across.stop // run]
+                partial = these @ K.reshape(len(these), run, -1)
+                if len(partial) % 4 == 0:  # three more roundings save most of the work of `row_sums`
+                    partial = partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
+                partials.append(partial)
+                envelopes[:, down] += weights[:, across] @ envelope
+            terms = np.concatenate(partials)
+            sums[:, down] = np.add(*row_sums(terms.reshape(len(terms), -1).T)).reshape(m, -1)
 
-    _each_strip(add_up, rows, _threads_for(rows, vectors))
+    _share_strips(add_up, rows, _threads_for(rows, vectors))
     # Two to convert a coefficient, a run, three to join four runs, and `row_sums`: 1 + 8n²u for n terms.
     depth = 2 + run + 3 + 1 + 8 * (len(runs) + 1) ** 2 * FLOAT.u
     radius = depth * FLOAT.u * envelopes[0] + _entry_errors(blocks, rows, size, *envelopes)
     return Sums(sums, MARGIN * radius, MARGIN * envelopes[0])
 
 
-def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble) -> Sums:
+def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble, by_columns: bool = True) -> Sums:
     """In double-double. Each vector has its own radius and magnitude."""
     sizes, m = np.abs(vectors.hi), len(vectors)
     sums, rests, tails = np.zeros((3, m, len(rows)))
     envelopes, threads = np.zeros((2 * m, len(rows))), _threads_for(rows, vectors)
 
     def add_columns(across: slice) -> None:
-        split = SplitVectors(vectors[:, across], len(blocks.columns[across]))
+        split = SplitVectors(vectors[:, across], len(blocks.columns[across]), by_columns)
         weights = np.vstack([sizes[:, across], sizes[:, across] * blocks.error[blocks.columns[across]]])
 
-        def add_up(down: slice) -> None:
-            block = blocks.block(across, rows[down])
-            product = split.times(*block)
-            sums[:, down], carry = two_sum(sums[:, down], product.exact)
-            rests[:, down] += product.rest + carry
-            tails[:, down] += product.tails + np.abs(carry)
-            envelopes[:, down] += weights @ block.envelope
+        def add_up(strips: list[slice]) -> None:
+            for down in strips:
+                block = blocks.block(across, rows[down])
+                product = split.times(*block)
+                sums[:, down], carry = two_sum(sums[:, down], product.exact)
+                rests[:, down] += product.rest + carry
+                tails[:, down] += product.tails + np.abs(carry)
+                envelopes[:, down] += weights @ block.envelope
 
-        _each_strip(add_up, rows, threads)
+        _share_strips(add_up, rows, threads)
 
     for across in (slices := _column_blocks(blocks)):
         add_columns(across)
