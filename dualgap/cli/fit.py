@@ -27,7 +27,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.fitted.pairs import pairs
-from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.model import holds_model
@@ -67,9 +67,7 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def save_model(
-    path: str | None, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
-) -> str | None:
+def save_model(path: str | None, data: Dataset, scaler: Scaler | None, parts: Parts) -> str | None:
     """Write the file if it was asked for and there is a model, and then return its name."""
     if path is None or not all(holds_model(report) for _, report in parts):
         return None
@@ -84,7 +82,7 @@ def tell_saved(path: str | None, success: str | None) -> None:
         warn(success or f"there is no model, so {path} was not written")
 
 
-def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Report]]:
+def solve_all(args: argparse.Namespace, data: Dataset) -> Parts:
     """Each pair's report, with its samples. A pair may take its share of the time that is left."""
     from tqdm import tqdm
 
@@ -119,7 +117,7 @@ def _solved(args: argparse.Namespace, problem: Problem, seconds: float | None) -
 
 
 def _save_libsvm(
-    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
+    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: Parts
 ) -> dict[str, Any]:
     """Write the file if it was asked for, and return what the JSON says of it."""
     if (path := args.save_libsvm) is None:

@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -16,11 +16,10 @@ from dualgap.cli import options
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
 from dualgap.core.files import check_writable, write_atomically
-from dualgap.core.numbers import Array
 from dualgap.core.report import Report, Verdict, jsonable
 from dualgap.fitted.reports import Reports
 from dualgap.io.data import cells
-from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.render.text import Section, as_text, listing, number
 from dualgap.verifier import upper_text
 
@@ -115,7 +114,7 @@ class Pairs:
     """A file's fit, one against one, as the command shows it: in the file's rows and labels."""
 
     data: Dataset
-    parts: Sequence[tuple[Array, Report]]  # each report with its samples
+    parts: Parts
 
     @property
     def reports(self) -> Reports:
@@ -181,5 +180,5 @@ def _table_row(report: Report) -> list[str]:
     return [str(report.problem.n_samples), verdict, objective, gap, number(report.b, 6), *counts]
 
 
-def result_of(data: Dataset, parts: Sequence[tuple[Array, Report]]) -> Report | Pairs:
+def result_of(data: Dataset, parts: Parts) -> Report | Pairs:
     return parts[0][1] if len(parts) == 1 else Pairs(data, parts)

@@ -11,13 +11,12 @@ from scipy import sparse
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel, Linear
 from dualgap.core.models import Model
-from dualgap.core.numbers import Array, Matrix
-from dualgap.core.report import Report
+from dualgap.core.numbers import Matrix
 from dualgap.core.wording import listing
 from dualgap.fitted.libsvm_layout import LibsvmLayout, pack
 from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.pairs import pairs
-from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.peers import KERNEL_TYPES, LibsvmModel
 
@@ -57,9 +56,7 @@ def with_indices(X: Matrix, base: int) -> Matrix:
     return sparse.csr_array((X.data, X.indices + base, X.indptr), shape=(X.shape[0], X.shape[1] + base))
 
 
-def exported(
-    data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Report]]
-) -> tuple[LibsvmModel, list[str]]:
+def exported(data: Dataset, scaler: Scaler | None, parts: Parts) -> tuple[LibsvmModel, list[str]]:
     """The model for the unscaled `data`, and what its user needs to know."""
     problem, notes = parts[0][1].problem, []
     # With the higher of two classes first, a score of exactly 0 predicts the lower one, as ours does.
@@ -103,9 +100,7 @@ def exported(
     return replace(model, labels=tuple(numbers[code] for code in order), counts=tuple(layout.counts)), notes
 
 
-def _rounding(
-    kernel: Kernel, X: Matrix, layout: LibsvmLayout, parts: Sequence[tuple[Array, Report]]
-) -> float:
+def _rounding(kernel: Kernel, X: Matrix, layout: LibsvmLayout, parts: Parts) -> float:
     """About what float64 loses in Σ coefficient·K, relative to the targets."""
     sizes = np.sqrt(np.abs(kernel.diagonal(X)))
     spread = float(np.ptp(parts[0][1].problem.y)) or 1.0
@@ -114,9 +109,7 @@ def _rounding(
     )
 
 
-def _folded(
-    scaler: Scaler | None, parts: Sequence[tuple[Array, Report]], order: Sequence[int]
-) -> tuple[Matrix, LibsvmLayout]:
+def _folded(scaler: Scaler | None, parts: Parts, order: Sequence[int]) -> tuple[Matrix, LibsvmLayout]:
     """Each linear machine as one vector, w, with the coefficient 1."""
     vectors, machines = [], []
     for n, (_, report) in enumerate(parts):

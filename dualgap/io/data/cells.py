@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -121,10 +121,6 @@ def levels_of(cells: Iterable[str], mark: str, keep_case: bool) -> Levels:
     )
 
 
-def is_missing_text(cells: Array) -> Array:
-    return np.array([cell.lower() in MISSING_TEXT for cell in cells.tolist()], dtype=bool)
-
-
 def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
     """The one mark under which the numbers make sense. 1,234 alone does not tell, and is not guessed."""
     proof: dict[str, str] = {}
@@ -173,80 +169,97 @@ def _check_groups(cells: Array, rows: Array, name: str, mark: str) -> None:
         )
 
 
-def numbers_in(
-    cells: Array, mark: str, rows: Array, name: str, role: str, drop_missing: bool, plain: bool = False
-) -> Array:
-    """One column as float64, with NaN where a value is missing. `plain` cells have no underscore."""
-    values = _quick_numbers(cells, mark, plain)
-    if values is None:
-        texts = cells.tolist()
-        known = {text: _value(text, mark) for text in set(texts)}
-        if role == "feature" and all(
-            text.lower() in TRUTH or value != value for text, value in known.items()
-        ):
-            known = {text: TRUTH.get(text.lower(), np.nan) for text in known}
-        for row, text in zip(rows, texts, strict=True):
-            if known[text] is None:
-                raise InputError(f"row {row}, column {name!r}: {_not_a_number(text, texts, name, role)}")
-        values = np.array([known[text] for text in texts], dtype=float)
-    for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
-        where = f"row {rows[n]}, column {name!r}: {quoted(str(cells[n]))}"
-        if not any(map(str.isdigit, str(cells[n]))):
-            raise InputError(f"{where} is infinite; correct it, or delete the row")
-        raise LimitError(f"{where} is past the limit of {LARGEST:g}; rescale the column or correct the cell")
-    if not drop_missing:
-        refuse_missing(np.isnan(values), cells, rows, name, role)
-    return values
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The text of one column, with what a message needs to point at a cell."""
 
+    texts: Array
+    rows: Array
+    name: str
+    role: str
+    mark: str = "."
+    plain: bool = False  # no cell has an underscore
 
-def rounded_integers(cells: Array, values: Array, mark: str) -> dict[int, int]:
-    """By place, the whole numbers of a column that its float64 `values` do not hold exactly."""
-    large = np.flatnonzero(np.abs(values) >= LAST_EXACT).tolist()
-    wholes = {n: whole_number(cells[n], mark) for n in large}
-    return {n: whole for n, whole in wholes.items() if whole is not None and whole != float(values[n])}
+    def where(self, n: int) -> str:
+        return f"row {self.rows[n]}, column {self.name!r}"
 
+    def numbers(self, drop_missing: bool) -> Array:
+        """As float64, with NaN where a value is missing."""
+        if (values := self._quick_numbers()) is None:
+            values = self._numbers_one_by_one()
+        for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
+            cell = f"{self.where(n)}: {quoted(self.texts[n])}"
+            if not any(map(str.isdigit, self.texts[n])):
+                raise InputError(f"{cell} is infinite; correct it, or delete the row")
+            raise LimitError(
+                f"{cell} is past the limit of {LARGEST:g}; rescale the column or correct the cell"
+            )
+        self._check_missing(np.isnan(values), drop_missing)
+        return values
 
-def refuse_missing(missing: Array, cells: Array, rows: Array, name: str, role: str) -> None:
-    if not missing.any():
-        return
-    first, count = int(missing.argmax()), int(missing.sum())
-    what = f"{quoted(str(cells[first]))} is a missing value" if cells[first] else "the value is missing"
-    more = f" ({count:,} of the column's {len(missing):,} are)" if count > 1 else ""
-    ignore = f", or --ignore {name!r}" if role == "feature" and count > 1 else ""
-    raise InputError(
-        f"row {rows[first]}, column {name!r}: {what}{more}; fill it or pass --drop-missing{ignore}"
-    )
+    def missing_labels(self, drop_missing: bool) -> Array:
+        missing = np.array([text.lower() in MISSING_TEXT for text in self.texts.tolist()], dtype=bool)
+        self._check_missing(missing, drop_missing)
+        return missing
 
+    def rounded_integers(self, values: Array) -> dict[int, int]:
+        """By place, the whole numbers that the float64 `values` do not hold exactly."""
+        large = np.flatnonzero(np.abs(values) >= LAST_EXACT).tolist()
+        wholes = {n: whole_number(self.texts[n], self.mark) for n in large}
+        return {n: whole for n, whole in wholes.items() if whole is not None and whole != float(values[n])}
 
-def _quick_numbers(cells: Array, mark: str, plain: bool) -> Array | None:
-    """The quick way, for a column that `float` reads rightly."""
-    if mark == ",":
-        if (np.strings.find(cells, POINT) >= 0).any():
+    def only(self, kept: Array | slice) -> "Cells":
+        return replace(self, texts=self.texts[kept], rows=self.rows[kept])
+
+    def _check_missing(self, missing: Array, drop_missing: bool) -> None:
+        if drop_missing or not missing.any():
+            return
+        first, count = int(missing.argmax()), int(missing.sum())
+        what = f"{quoted(text)} is a missing value" if (text := self.texts[first]) else "the value is missing"
+        more = f" ({count:,} of the column's {len(missing):,} are)" if count > 1 else ""
+        ignore = f", or --ignore {self.name!r}" if self.role == "feature" and count > 1 else ""
+        raise InputError(f"{self.where(first)}: {what}{more}; fill it or pass --drop-missing{ignore}")
+
+    def _quick_numbers(self) -> Array | None:
+        """For a column that `float` reads rightly."""
+        texts = self.texts
+        if self.mark == ",":
+            if (np.strings.find(texts, POINT) >= 0).any():
+                return None
+            texts = np.strings.replace(texts, COMMA, POINT)
+        if not self.plain and (np.strings.find(texts, np.array("_", dtype=TEXT)) >= 0).any():
+            return None  # float("2024_1") is 20241
+        try:
+            with np.errstate(over="ignore"):
+                return texts.astype(np.float64)
+        except ValueError:
             return None
-        cells = np.strings.replace(cells, COMMA, POINT)
-    if not plain and (np.strings.find(cells, np.array("_", dtype=TEXT)) >= 0).any():
-        return None  # float("2024_1") is 20241
-    try:
-        with np.errstate(over="ignore"):
-            return cells.astype(np.float64)
-    except ValueError:
-        return None
+
+    def _numbers_one_by_one(self) -> Array:
+        texts = self.texts.tolist()
+        known = {text: _value(text, self.mark) for text in set(texts)}
+        are_truths = all(text.lower() in TRUTH or value != value for text, value in known.items())
+        if self.role == "feature" and are_truths:
+            known = {text: TRUTH.get(text.lower(), np.nan) for text in known}
+        for n, text in enumerate(texts):
+            if known[text] is None:
+                raise InputError(f"{self.where(n)}: {self._not_a_number(text, texts)}")
+        return np.array([known[text] for text in texts], dtype=float)
+
+    def _not_a_number(self, text: str, texts: list[str]) -> str:
+        if is_number(text):
+            return f"{quoted(text)} is not written with the decimal mark that --decimal gives"
+        if 2 * sum(map(is_word, texts)) <= sum(map(bool, texts)):
+            advice = "correct it, or delete the row if it is no sample"
+        elif self.role == "feature":
+            advice = f"pass --ignore {self.name!r} to leave the column out, --one-hot {self.name!r} if it "
+            advice += f"holds categories, or --target {self.name!r} if it is the target"
+        elif self.role == "target":
+            advice = "a regression needs a numeric target: choose one with --target, or use a classifier"
+        else:
+            advice = "correct the column"
+        return f"{quoted(text)} is not a number; {advice}"
 
 
 def _value(text: str, mark: str) -> float | None:
     return np.nan if text.lower() in MISSING_NUMBER else number(text, mark)
-
-
-def _not_a_number(text: str, column: list[str], name: str, role: str) -> str:
-    if is_number(text):
-        return f"{quoted(text)} is not written with the decimal mark that --decimal gives"
-    if 2 * sum(map(is_word, column)) <= sum(map(bool, column)):
-        advice = "correct it, or delete the row if it is no sample"
-    elif role == "feature":
-        advice = f"pass --ignore {name!r} to leave the column out, --one-hot {name!r} if it holds "
-        advice += f"categories, or --target {name!r} if it is the target"
-    elif role == "target":
-        advice = "a regression needs a numeric target: choose one with --target, or use a classifier"
-    else:
-        advice = "correct the column"
-    return f"{quoted(text)} is not a number; {advice}"

@@ -1,6 +1,6 @@
 """How to read a file, what was read and the problems that it poses, and the layout for a later file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,12 +9,14 @@ import numpy as np
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.problem import Problem, make_problem
+from dualgap.core.report import Report
 from dualgap.core.wording import listing
 from dualgap.fitted.pairs import Labels, check_classes, pair_problems
 
 MAX_EXACT_CELLS = 5_000_000  # of data with an integer that float64 cannot hold
 _MANY_CLASSES = 20  # more than this, with under two rows each, are taken for a regression's values
 
+Parts = Sequence[tuple[Array, Report]]  # the report on each of a data set's problems, with its samples
 Role = Literal["feature", "target", "weight", "ignored", "index"]  # an index names the rows
 
 

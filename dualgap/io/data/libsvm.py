@@ -14,16 +14,7 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import LARGEST, MAX_FEATURES
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import (
-    LAST_EXACT,
-    MISSING_NUMBER,
-    TEXT,
-    is_missing_text,
-    numbers_in,
-    refuse_missing,
-    rounded_integers,
-    whole_number,
-)
+from dualgap.io.data.cells import LAST_EXACT, MISSING_NUMBER, TEXT, Cells, whole_number
 from dualgap.io.data.dataset import Dataset, Layout, ReadOptions, counted, quoted
 from dualgap.io.data.records import HEAD
 from dualgap.io.data.source import lines_of
@@ -62,18 +53,23 @@ def libsvm_dataset(
         numbers.append(row)
     if not lines:
         raise InputError("it is empty: there is no row of data")
-    rows, written = np.array(numbers), np.array(labels, dtype=TEXT)
-    target = written
+    rows, values = np.array(numbers), None
+    target = Cells(np.array(labels, dtype=TEXT), rows, "label", "target")
     X = pair_matrix(lines, rows)
     missing = _missing_rows(X, rows, options.drop_missing)
     if need_target and task != "one-class":
-        target, absent = _labels(target, rows, task, options.drop_missing)
-        missing |= absent
+        for row, label in zip(rows, labels, strict=True):
+            if "," in label:
+                raise InputError(
+                    f"row {row}: {quoted(label)} has a comma; give each row one label, or one number"
+                )
+        values = target.numbers(options.drop_missing) if task == "regression" else None
+        missing |= target.missing_labels(options.drop_missing) if values is None else np.isnan(values)
     if missing.all():
         raise InputError("every row has a missing label or value; fill them")
     dropped = tuple(rows[missing].tolist())
     if dropped:
-        X, rows, target = X[~missing], rows[~missing], target[~missing]
+        X, rows, target = X[~missing], rows[~missing], target.only(~missing)
     base = _index_base(X, rows, options, like)
     width = max(int(X.indices.max(initial=-1)) + 1 - base, 0)
     notes = []
@@ -89,12 +85,15 @@ def libsvm_dataset(
     layout = Layout(width, index_base=base, options=options)
     form = f"LIBSVM text, indices from {base}"
     integers: dict[str, dict[Any, int]] = {"X": _rounded_integers(X, compress(lines, ~missing), base)}
-    if target.dtype.kind == "f":
-        integers["y"] = rounded_integers(written[~missing], target, ".")
+    if values is not None:
+        values = values[~missing]
+        integers["y"] = target.rounded_integers(values)
     data = Dataset(
         source, form, layout, compact(X), rows, dropped=dropped, notes=tuple(notes), integers=integers
     )
-    return with_target(data, target if any(labels) else None, task, ".", need_target)
+    if values is not None:
+        return with_target(data, values, task, need_target)
+    return with_target(data, target if any(labels) else None, task, need_target)
 
 
 def pair_matrix(lines: list[str], rows: Array) -> Matrix:
@@ -173,21 +172,6 @@ def _missing_rows(X: Matrix, rows: Array, drop_missing: bool) -> Array:
         where = f"row {rows[_row_of(X, absent[0])]}, index {X.indices[absent[0]]}"
         raise InputError(f"{where}: the value is missing or NaN; fill it or pass --drop-missing")
     return np.isin(np.arange(len(rows)), _row_of(X, absent))
-
-
-def _labels(labels: Array, rows: Array, task: str, drop_missing: bool) -> tuple[Array, Array]:
-    for row, label in zip(rows, labels.tolist(), strict=True):
-        if "," in label:
-            raise InputError(
-                f"row {row}: {quoted(label)} has a comma; give each row one label, or one number"
-            )
-    if task == "regression":
-        values = numbers_in(labels, ".", rows, "label", "target", drop_missing)
-        return values, np.isnan(values)
-    absent = is_missing_text(labels)
-    if not drop_missing:
-        refuse_missing(absent, labels, rows, "label", "target")
-    return labels, absent
 
 
 def _index_base(X: Matrix, rows: Array, options: ReadOptions, like: Layout | None) -> int:

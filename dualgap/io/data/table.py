@@ -11,18 +11,7 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import (
-    UNCOMPUTED,
-    Levels,
-    decimal_mark,
-    is_missing_text,
-    key,
-    label_key,
-    levels_of,
-    numbers_in,
-    refuse_missing,
-    rounded_integers,
-)
+from dualgap.io.data.cells import UNCOMPUTED, Cells, Levels, decimal_mark, key, label_key, levels_of
 from dualgap.io.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
 from dualgap.io.data.grid import Grid, refuse_uncomputed
 from dualgap.io.data.roles import chosen_roles, matched_roles
@@ -30,12 +19,11 @@ from dualgap.io.data.roles import chosen_roles, matched_roles
 MAX_CATEGORIES = 10_000  # of one --one-hot column
 
 
-class _Cells(NamedTuple):
+class _Used(NamedTuple):
     """A column that is used, and what has been read of it."""
 
     column: Column
-    texts: Array
-    mark: str
+    cells: Cells
     values: Array | None  # where it must hold numbers
     missing: Array
 
@@ -56,21 +44,24 @@ def table_dataset(
     kept = ~missing if missing.any() else slice(None)
     rows, dropped = grid.rows[kept], tuple(sorted((*grid.dropped, *grid.rows[missing].tolist())))
     features, width, filled = [], 0, {}
-    target, target_mark, weights = None, mark, None
+    target, weights = None, None
     integers: dict[str, dict[Any, int]] = {"X": {}}
-    for column, texts, own_mark, values, _ in parts:
-        read = texts[kept] if values is None else values[kept]
-        exact = {} if values is None else rounded_integers(texts[kept], read, own_mark)
+    for column, whole, values, _ in parts:
+        cells = whole.only(kept)
+        read = cells.texts if values is None else values[kept]
+        exact = {} if values is None else cells.rounded_integers(read)
         if column.role == "target":
-            target, target_mark, integers["y"] = read, own_mark, exact
+            target, integers["y"] = cells if values is None else read, exact
         elif column.role == "weight":
-            weights, integers["weights"] = _weights(read, rows, column.name), exact
+            weights, integers["weights"] = read, exact
+            for n in np.flatnonzero(read < 0)[:1]:
+                raise InputError(f"{cells.where(n)}: the weight {read[n]:g} is negative; use 0 or more")
         elif column.categories is None:
             features.append(read)
             integers["X"] |= {(n, width): integer for n, integer in exact.items()}
             width += 1
         else:
-            levels = levels_of(read.tolist(), own_mark, options.keep_case)
+            levels = levels_of(read.tolist(), cells.mark, options.keep_case)
             notes += levels.notes(f"categories of {column.name!r}")
             filled[id(column)], block = _one_hot(levels, rows, column, options.keep_case)
             features.append(block)
@@ -87,7 +78,7 @@ def table_dataset(
         notes=(*grid.notes, *notes),
         integers=integers,
     )
-    return with_target(data, target, task, target_mark, need_target)
+    return with_target(data, target, task, need_target)
 
 
 def _decimal_mark(grid: Grid, places: list[int]) -> str:
@@ -99,21 +90,20 @@ def _decimal_mark(grid: Grid, places: list[int]) -> str:
 
 def _read_column(
     grid: Grid, place: int, column: Column, mark: str, options: ReadOptions, task: str, need_target: bool
-) -> _Cells:
+) -> _Used:
     texts, mark = grid.with_mark(place, mark)
-    where = grid.rows, column.name, column.role
+    cells = Cells(texts, grid.rows, column.name, column.role, mark, grid.plain)
     uncomputed = texts == UNCOMPUTED if grid.numerals is not None else np.zeros(len(texts), dtype=bool)
     if column.role == "target" and not need_target:  # to predict, the target may be unknown
-        return _Cells(column, np.where(uncomputed, "", texts), mark, None, np.zeros_like(uncomputed))
+        return _Used(
+            column, replace(cells, texts=np.where(uncomputed, "", texts)), None, np.zeros_like(uncomputed)
+        )
     if uncomputed.any():
-        refuse_uncomputed(f"row {grid.rows[uncomputed.argmax()]}, column {column.name!r}")
+        refuse_uncomputed(cells.where(int(uncomputed.argmax())))
     if _is_numeric(column, task):
-        values = numbers_in(texts, mark, *where, options.drop_missing, plain=grid.plain)
-        return _Cells(column, texts, mark, values, np.isnan(values))
-    missing = is_missing_text(texts)
-    if not options.drop_missing:
-        refuse_missing(missing, texts, *where)
-    return _Cells(column, texts, mark, None, missing)
+        values = cells.numbers(options.drop_missing)
+        return _Used(column, cells, values, np.isnan(values))
+    return _Used(column, cells, None, cells.missing_labels(options.drop_missing))
 
 
 def _refuse_totals(grid: Grid, columns: list[Array]) -> None:
@@ -125,14 +115,6 @@ def _refuse_totals(grid: Grid, columns: list[Array]) -> None:
 
 def _is_numeric(column: Column, task: str) -> bool:
     return task == "regression" if column.role == "target" else column.categories is None
-
-
-def _weights(values: Array, rows: Array, name: str) -> Array:
-    for n in np.flatnonzero(values < 0)[:1]:
-        raise InputError(
-            f"row {rows[n]}, column {name!r}: the weight {values[n]:g} is negative; use 0 or more"
-        )
-    return values
 
 
 def _one_hot(levels: Levels, rows: Array, column: Column, keep_case: bool) -> tuple[Column, Matrix]:
@@ -172,7 +154,7 @@ def compact(X: Matrix) -> Matrix:
     return X.toarray() if X.shape[0] * X.shape[1] <= max(4 * X.nnz, 2**12) else X
 
 
-def with_target(data: Dataset, target: Array | None, task: str, mark: str, needed: bool) -> Dataset:
+def with_target(data: Dataset, target: Cells | Array | None, task: str, needed: bool) -> Dataset:
     """`target` holds text, or numbers that were read already. Unless needed, it is taken only if whole."""
     if task == "one-class":
         return data.noted("labels are not used") if target is not None else data
@@ -180,14 +162,14 @@ def with_target(data: Dataset, target: Array | None, task: str, mark: str, neede
         if needed:
             raise InputError("it has no target column; name one with --target")
         return data
-    if target.dtype.kind == "f":
+    if not isinstance(target, Cells):
         return replace(data, y=target)
-    if not needed and is_missing_text(target).any():
+    if not needed and target.missing_labels(drop_missing=True).any():
         return data.noted("the target has missing values, so it is not used")
     if task == "regression":
         try:
-            return replace(data, y=numbers_in(target, mark, data.rows, "target", "target", False))
+            return replace(data, y=target.numbers(drop_missing=False))
         except InputError:
             return data.noted("the target is not all numbers, so it is not used")
-    levels = levels_of(target.tolist(), mark, data.layout.options.keep_case)
+    levels = levels_of(target.texts.tolist(), target.mark, data.layout.options.keep_case)
     return data.labelled(levels.values, levels.written, levels.codes).noted(*levels.notes("labels"))

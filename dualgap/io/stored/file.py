@@ -17,7 +17,7 @@ from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
 from dualgap.io.data.cells import label_key
-from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
+from dualgap.io.data.dataset import Dataset, Layout, Parts, ReadOptions
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.source import MAX_BYTES, errors_naming, read_bytes
 from dualgap.io.stored.model import (
@@ -94,8 +94,8 @@ def parse_model(content: bytes) -> SavedModel:
         raise InputError(f"the model file was altered or damaged ({cause}); {again}") from None
 
 
-def record(data: Dataset, scaler: Scaler | None, parts: Sequence[tuple[Array, Report]]) -> SavedModel:
-    """`data` is not scaled. `parts` holds each report with the samples that it is on."""
+def record(data: Dataset, scaler: Scaler | None, parts: Parts) -> SavedModel:
+    """`data` is not scaled."""
     problem = parts[0][1].problem
     if not is_built_in(problem.kernel):
         raise InputError(

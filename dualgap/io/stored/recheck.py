@@ -14,7 +14,7 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step
 from dualgap.core.wording import listing, number
 from dualgap.io.data.cells import label_key
-from dualgap.io.data.dataset import Dataset, counted
+from dualgap.io.data.dataset import Dataset, Parts, counted
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.io.stored.file import fingerprint, support_vectors
 from dualgap.io.stored.model import Certificate, Machine, SavedModel, Training, coefficients_of
@@ -37,9 +37,7 @@ def _key(label: object, training: Training, mark: str = ".") -> object:
     return label_key(str(label), mark, keep_case) if isinstance(label, str | bool) else label
 
 
-def recheck(
-    saved: SavedModel, data: Dataset, tol: float | None = None
-) -> tuple[Dataset, list[tuple[Array, Report]]]:
+def recheck(saved: SavedModel, data: Dataset, tol: float | None = None) -> tuple[Dataset, Parts]:
     """The data as the model saw it, and a new report on each saved point, with its samples.
 
     Other data, or a file whose parts do not belong together, raise InputError.
