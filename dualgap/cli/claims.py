@@ -93,17 +93,12 @@ def _read(args: argparse.Namespace) -> tuple[Dataset, Problem]:
     data, _ = scaled(args, training_data(args))
     if data.codes is not None and len(data.classes) > 2:
         numeric = not any(isinstance(label, str) for label in data.classes)
-        if (
-            args.model is None
-            and numeric
-            and (len(data.classes) > _MOST_CLASSES or any(x % 1 for x in data.classes))
-        ):
-            args.model, note = "svr", "the target is taken as a regression's"
-            y = np.asarray(data.y, dtype=float)
-            data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
-            data = replace(data, notes=(*data.notes, note))
-        else:
+        are_values = numeric and (len(data.classes) > _MOST_CLASSES or any(x % 1 for x in data.classes))
+        if args.model is not None or not are_values:
             return _two_largest_classes(args, data, epsilon)
+        args.model, y = "svr", np.asarray(data.y, dtype=float)
+        data = replace(data, y=y, codes=None, classes=(), layout=replace(data.layout, labels=()))
+        data = data.noted("the target is taken as a regression's")
     return data, build_problem(args, data).with_parameters(epsilon=epsilon)
 
 
@@ -114,4 +109,4 @@ def _two_largest_classes(args: argparse.Namespace, data: Dataset, epsilon: float
     _, problem = pair_problem(data.exact("X"), labels, (low, high), data.exact("weights"), **settings(args))
     names = f"{data.layout.labels[low]!r} and {data.layout.labels[high]!r}"
     note = f"the two largest classes are used, {names}; --model svr takes the target as numbers"
-    return replace(data, notes=(*data.notes, note)), problem.with_parameters(epsilon=epsilon)
+    return data.noted(note), problem.with_parameters(epsilon=epsilon)

@@ -9,8 +9,7 @@ from typing import Any
 
 import dualgap as dg
 from dualgap.cli import options
-from dualgap.cli.output import check_outputs, show
-from dualgap.cli.pairs import result_of
+from dualgap.cli.output import check_outputs, result_of, show
 from dualgap.cli.problems import (
     add_problem_options,
     chosen_kernel,
@@ -28,11 +27,10 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.fitted.pairs import pairs
-from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
-from dualgap.io.data.training import problems_of
-from dualgap.io.peers.export import check_exportable, class_numbers, exported
-from dualgap.io.stored.record import holds_model, record
+from dualgap.io.export import check_exportable, class_numbers, exported
+from dualgap.io.stored.model import holds_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,13 +67,11 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def save_model(
-    path: str | None, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
-) -> str | None:
+def save_model(path: str | None, data: Dataset, scaler: Scaler | None, parts: Parts) -> str | None:
     """Write the file if it was asked for and there is a model, and then return its name."""
     if path is None or not all(holds_model(report) for _, report in parts):
         return None
-    from dualgap.io.stored.file import write_model  # loads msgspec
+    from dualgap.io.stored.file import record, write_model  # loads msgspec
 
     write_model(record(data, scaler, parts), path)
     return path
@@ -86,7 +82,7 @@ def tell_saved(path: str | None, success: str | None) -> None:
         warn(success or f"there is no model, so {path} was not written")
 
 
-def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Report]]:
+def solve_all(args: argparse.Namespace, data: Dataset) -> Parts:
     """Each pair's report, with its samples. A pair may take its share of the time that is left."""
     from tqdm import tqdm
 
@@ -95,7 +91,7 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> list[tuple[Array, Repo
     parts: list[tuple[Array, Report]] = []
     interrupted = False
     hidden = count == 1 or sys.stderr is None or not sys.stderr.isatty()
-    problems = problems_of(data, **settings(args))
+    problems = data.problems(**settings(args))
     with tqdm(problems, "pairs", count, leave=False, delay=1, disable=hidden) as bar:
         for samples, problem in bar:
             seconds = args.max_time
@@ -121,7 +117,7 @@ def _solved(args: argparse.Namespace, problem: Problem, seconds: float | None) -
 
 
 def _save_libsvm(
-    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: list[tuple[Array, Report]]
+    args: argparse.Namespace, data: Dataset, scaler: Scaler | None, parts: Parts
 ) -> dict[str, Any]:
     """Write the file if it was asked for, and return what the JSON says of it."""
     if (path := args.save_libsvm) is None:

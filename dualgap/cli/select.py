@@ -8,8 +8,7 @@ from typing import Any
 
 from dualgap.cli import options
 from dualgap.cli.fit import save_model, solve_all, tell_saved
-from dualgap.cli.output import check_outputs, exit_status, show
-from dualgap.cli.pairs import result_of
+from dualgap.cli.output import check_outputs, exit_status, result_of, show
 from dualgap.cli.problems import (
     NUMBERS,
     add_problem_options,
@@ -22,7 +21,6 @@ from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
 from dualgap.io.data.scaling import fit_scaler
-from dualgap.io.data.training import checked_labels
 from dualgap.selection.search import select
 from dualgap.selection.study import selectable
 
@@ -94,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         result = select(
             data.X if args.scale else data.exact("X"),
-            data.exact("y") if data.codes is None else checked_labels(data),
+            data.exact("y") if data.codes is None else data.checked_labels(),
             model=model.name,
             kernel=chosen_kernel(args),
             cv="loo" if args.loo else args.folds,

@@ -1,16 +1,18 @@
-"""What the text of a cell means: a number, a missing value, or a label."""
+"""What the text of cells means: numbers with their decimal mark, missing values, or labels."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from dualgap.core.errors import InputError, LimitError
+from dualgap.core.limits import LARGEST
 from dualgap.core.numbers import Array
 from dualgap.core.wording import listing
 from dualgap.io.data.dataset import quoted
@@ -119,5 +121,145 @@ def levels_of(cells: Iterable[str], mark: str, keep_case: bool) -> Levels:
     )
 
 
-def is_missing_text(cells: Array) -> Array:
-    return np.array([cell.lower() in MISSING_TEXT for cell in cells.tolist()], dtype=bool)
+def decimal_mark(columns: Sequence[Array], rows: Array, names: Sequence[str], separator: str | None) -> str:
+    """The one mark under which the numbers make sense. 1,234 alone does not tell, and is not guessed."""
+    proof: dict[str, str] = {}
+    unsure: dict[str, str] = {}
+    for name, cells in zip(names, columns, strict=True):
+        for mark, other, sign in ((".", ",", POINT), (",", ".", COMMA)):
+            if mark in proof:
+                continue
+            for n in np.flatnonzero(np.strings.find(cells, sign) >= 0):
+                cell = str(cells[n])
+                if number(cell, mark) is not None:
+                    found = proof if number(cell, other) is None else unsure
+                    found.setdefault(mark, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
+                elif number(cell, other) is not None:
+                    proof.setdefault(other, f"row {rows[n]}, column {name!r}: {quoted(cell)}")
+                if mark in proof:
+                    break
+    if len(proof) == 2:
+        raise InputError(
+            f"{proof[',']} has a decimal comma, but {proof['.']} has a decimal point; "
+            "write all numbers in one way"
+        )
+    for mark in proof:
+        for name, cells in zip(names, columns, strict=True):
+            _check_groups(cells, rows, name, mark)
+        return mark
+    if "," in unsure or (unsure and separator == ";"):
+        raise InputError(
+            f"{unsure.get(',') or unsure['.']} may have a decimal mark or a thousands separator; "
+            "pass --decimal comma or --decimal point"
+        )
+    return "."
+
+
+def _check_groups(cells: Array, rows: Array, name: str, mark: str) -> None:
+    """1.125 among values such as 2,5 may be a slip, unless one such as 1.125,5 shows the habit."""
+    decimal, group = (POINT, COMMA) if mark == "." else (COMMA, POINT)
+    grouped = np.strings.find(cells, group) >= 0
+    if not grouped.any():
+        return
+    fractional = np.strings.find(cells, decimal) >= 0
+    if fractional.any() and not (fractional & grouped).any() and is_number(cell := cells[grouped.argmax()]):
+        raise InputError(
+            f"row {rows[grouped.argmax()]}, column {name!r}: {quoted(cell)} is unlike the column's decimals; "
+            f"correct it, or pass --decimal {'point' if mark == '.' else 'comma'} if it counts thousands"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The text of one column, with what a message needs to point at a cell."""
+
+    texts: Array
+    rows: Array
+    name: str
+    role: str
+    mark: str = "."
+    plain: bool = False  # no cell has an underscore
+
+    def where(self, n: int) -> str:
+        return f"row {self.rows[n]}, column {self.name!r}"
+
+    def numbers(self, drop_missing: bool) -> Array:
+        """As float64, with NaN where a value is missing."""
+        if (values := self._quick_numbers()) is None:
+            values = self._numbers_one_by_one()
+        for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
+            cell = f"{self.where(n)}: {quoted(self.texts[n])}"
+            if not any(map(str.isdigit, self.texts[n])):
+                raise InputError(f"{cell} is infinite; correct it, or delete the row")
+            raise LimitError(
+                f"{cell} is past the limit of {LARGEST:g}; rescale the column or correct the cell"
+            )
+        self._check_missing(np.isnan(values), drop_missing)
+        return values
+
+    def missing_labels(self, drop_missing: bool) -> Array:
+        missing = np.array([text.lower() in MISSING_TEXT for text in self.texts.tolist()], dtype=bool)
+        self._check_missing(missing, drop_missing)
+        return missing
+
+    def rounded_integers(self, values: Array) -> dict[int, int]:
+        """By place, the whole numbers that the float64 `values` do not hold exactly."""
+        large = np.flatnonzero(np.abs(values) >= LAST_EXACT).tolist()
+        wholes = {n: whole_number(self.texts[n], self.mark) for n in large}
+        return {n: whole for n, whole in wholes.items() if whole is not None and whole != float(values[n])}
+
+    def only(self, kept: Array | slice) -> "Cells":
+        return replace(self, texts=self.texts[kept], rows=self.rows[kept])
+
+    def _check_missing(self, missing: Array, drop_missing: bool) -> None:
+        if drop_missing or not missing.any():
+            return
+        first, count = int(missing.argmax()), int(missing.sum())
+        what = f"{quoted(text)} is a missing value" if (text := self.texts[first]) else "the value is missing"
+        more = f" ({count:,} of the column's {len(missing):,} are)" if count > 1 else ""
+        ignore = f", or --ignore {self.name!r}" if self.role == "feature" and count > 1 else ""
+        raise InputError(f"{self.where(first)}: {what}{more}; fill it or pass --drop-missing{ignore}")
+
+    def _quick_numbers(self) -> Array | None:
+        """For a column that `float` reads rightly."""
+        texts = self.texts
+        if self.mark == ",":
+            if (np.strings.find(texts, POINT) >= 0).any():
+                return None
+            texts = np.strings.replace(texts, COMMA, POINT)
+        if not self.plain and (np.strings.find(texts, np.array("_", dtype=TEXT)) >= 0).any():
+            return None  # float("2024_1") is 20241
+        try:
+            with np.errstate(over="ignore"):
+                return texts.astype(np.float64)
+        except ValueError:
+            return None
+
+    def _numbers_one_by_one(self) -> Array:
+        texts = self.texts.tolist()
+        known = {text: _value(text, self.mark) for text in set(texts)}
+        are_truths = all(text.lower() in TRUTH or value != value for text, value in known.items())
+        if self.role == "feature" and are_truths:
+            known = {text: TRUTH.get(text.lower(), np.nan) for text in known}
+        for n, text in enumerate(texts):
+            if known[text] is None:
+                raise InputError(f"{self.where(n)}: {self._not_a_number(text, texts)}")
+        return np.array([known[text] for text in texts], dtype=float)
+
+    def _not_a_number(self, text: str, texts: list[str]) -> str:
+        if is_number(text):
+            return f"{quoted(text)} is not written with the decimal mark that --decimal gives"
+        if 2 * sum(map(is_word, texts)) <= sum(map(bool, texts)):
+            advice = "correct it, or delete the row if it is no sample"
+        elif self.role == "feature":
+            advice = f"pass --ignore {self.name!r} to leave the column out, --one-hot {self.name!r} if it "
+            advice += f"holds categories, or --target {self.name!r} if it is the target"
+        elif self.role == "target":
+            advice = "a regression needs a numeric target: choose one with --target, or use a classifier"
+        else:
+            advice = "correct the column"
+        return f"{quoted(text)} is not a number; {advice}"
+
+
+def _value(text: str, mark: str) -> float | None:
+    return np.nan if text.lower() in MISSING_NUMBER else number(text, mark)
