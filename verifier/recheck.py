@@ -300,7 +300,8 @@ def as_matrix(u: Vector, rows: int) -> list[Vector]:
 
 def gram(u: Vector, rows: int) -> list[Vector]:
     """The smaller of UU' and U'U."""
-    lines: Any = min(U := as_matrix(u, rows), list(zip(*U, strict=True)), key=len)
+    U = as_matrix(u, rows)
+    lines = U if rows * rows <= len(u) else list(zip(*U, strict=True))
     return [[dot(first, second) for second in lines] for first in lines]
 
 

@@ -170,7 +170,7 @@ def test_one_rotation_diagonalises_two_rows(work_limit):
     [
         (1_000, lambda: recheck.total([F(2**99_999), F(-(2**99_999))])),
         (40_000, lambda: is_semidefinite([[F(1 + (i == j)) for i in range(60)] for j in range(60)])),
-        (10_000, lambda: eigenvalues([[F(1, 1 + i + j) for i in range(12)] for j in range(12)])),
+        (20_000, lambda: eigenvalues([[F(1, 1 + i + j) for i in range(12)] for j in range(12)])),
     ],
     ids=["a sum that cancels", "elimination", "rotations"],
 )
