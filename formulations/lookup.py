@@ -55,7 +55,7 @@ def dual_builder(model: Model) -> Builder:
 def size_refusal(problem: Problem, form: str | None = None) -> str | None:
     """Why the problem is too big for cvxpy, or None."""
     N, d = problem.X.shape
-    if not problem.is_linear or form == "representer":
+    if not problem.is_linear or "representer" in (form or ""):
         fits, limit = N <= MAX_KERNEL_ROWS, f"{MAX_KERNEL_ROWS:,} rows with a kernel matrix"
     else:
         fits = N <= MAX_LINEAR_ROWS and N * d <= MAX_LINEAR_VALUES

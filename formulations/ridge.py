@@ -4,6 +4,7 @@ import cvxpy as cp
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import Problem
+from dualgap.formulations.constants import costs, targets
 from dualgap.formulations.formulation import Formulation
 from dualgap.formulations.lambda_form import regularised
 from dualgap.formulations.space import space_of, squared_norm
@@ -11,9 +12,9 @@ from dualgap.formulations.space import space_of, squared_norm
 
 def in_w(problem: Problem) -> Formulation:
     """min ½wᵀw + C Σ (yₙ − wᵀzₙ)²."""
-    space, C = space_of(problem), problem.costs
+    space, C = space_of(problem), costs(problem)
     w, _ = space.variables()
-    errors = cp.square(problem.y - space.Z @ w)
+    errors = cp.square(targets(problem) - space.rows @ w)
     return Formulation(cp.Minimize(cp.sum_squares(w) / 2 + C @ errors), recover=lambda: space.candidate(w))
 
 
@@ -22,14 +23,14 @@ def lambda_form(problem: Problem) -> Formulation:
     space = space_of(problem)
     w, _ = space.variables()
     return regularised(
-        problem, cp.sum_squares(w), cp.square(problem.y - space.Z @ w), lambda: space.candidate(w)
+        problem, cp.sum_squares(w), cp.square(targets(problem) - space.rows @ w), lambda: space.candidate(w)
     )
 
 
 def dual(problem: Problem) -> Formulation:
     """max yᵀβ − ½ βᵀ(K + I/(2C))β, whose solution is β = (λI + K)⁻¹y."""
-    y, C = problem.y, problem.costs
-    beta = cp.Variable(len(y), name="beta")
+    y, C = targets(problem), costs(problem)
+    beta = cp.Variable(y.size, name="beta")
     quadratic = squared_norm(problem, beta) + (1 / (2 * C)) @ cp.square(beta)
     return Formulation(cp.Maximize(y @ beta - quadratic / 2), recover=lambda: Candidate(beta=beta.value))
 

@@ -1,6 +1,7 @@
 """The space Z that a kernel stands for, in a form that cvxpy can take."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -11,6 +12,7 @@ from scipy.linalg.lapack import dpstrf
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.problem import Problem
+from dualgap.formulations.constants import named
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +22,14 @@ class FeatureSpace:
     Z: Matrix
     pivots: Array | None = None  # the rows of Z that form a triangle
 
-    def signed(self, y: Array) -> Matrix:
+    @cached_property
+    def rows(self) -> cp.Constant:
+        """Z, by the name that the lectures give it."""
+        return named(self.Z, "X" if self.pivots is None else "Z")
+
+    def signed(self, y: Any) -> cp.Expression:
         """The rows yₙzₙ. Inside `pos`, cp.multiply(y, Z @ w) solves to wrong values on some solvers."""
-        return y[:, None] * self.Z
+        return cp.multiply(cp.reshape(y, (y.size, 1), order="C"), self.rows)
 
     def variables(self) -> tuple[cp.Variable, cp.Variable]:
         return cp.Variable(self.Z.shape[1], name="w"), cp.Variable(name="b")
@@ -50,10 +57,20 @@ def _factor(K: Array) -> FeatureSpace:
     return FeatureSpace(Z, order[:rank] - 1)
 
 
+def represented(problem: Problem, beta: cp.Expression) -> tuple[cp.Expression, cp.Expression]:
+    """βᵀKβ and the scores Kβ of w = Σ βₙzₙ: through Z where that is narrow, else through K.
+
+    Both go the same way. A rounded ZZᵀ has full rank, so scores from it would be free of cost beside ‖Zᵀβ‖².
+    """
+    space = space_of(problem)
+    if problem.is_linear or 2 * space.Z.shape[1] <= problem.n_samples:
+        w = space.rows.T @ beta
+        return cp.sum_squares(w), space.rows @ w
+    gram = problem.gram()
+    K = named((gram + gram.T) / 2, "K")
+    return cp.quad_form(beta, cp.psd_wrap(K)), K @ beta
+
+
 def squared_norm(problem: Problem, beta: cp.Expression) -> cp.Expression:
-    """‖Σ βₙzₙ‖² = βᵀKβ: through Z where that is narrow, else through K, which is known to be semidefinite."""
-    Z = space_of(problem).Z
-    if problem.is_linear or 2 * Z.shape[1] <= problem.n_samples:
-        return cp.sum_squares(Z.T @ beta)
-    K = problem.gram()
-    return cp.quad_form(beta, cp.psd_wrap((K + K.T) / 2))
+    """‖Σ βₙzₙ‖² = βᵀKβ."""
+    return represented(problem, beta)[0]

@@ -4,6 +4,7 @@ import cvxpy as cp
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.problem import Problem
+from dualgap.formulations.constants import costs, targets
 from dualgap.formulations.formulation import Formulation, multipliers
 from dualgap.formulations.lambda_form import regularised
 from dualgap.formulations.space import space_of, squared_norm
@@ -11,20 +12,20 @@ from dualgap.formulations.space import space_of, squared_norm
 
 def slack(problem: Problem) -> Formulation:
     """min ½wᵀw + C Σξ²  subject to  yₙ(wᵀzₙ + b) ≥ 1 − ξₙ. A negative ξ never pays, so ξ is left free."""
-    space, y, C = space_of(problem), problem.y, problem.costs
+    space, y, C = space_of(problem), targets(problem), costs(problem)
     w, b = space.variables()
-    xi = cp.Variable(len(y), name="xi")
+    xi = cp.Variable(y.size, name="xi")
     margin = space.signed(y) @ w + y * b >= 1 - xi
     return Formulation(
         cp.Minimize(cp.sum_squares(w) / 2 + C @ cp.square(xi)),
         constraints={"margin": margin},
-        recover=lambda: space.candidate(w, b, beta=y * multipliers(margin)),
+        recover=lambda: space.candidate(w, b, beta=y.value * multipliers(margin)),
     )
 
 
 def unconstrained(problem: Problem) -> Formulation:
     """min ½wᵀw + C Σ max(0, 1 − yₙ(wᵀzₙ + b))²."""
-    space, y, C = space_of(problem), problem.y, problem.costs
+    space, y, C = space_of(problem), targets(problem), costs(problem)
     w, b = space.variables()
     errors = cp.square(cp.pos(1 - space.signed(y) @ w - y * b))
     return Formulation(cp.Minimize(cp.sum_squares(w) / 2 + C @ errors), recover=lambda: space.candidate(w, b))
@@ -32,7 +33,7 @@ def unconstrained(problem: Problem) -> Formulation:
 
 def lambda_form(problem: Problem) -> Formulation:
     """min (λ/N) wᵀw + (1/N) Σ max(0, 1 − yₙ(wᵀzₙ + b))²."""
-    space, y = space_of(problem), problem.y
+    space, y = space_of(problem), targets(problem)
     w, b = space.variables()
     errors = cp.square(cp.pos(1 - space.signed(y) @ w - y * b))
     return regularised(problem, cp.sum_squares(w), errors, lambda: space.candidate(w, b))
@@ -40,13 +41,13 @@ def lambda_form(problem: Problem) -> Formulation:
 
 def dual(problem: Problem) -> Formulation:
     """max Σα − ½ αᵀ(Q + I/(2C))α  subject to  yᵀα = 0,  α ≥ 0."""
-    y, C = problem.y, problem.costs
-    alpha = cp.Variable(len(y), name="alpha")
+    y, C = targets(problem), costs(problem)
+    alpha = cp.Variable(y.size, name="alpha")
     quadratic = squared_norm(problem, cp.multiply(y, alpha)) + (1 / (2 * C)) @ cp.square(alpha)
     return Formulation(
         cp.Maximize(cp.sum(alpha) - quadratic / 2),
         constraints={"balance": y @ alpha == 0, "lower": alpha >= 0},
-        recover=lambda: Candidate(beta=y * alpha.value),
+        recover=lambda: Candidate(beta=y.value * alpha.value),
     )
 
 

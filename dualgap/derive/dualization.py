@@ -1,4 +1,4 @@
-"""`dualize`: the Lagrange dual of an LP or QP, as a cvxpy problem and as a derivation to read."""
+"""`dualize`: the Lagrange dual of a convex problem, as a cvxpy problem and as a derivation to read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,14 +8,16 @@ from types import MappingProxyType
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.derive.affine import ONE, Affine, Sparse, Unknown, is_diagonal
-from dualgap.derive.lagrange import Dual, lagrange_dual, sides
-from dualgap.derive.reading import read
+from dualgap.derive.algebra import Expression
+from dualgap.derive.building import Builder
+from dualgap.derive.lagrange import Dual, lagrange_dual
 from dualgap.derive.standard_form import standard_form
 from dualgap.derive.steps import Step, written_steps
+from dualgap.derive.translation import without_proof
+from dualgap.render.text import printable
+from dualgap.verifier.programs.reading import cvxpy_problem, read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,13 +27,13 @@ class Dualization:
     Attributes:
         cvxpy: The dual, a `cvxpy.Problem` whose optimal value is the primal's.
         multipliers: For each constraint of the primal, its multiplier as an expression in the dual's
-            variables, with the shape and sign of cvxpy's `dual_value`.
+            variables, with the shape and sign of cvxpy's `dual_value`: a list, for a cone of several parts.
         minimisers: For each primal variable that stationarity determines, such as w = Σ αₙyₙzₙ,
             its value as an expression in the dual's variables.
     """
 
     cvxpy: cp.Problem
-    multipliers: Mapping[Any, cp.Expression]
+    multipliers: Mapping[Any, Any]
     minimisers: Mapping[Any, cp.Expression]
     _dual: Dual = field(repr=False)
 
@@ -53,70 +55,78 @@ class Dualization:
         return "\n\n".join(f"\\textbf{{{n}. {step.title}}}\n\\[\n{step.latex}\n\\]" for n, step in steps)
 
     def __repr__(self) -> str:
-        return self.text
+        return printable(self.text)
 
     def _repr_markdown_(self) -> str:
         steps = enumerate(self.steps, 1)
         return "\n\n".join(f"**{n}. {step.title}**\n\n$$\n{step.latex}\n$$" for n, step in steps)
 
 
-def dualize(problem: Any) -> Dualization:
-    """Derive the Lagrange dual of a cvxpy LP or QP.
+def dualize(problem: Any, *, keep_parameters: bool = False) -> Dualization:
+    """Derive the Lagrange dual of a convex cvxpy problem, in symbols.
 
-    Piecewise-linear atoms (`pos`, `abs`, `maximum`, `norm1` and the like) go through their epigraphs, and
-    Parameters are taken at their present values. The problem is neither solved nor changed.
+    It takes every problem that `verify` takes. Each atom gives its conjugate, and named constants and
+    Parameters keep their names. The problem is neither solved nor changed.
 
     Args:
         problem: A `cvxpy.Problem`, or anything that holds one as `.cvxpy`, such as `primal(...)`.
+        keep_parameters: The dual holds the primal's own Parameters, and so follows a later change of their
+            values. Otherwise they are taken at their present values.
 
     Raises:
-        InputError: It is not an LP or a convex QP. The message names the atom, constraint or variable.
+        InputError: It is not a convex problem of known atoms. The message names what is at fault.
     """
-    problem = getattr(problem, "cvxpy", problem)
-    if not isinstance(problem, cp.Problem):
+    primal = cvxpy_problem(problem)
+    if primal is None:
         raise InputError(
             f"dualize takes a cvxpy.Problem, not a {type(problem).__module__}.{type(problem).__name__}; "
             "for one of dualgap's models, pass dualgap.primal(problem)"
         )
-    form = standard_form(read(problem))
+    statement = read(primal, without_proof)
+    if keep_parameters:
+        _refuse_parameters_in_atoms(primal)
+    form = standard_form(statement, keep_parameters)
     dual = lagrange_dual(form)
-    variables = {unknown: cp.Variable(unknown.size, name=unknown.name) for unknown in dual.remaining}
+    build = Builder(dual.taken)
+    goal = cp.Minimize if statement.maximise else cp.Maximize
+    objective = goal(build.expression(-dual.objective if statement.maximise else dual.objective))
+    constraints = [build.constraint(condition) for condition in dual.conditions]
+    # A multiplier that cancels out of the dual may be anything, and is taken as 0.
+    present = {own for part in _parts(dual) for own in part.unknowns}
 
-    def expression(value: Affine, shape: tuple[int, ...] | None = None) -> cp.Expression:
-        result = _expression(value, variables)
-        return result if shape in (None, result.shape) else cp.reshape(result, shape, order="C")
+    def in_dual_variables(value: Expression) -> cp.Expression:
+        value = value.substituted(dual.values)
+        absent = {own: Expression(own.shape) for own in value.unknowns if own not in present}
+        return build.expression(value.substituted(absent))
 
-    objective, minimisers = cp.sum(expression(dual.linear)), {}
-    for x, curvature in form.curvatures.items():
-        if (slope := dual.slopes[x]).terms:
-            objective -= cp.sum_squares(expression(slope.mapped(curvature.root))) / 2
-    for variable, x in form.reading.variables.items():
-        if x in form.curvatures:
-            root = form.curvatures[x].root
-            minimisers[variable] = expression(-dual.slopes[x].mapped(root).mapped(root.T), variable.shape)
-    constraints = [expression(value) == 0 for value in dual.equations]
-    for unknowns, constant, flipped in map(sides, dual.nonnegative):
-        left, right = expression(unknowns), constant.offset()
-        constraints.append(left <= right if flipped else left >= right)
-    multipliers = {}
-    for constraint, value in form.multipliers.items():
-        for unknown in value.unknowns:
-            value = value.substituted(unknown, dual.multipliers[unknown])
-        multipliers[constraint] = expression(value, constraint.shape)
-    goal = cp.Minimize(-objective) if isinstance(problem.objective, cp.Maximize) else cp.Maximize(objective)
+    multipliers, minimisers = {}, {}
+    for constraint in primal.constraints:
+        parts = [in_dual_variables(part) for part in form.multipliers[constraint]]
+        multipliers[constraint] = parts if len(parts) > 1 else parts[0]
+    sources = {x: node.source for node, x in form.variables.items()}
+    for atom in filter(dual.is_determined, form.atoms):
+        if (found := dual.minimiser(atom, {})) and found[0] in sources:
+            minimisers[sources[found[0]]] = in_dual_variables(found[1])
     maps = MappingProxyType(multipliers), MappingProxyType(minimisers)
-    return Dualization(cp.Problem(goal, constraints), *maps, dual)
+    return Dualization(cp.Problem(objective, constraints + build.implied), *maps, dual)
 
 
-def _expression(value: Affine, variables: Mapping[Unknown, cp.Variable]) -> cp.Expression:
-    parts = [_product(matrix, variables[unknown]) for unknown, _, matrix in value.terms if unknown is not ONE]
-    if (offset := value.offset()).any() or not parts:
-        parts.append(cp.Constant(offset))
-    return sum(parts[1:], parts[0])
+def _parts(dual: Dual) -> list[Expression]:
+    return [dual.objective, *(side for condition in dual.conditions for side in condition.sides)]
 
 
-def _product(matrix: Sparse, variable: cp.Variable) -> cp.Expression:
-    if is_diagonal(matrix) and np.ptp(matrix.data) == 0:
-        return variable if matrix.data[0] == 1 else matrix.data[0] * variable
-    rows, columns = matrix.shape
-    return cp.Constant(matrix.toarray() if 2 * matrix.nnz >= rows * columns else matrix) @ variable
+def _refuse_parameters_in_atoms(problem: cp.Problem) -> None:
+    """An exponent or the weights of a sorted sum decide the dual's very shape."""
+    pending, seen = [problem.objective, *problem.constraints], set()
+    while pending:
+        source = pending.pop()
+        if id(source) not in seen and source.variables():
+            seen.add(id(source))
+            pending += source.args
+            fixed = [getattr(source, name, None) for name in ("p", "alpha")]
+            for part in fixed + (source.args[1:] if isinstance(source, cp.dotsort) else []):
+                for parameter in part.parameters() if isinstance(part, cp.Expression) else ():
+                    raise InputError(
+                        f"dualize cannot keep the Parameter {parameter.name()}, which is an exponent or a "
+                        "weight of dotsort; give its .value there"
+                    )

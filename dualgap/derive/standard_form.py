@@ -1,196 +1,322 @@
-"""The primal in the shape that the lecture starts from: each square on a variable of its own."""
+"""The Lagrangian, in the shape that the lecture starts from: each atom on a variable of its own.
+
+An atom g of weight t stands on a variable r = u, whose multiplier s is the atom's slope. The least of
+t·g(r) − sᵀr is −(t·g)*(s), which the table of atoms states. If u is a variable already, it serves as r.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from dualgap.core.errors import LimitError
-from dualgap.core.numbers import Array
-from dualgap.derive.affine import ONE, Affine, Sparse, Symbols, Unknown, diagonal, is_diagonal, product
-from dualgap.derive.notation import GREEK, unused_names
-from dualgap.derive.reading import Condition, Reading, Square, atom_name, has_name, refuse
-
-MAX_FORM_ROWS = 5_000  # a quad_form that is not diagonal is factored as a dense matrix
-WELL_CONDITIONED = 1e-6  # a matrix is inverted only if its eigenvalues' ratio is above this
-
-
-@dataclass(frozen=True)
-class Curvature:
-    """The term ½ xᵀHx with H positive definite, and a `root` R with RᵀR = H⁻¹."""
-
-    hessian: Sparse
-    root: Sparse
-    symbols: Symbols = ()
+from dualgap.derive.algebra import Expression
+from dualgap.derive.building import value_of
+from dualgap.derive.equations import is_invertible, is_single_entry_each
+from dualgap.derive.linear_maps import MatrixProduct, gathering
+from dualgap.derive.quadratic_forms import FormMatrix, form_matrix
+from dualgap.derive.symbols import Datum, Unknown
+from dualgap.derive.translation import Translator, Use
+from dualgap.verifier.programs import tree
+from dualgap.verifier.programs.atom import Atom
+from dualgap.verifier.programs.atoms.cones import Nonpositive, Zero
+from dualgap.verifier.programs.atoms.quadratic import Squares, WrittenForm
+from dualgap.verifier.programs.formula import Condition, Conjugacy, Operands
+from dualgap.verifier.programs.tree import refuse
 
 
 @dataclass(frozen=True, eq=False)
-class Constraint:
-    """`value` ≤ 0, or = 0, and its multiplier."""
+class Coupling:
+    """A constraint, and the terms multiplierᵀvalue that it adds to the Lagrangian."""
 
-    value: Affine
-    equality: bool
-    multiplier: Unknown
-    added: bool  # by the reading, not by the user
+    condition: Condition
+    terms: tuple[tuple[Unknown, Expression], ...]
+    domain: Sequence[Condition] = ()  # of its multipliers
+    defines: Unknown | None = None  # the new variable, if it is r = u
+    is_bound: bool = False  # on one variable entry by entry, as ξ ≥ 0 is, or as a whole, as X ⪰ 0 is
 
-    @property
-    def is_bound(self) -> bool:
-        """Whether each row limits a single entry of one variable, as ξ ≥ 0 does."""
-        if self.equality or len(self.value.unknowns) != 1:
-            return False
-        return bool(np.diff(self.value.coefficient(*self.value.unknowns)[0].indptr).max() == 1)
+
+@dataclass(frozen=True, eq=False)
+class Conjugated:
+    """An atom, with `operands.u` in its `variables`: a new one or the user's, or None for a constant."""
+
+    atom: Atom
+    operands: Operands
+    conjugacy: Conjugacy
+    variables: tuple[Unknown | None, ...]
+    value: Unknown  # what stands for it in the objective and the couplings
+    args: Sequence[Expression]
 
 
 @dataclass
 class StandardForm:
-    """Minimise Σ ½ xᵀHx + `linear`, subject to `constraints`."""
+    """`objective` and the couplings hold an unknown for each atom, which `written` spells out.
 
-    reading: Reading
-    linear: Affine
-    curvatures: dict[Unknown, Curvature] = field(default_factory=dict)
-    constraints: list[Constraint] = field(default_factory=list)
-    residuals: dict[Unknown, Affine] = field(default_factory=dict)
-    multipliers: dict[Any, Affine] = field(default_factory=dict)  # of the user's constraints
+    `slopes` has each variable's coefficient in the Lagrangian, and `own_slopes` that of its atom's minorant.
+    """
 
-    @property
-    def unknowns(self) -> list[Unknown]:
-        return [*self.reading.variables.values(), *self.reading.epigraphs, *self.residuals]
-
-
-def standard_form(reading: Reading) -> StandardForm:
-    _require_finite(reading.objective, *(square.value for square in reading.squares.values()))
-    form = StandardForm(reading, reading.objective.without(*reading.squares))
-    for placeholder, square in reading.squares.items():
-        weights, symbols = reading.objective.coefficient(placeholder)
-        if weights.nnz:
-            _add_square(form, square, weights.toarray().ravel(), symbols)
-    definitions = [Condition(value - Affine.of(name), True) for name, value in form.residuals.items()]
-    for block in _blocks(reading.conditions + definitions):
-        _add_constraint(form, block)
-    _name(form)
-    return form
+    objective: Expression
+    variables: dict[tree.Variable, Unknown]
+    data: list[Datum] = field(default_factory=list)
+    couplings: list[Coupling] = field(default_factory=list)
+    atoms: list[Conjugated] = field(default_factory=list)
+    written: dict[Unknown, Expression] = field(default_factory=dict)
+    slopes: dict[Unknown | None, Expression] = field(default_factory=dict)
+    own_slopes: dict[Unknown, tuple[Unknown, Expression]] = field(default_factory=dict)
+    forms: dict[Expression, FormMatrix] = field(default_factory=dict)
+    multipliers: dict[Any, list[Expression]] = field(default_factory=dict)  # of the user's constraints
 
 
-def _require_finite(*values: Affine) -> None:
-    if not all(np.isfinite(matrix.data).all() for value in values for _, _, matrix in value.terms):
-        refuse("NaN or infinity in the problem's data", "only an inequality's bound may be infinite")
+def standard_form(statement: tree.Statement, keep_parameters: bool) -> StandardForm:
+    return _Assembly(statement, Translator(keep_parameters)).form
 
 
-def _add_square(form: StandardForm, square: Square, weights: Array, symbols: Symbols) -> None:
-    """Put the square on its variable if that can then be solved for, else on a new r = its argument."""
-    value, matrix = square.value, square.form
-    unknown = next(iter(value.unknowns), ONE)
-    inner, inner_symbols = value.coefficient(unknown)
-    alone = len(value.terms) == len(value.unknowns) == 1 and is_diagonal(inner)
-    alone = alone and unknown not in form.curvatures
-    outer_symbols = product(symbols, product(inner_symbols, inner_symbols))
-    if matrix is not None and matrix.count_nonzero() == np.count_nonzero(matrix.diagonal()):
-        weights, matrix = weights * matrix.diagonal(), None
-        _require_finite(Affine.constant(weights))
-        if weights.min() < -1e-10 * np.abs(weights).max():
-            _refuse_indefinite(square)
-    if matrix is not None:
-        weight = weights.item()
-        factor, invertible = _factor(square, np.sign(weight) * matrix)
-        if alone and invertible:
-            root = np.linalg.inv(factor) / inner.diagonal() / np.sqrt(2 * abs(weight))
-            hessian = inner @ matrix @ inner * (2 * weight)
-            form.curvatures[unknown] = Curvature(hessian, sparse.csr_array(root), outer_symbols)
-            return
-        value, weights = value.mapped(sparse.csr_array(factor.T)), np.full(factor.shape[1], abs(weight))
-    elif alone and weights.min() > 0:
-        form.curvatures[unknown] = _diagonal_curvature(weights * inner.diagonal() ** 2, outer_symbols)
-        return
-    if len(kept := np.flatnonzero(weights > 0)):
-        residual = Unknown(len(kept))
-        form.residuals[residual] = value.rows(kept)
-        form.curvatures[residual] = _diagonal_curvature(weights[kept], symbols)
+class _Assembly:
+    def __init__(self, statement: tree.Statement, translator: Translator) -> None:
+        self.translator = translator
+        self.slopes: dict[Unknown | None, list[Expression]] = defaultdict(list)
+        objective = _finite(translator.compacted(translator.expression(statement.objective)))
+        form = self.form = StandardForm(-objective if statement.maximise else objective, translator.variables)
+        self.add(Expression.of(1), form.objective)
+        for block in self.blocks(statement.constraints):
+            if isinstance(block[0].cone.atom, Nonpositive | Zero):
+                self.linear_constraint(block)
+            else:
+                self.cone_constraint(*block)
+        self.claims = self.claimed_variables()
+        for use in reversed(translator.uses):
+            self.conjugate(use, self.slope(use.value))
+        for bound in (own for own in form.couplings if own.is_bound):  # last, as in C − α − β
+            self.add(Expression.of(bound.terms[0][0]), _finite(bound.terms[0][1]))
+        for node, x in form.variables.items():
+            self.structure(node, x)
+        form.atoms.reverse()
+        form.couplings.sort(key=lambda own: (own.is_bound, -own.defines.serial if own.defines else -np.inf))
+        form.slopes[None] = self.slope(None)
+        form.data = list(translator.data.values())
 
+    def add(self, multiplier: Expression, value: Expression) -> None:
+        for base, slope in value.pulled_back(multiplier):
+            self.slopes[base].append(slope)
 
-def _diagonal_curvature(weights: Array, symbols: Symbols) -> Curvature:
-    return Curvature(diagonal(2 * weights), diagonal((2 * weights) ** -0.5), symbols)
+    def slope(self, base: Unknown | None) -> Expression:
+        shape = () if base is None else base.shape
+        return self.translator.compacted(Expression.sum(shape, self.slopes[base]))
 
+    def couple(self, coupling: Coupling) -> None:
+        (_, value), *others = coupling.terms
+        is_bound = coupling.condition.relation in "≤⪰" and not others and self.limits_one_variable(value)
+        self.form.couplings.append(replace(coupling, is_bound=is_bound))
+        for multiplier, value in coupling.terms:
+            if not is_bound:
+                self.add(Expression.of(multiplier), _finite(value))
 
-def _refuse_indefinite(square: Square) -> None:
-    refuse(
-        f"this {atom_name(square.atom)}",
-        "its matrix has an eigenvalue of the wrong sign, so it is not convex",
-    )
+    def limits_one_variable(self, value: Expression) -> bool:
+        return is_single_entry_each(value) and value.unknowns[0] in self.form.variables.values()
 
+    def sides(self, cone: tree.Applied) -> list[Expression]:
+        """The left and the right of an equality or an inequality."""
+        (u,), read = cone.args, self.translator.expression
+        if cone.signs[0] > 0 and getattr(u, "operator", "") == "add" and u.source is None:
+            return [read(u.args[0]), -read(u.args[1])]
+        return [read(u), Expression(u.shape)][:: int(cone.signs[0])]
 
-def _factor(square: Square, matrix: Sparse) -> tuple[Array, bool]:
-    """F of full column rank with FFᵀ = matrix, and whether it is safe to invert."""
-    size = matrix.shape[0]
-    if size > MAX_FORM_ROWS:
-        raise LimitError(
-            f"a quad_form of {size:,} rows is past dualize's limit of {MAX_FORM_ROWS:,}; "
-            "write it as sum_squares of a factor"
-        )
-    _require_finite(Affine.constant(matrix.data))
-    full = (matrix + matrix.T).toarray() / 2
-    # With a unit diagonal, variables in very different units are not mistaken for a loss of rank.
-    # That scaling can also blow up rounding noise, and then the matrix is taken as it is.
-    for scale in (np.sqrt(np.where(full.diagonal() > 0, full.diagonal(), 1)), np.ones(size)):
-        values, vectors = np.linalg.eigh(full / scale / scale[:, None])
-        if values[0] >= -1e-10 * values[-1]:
-            break
-    else:
-        _refuse_indefinite(square)
-    kept = values > 4 * size * np.finfo(float).eps * values[-1]
-    factor = scale[:, None] * vectors[:, kept] * np.sqrt(values[kept])
-    return factor, bool(values[0] > WELL_CONDITIONED * values[-1])
+    def blocks(self, constraints: Sequence[tree.Constraint]) -> list[list[tree.Constraint]]:
+        """Constraints written in a loop, one a sample, are gathered to share a vector of multipliers."""
+        blocks = defaultdict(list)
+        for constraint in constraints:
+            key: Any = constraint
+            cone, variables = constraint.cone, constraint.source.variables()
+            is_row = cone.size == 1 and isinstance(cone.atom, Nonpositive | Zero)
+            if is_row and any(variable.size > 1 for variable in variables):
+                left, right = self.sides(cone)
+                numbers = [n for term, n in (left - right).terms.items() if term.base is not None]
+                is_bound = isinstance(cone.atom, Nonpositive) and self.limits_one_variable(left - right)
+                key = frozenset(own.id for own in variables), cone.atom, is_bound and numbers[0] > 0, is_bound
+            blocks[key].append(constraint)
+        return list(blocks.values())
 
-
-def _blocks(conditions: Sequence[Condition]) -> list[list[Condition]]:
-    """Constraints written in a loop, one a sample, are gathered to share a vector of multipliers."""
-    blocks = defaultdict(list)
-    for condition in conditions:
-        variables = [] if condition.source is None else condition.source.variables()
-        if condition.value.size == 1 and any(variable.size > 1 for variable in variables):
-            signs = [np.sign(m.data).tolist() for own, _, m in condition.value.terms if own is not ONE]
-            bound = signs[0][0] if len(variables) == len(signs) == len(signs[0]) == 1 else 0
-            key: Any = frozenset(variable.id for variable in variables), condition.equality, bound
+    def linear_constraint(self, block: Sequence[tree.Constraint]) -> None:
+        rows, is_equality = [self.sides(own.cone) for own in block], isinstance(block[0].cone.atom, Zero)
+        if len(rows) == 1:
+            left, right = map(self.translator.compacted, rows[0])
         else:
-            key = condition
-        blocks[key].append(condition)
-    return list(blocks.values())
+            left, right = (self.translator.compacted(_stacked(side), 2) for side in zip(*rows, strict=True))
+        shape, binding = left.shape, np.arange(left.size)
+        if not is_equality and not _is_finite(left - right):
+            binding, left, right = self.without_open_rows(left, right)
+        everywhere = Expression(shape)
+        if len(binding):
+            multiplier, condition = Unknown(left.shape), Condition("=" if is_equality else "≤", (left, right))
+            signs = [] if is_equality else [Condition("≤", (0, Expression.of(multiplier)))]
+            self.couple(Coupling(condition, ((multiplier, left - right),), signs))
+            placing = gathering(left.shape, shape, binding, np.arange(len(binding)))
+            everywhere = Expression.of(multiplier).mapped(placing)
+        for place, own in enumerate(block):
+            entries = everywhere if len(block) == 1 else everywhere.picked(place)
+            self.form.multipliers[own.source] = [entries.reshaped(own.cone.shape)]
+
+    def without_open_rows(self, left: Expression, right: Expression) -> tuple[Any, Expression, Expression]:
+        """A row with an infinite bound holds by itself."""
+        bound = (right - left).where(lambda term: term.base is None)
+        if bound.is_kept:
+            refuse("an infinite bound with keep_parameters", "give the bound a finite value, or leave it out")
+        values = value_of(bound).ravel()
+        binding = np.flatnonzero(values != np.inf)
+        if not len(binding):
+            return binding, left, right
+        return binding, (left - right + bound).picked(binding), self.translator.array(values[binding])
+
+    def cone_constraint(self, constraint: tree.Constraint) -> None:
+        cone = constraint.cone.plain or constraint.cone
+        given = [self.translator.compacted(self.translator.expression(arg)) for arg in cone.args]
+        shape, axis, args, signs = _laid_out(cone, given)
+        is_symmetric = cone.atom.on_matrices
+        multipliers = [Unknown(arg.shape, is_symmetric=is_symmetric) for arg in args]
+        ways = [sign * constraint.orientation for sign in signs]
+        s = [Expression.of(multiplier) * way for multiplier, way in zip(multipliers, ways, strict=True)]
+        conjugacy = cone.atom.in_symbols(Operands(args, s, Expression(shape), axis=axis))
+        assert isinstance(conjugacy.written, Condition)
+        terms = tuple(zip(multipliers, (arg * way for arg, way in zip(args, ways, strict=True)), strict=True))
+        self.couple(Coupling(conjugacy.written, terms, conjugacy.domain))
+        self.form.multipliers[constraint.source] = [
+            Expression.of(multiplier).reshaped(arg.shape)
+            for multiplier, arg in zip(multipliers, given, strict=True)
+        ]
+
+    def claimed_variables(self) -> dict[Unknown, tuple[Use, int]]:
+        """The atom that stays on each variable. Squares come first, since they determine it."""
+        claims: dict[Unknown, tuple[Use, int]] = {}
+        structured = {x for node, x in self.form.variables.items() if _is_structured(node)}
+        free = set(self.form.variables.values()) - structured
+        for squares_only in (True, False):
+            for use in self.translator.uses:
+                is_square = isinstance(use.node.atom, Squares | WrittenForm)
+                for place, arg in enumerate(use.args if is_square == squares_only else ()):
+                    x = arg.unknowns[0] if is_invertible(arg) else None
+                    if x is not None and (x in free or (is_square and x in structured)):
+                        claims.setdefault(x, (use, place))
+        return claims
+
+    def conjugate(self, use: Use, weight: Expression) -> None:
+        node, given, rows = use.node, [_finite(arg) for arg in use.args], np.arange(use.node.size)
+        data = [self.translator.expression(own) for own in node.atom.data()]
+        if isinstance(node.atom, WrittenForm):
+            node, given, data = self.quadratic_form(node, given[0], _finite(data[0]), weight)
+        has_domain = any(node.atom.signs(node.groups.shape[1])) or node.atom.on_matrices
+        if weight.is_constant and not weight.is_kept and not has_domain:
+            rows = np.flatnonzero(value_of(weight))
+        if not len(rows):
+            self.form.written[use.value] = Expression(node.shape)
+            return
+        if len(rows) < node.size:
+            node, weight = replace(node, shape=rows.shape, groups=node.groups[rows]), weight.picked(rows)
+        shape, axis, args, _ = _laid_out(node, given)
+        way = node.atom.monotone or 1
+        is_symmetric = node.atom.on_matrices and args[0].is_symmetric
+        multipliers = [Unknown(arg.shape, is_symmetric=is_symmetric) for arg in args]
+        variables = [self.variable_of(use, place, arg) for place, arg in enumerate(args)]
+        pairs = zip(args, variables, strict=True)
+        u = [arg if x is None or x in self.claims else Expression.of(x) for arg, x in pairs]
+        s = [Expression.of(multiplier) * way for multiplier in multipliers]
+        operands = Operands(u, s, weight.reshaped(shape), data, axis)
+        conjugacy = node.atom.in_symbols(operands)
+        self.form.atoms.append(Conjugated(node.atom, operands, conjugacy, tuple(variables), use.value, args))
+        placing = gathering(shape, use.value.shape, rows, np.arange(len(rows)))
+        self.form.written[use.value] = Expression.of(conjugacy.written).mapped(placing)
+        for arg, x, multiplier, slope in zip(args, variables, multipliers, s, strict=True):
+            if x is None:
+                if _mentions(conjugacy, multiplier):
+                    self.add(slope, arg)
+            elif x in self.claims:
+                ((_, own),) = arg.pulled_back(slope)
+                self.form.own_slopes[x] = multiplier, own
+            else:
+                r = Expression.of(x)
+                self.couple(Coupling(Condition("=", (r, arg)), ((multiplier, (arg - r) * way),), defines=x))
+                self.form.slopes[x] = -slope
+
+    def variable_of(self, use: Use, place: int, arg: Expression) -> Unknown | None:
+        if arg.is_constant:
+            return None
+        x = arg.unknowns[0]
+        is_claimed = self.claims.get(x) == (use, place) and is_invertible(arg)
+        return x if is_claimed else Unknown(arg.shape, is_symmetric=arg.is_symmetric)
+
+    def quadratic_form(self, node: tree.Applied, u: Expression, P: Expression, weight: Expression) -> Any:
+        """Under a weight that is a multiplier, uᵀPu is ‖Fᵀu‖²: cvxpy cannot divide a form by a variable."""
+        matrix = self.form.forms.get(P) or form_matrix(P)
+        self.form.forms[P] = self.form.forms[matrix.P] = matrix
+        u = u.reshaped((u.size,))
+        if weight.is_constant and value_of(weight).all():
+            return node, [u], [matrix.P]
+        u = u.mapped(MatrixProduct(matrix.root.shape[1:], u.shape, matrix.root, on_left=True).adjoint)
+        return (
+            replace(node, atom=Squares(), groups=tree.grouped(u.shape, None), signs=np.ones(u.size)),
+            [u],
+            [],
+        )
+
+    def structure(self, node: tree.Variable, x: Unknown) -> None:
+        """A variable with fewer free entries has fewer equations, unless a square is to determine it."""
+        fixed, value = np.flatnonzero(node.entries < 0), Expression.of(x)
+        if _is_structured(node) and x in self.form.own_slopes:
+            x.is_symmetric = False
+            gap = value.picked(fixed) if len(fixed) else value - value.T
+            self.couple(Coupling(Condition("=", (gap, 0)), ((Unknown(gap.shape), gap),)))
+        slope = self.slope(x)
+        if _is_structured(node) and x not in self.form.own_slopes:
+            slope = slope.picked(np.flatnonzero(node.entries >= 0)) if len(fixed) else (slope + slope.T) / 2
+        self.form.slopes[x] = slope
 
 
-def _add_constraint(form: StandardForm, block: Sequence[Condition]) -> None:
-    value, equality = Affine.stack([condition.value for condition in block]), block[0].equality
-    binding = np.full(value.size, True) if equality else value.offset() != -np.inf
-    multiplier = Unknown(int(binding.sum()))
-    if multiplier.size:
-        value = value.rows(np.flatnonzero(binding))
-        _require_finite(value)
-        form.constraints.append(Constraint(value, equality, multiplier, block[0].source is None))
-    positions = np.where(binding, np.cumsum(binding) - 1, -1)
-    for condition, own in zip(block, np.split(positions, len(block)), strict=True):
-        if condition.source is not None:
-            form.multipliers[condition.source] = Affine.of(multiplier).rows(own)
+def _is_structured(node: tree.Variable) -> bool:
+    return node.entries.max() + 1 < node.size
 
 
-def _name(form: StandardForm) -> None:
-    reading = form.reading
-    taken = {name for name, _ in reading.data}
-    for value in (reading.objective, *(constraint.value for constraint in form.constraints)):
-        taken |= {name for _, symbols, _ in value.terms for name, _, _ in symbols}
-    for variable, unknown in reading.variables.items():
-        if has_name(variable):
-            unknown.name = next(unused_names([variable.name()], taken))
-    taken |= {spelled for spelled, letter in GREEK.items() if letter in taken}
-    # The main constraints come first, so that the margin's multiplier is α and that of ξ ≥ 0 is β.
-    form.constraints.sort(key=lambda constraint: (constraint.is_bound, constraint.added))
-    for letters, unknowns in (
-        ("x u v z", reading.variables.values()),
-        ("t s", reading.epigraphs),
-        ("r", form.residuals),
-        ("alpha beta gamma delta eta", [c.multiplier for c in form.constraints if not c.equality]),
-        ("nu mu", [c.multiplier for c in form.constraints if c.equality]),
-    ):
-        names = unused_names(letters.split(), taken)
-        for unknown in unknowns:
-            unknown.name = unknown.name or next(names)
+def _stacked(rows: Sequence[Expression]) -> Expression:
+    shape = (len(rows),)
+    placed = (row.mapped(gathering(row.shape, shape, [place], [0])) for place, row in enumerate(rows))
+    return Expression.sum(shape, placed)
+
+
+def _is_finite(value: Expression) -> bool:
+    return all(own.is_finite for own in value.symbols if isinstance(own, Datum))
+
+
+def _finite(value: Expression) -> Expression:
+    if not _is_finite(value):
+        refuse("NaN or infinity in the problem's data", "only an inequality's open bound may be infinite")
+    return value
+
+
+def _mentions(conjugacy: Conjugacy, unknown: Unknown) -> bool:
+    parts = [conjugacy.conjugate, *(side for condition in conjugacy.domain for side in condition.sides)]
+    return any(unknown in Expression.of(part).symbols for part in parts)
+
+
+def _laid_out(node: tree.Applied, args: Sequence[Expression]) -> tuple[tree.Shape, int | None, list, list]:
+    """The shape of the groups and their axis, and the arguments in that layout with their signs."""
+    count, starts = len(node.groups), np.cumsum([0] + [arg.size for arg in args])
+    owners = np.searchsorted(starts, node.groups[0], side="right") - 1
+    signs = [int(node.signs[owners == place][0]) for place in range(len(args))]
+    args = [arg * sign for arg, sign in zip(args, signs, strict=True)]
+    if node.atom.on_matrices:
+        return args[0].shape[:-2], None, args, signs
+    groups = [node.groups[:, owners == place] - starts[place] for place in range(len(args))]
+    is_entrywise = all(own.shape[1] == 1 for own in groups)
+    shape = node.shape if is_entrywise else () if count == 1 else (count,)
+    if is_entrywise and len(args) == 1 and args[0].size == count:
+        shape = args[0].shape
+    axis, laid = None, []
+    for arg, own in zip(args, groups, strict=True):
+        if own.shape[1] == 1:
+            laid.append(arg.picked(own.reshape(shape)))
+        elif count == 1:
+            is_whole = own.size == arg.size and node.name == "sum_squares"  # ‖W‖² needs no vec
+            laid.append(arg if is_whole else arg.picked(own[0]))
+        else:
+            axis = 0 if len(arg.shape) == 2 and np.array_equal(own, tree.grouped(arg.shape, 0)) else 1
+            laid.append(arg.picked(own) if axis else arg)
+    return shape, axis, laid, signs

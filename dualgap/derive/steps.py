@@ -1,16 +1,19 @@
 """A derivation written out in the lecture's steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from dualgap.derive.affine import ONE, Affine, Unknown, diagonal, is_diagonal, reciprocal
-from dualgap.derive.lagrange import Dual, sides
-from dualgap.derive.notation import Notation, Signed, joined
-from dualgap.derive.reading import has_name
-
-Line = tuple[str, str, str]  # words, a formula, words
+from dualgap.derive.algebra import Expression
+from dualgap.derive.equations import substituted, without_redundant
+from dualgap.derive.kernel_trick import KernelTrick
+from dualgap.derive.lagrange import Dual, domain_of
+from dualgap.derive.notation import Notation
+from dualgap.derive.standard_form import Conjugated
+from dualgap.derive.symbols import Unknown
+from dualgap.derive.typesetting import Line, as_latex, as_plain_text
+from dualgap.derive.way_back import recoveries
+from dualgap.verifier.programs.formula import Condition
+from dualgap.verifier.programs.reading import given_name
 
 
 @dataclass(frozen=True)
@@ -24,164 +27,191 @@ class Step:
 
 def written_steps(dual: Dual, maximise: bool) -> tuple[Step, ...]:
     plain, typeset = (_Writer(dual, maximise, latex).steps() for latex in (False, True))
-    return tuple(Step(title, _text(lines), _latex(typeset[title])) for title, lines in plain.items() if lines)
-
-
-def _text(lines: Sequence[Line]) -> str:
-    width = max(len(words) for words, _, _ in lines)
-    return "\n".join(
-        f"{words:<{width + 2 * bool(width)}}{formula}" + (f"    ({remark})" if remark else "")
-        for words, formula, remark in lines
+    return tuple(
+        Step(title, as_plain_text(lines), as_latex(typeset[title])) for title, lines in plain.items()
     )
 
 
-def _latex(lines: Sequence[Line]) -> str:
-    def words(text: str) -> str:
-        return r"\text{" + text.replace("_", " ") + "}" if text else ""
-
-    rows = [
-        rf"&{words(before)}\quad && {formula}" + (rf" \quad {words(f'({remark})')}" if remark else "")
-        for before, formula, remark in lines
-    ]
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+def _headed(words: str, formulas: Iterable[str], remark: str = "") -> list[Line]:
+    return [Line("", own) if place else Line(words, own, remark) for place, own in enumerate(formulas)]
 
 
 class _Writer:
     def __init__(self, dual: Dual, maximise: bool, latex: bool) -> None:
         self.dual, self.form, self.maximise = dual, dual.form, maximise
-        taken = {unknown.name for unknown in (*self.form.unknowns, *dual.multipliers)}
-        for value in (self.form.reading.objective, *(c.value for c in self.form.constraints)):
-            taken |= {name for _, symbols, _ in value.terms for name, _, _ in symbols}
-        self.write = Notation(latex, taken, self.form.reading.data)
+        self.write = Notation(latex, dual.taken | {("L", "")})
+        self.L = "ℒ" if ("L", "") in dual.taken else "L"
+        self.atom_of = {x: atom for atom in self.form.atoms for x in atom.variables if x}
+        self.new = [own.defines for own in self.form.couplings if own.defines]
 
     def steps(self) -> dict[str, list[Line]]:
+        """The first six keep their places in every derivation. A later one is left out if it is empty."""
         steps = {
             "The primal": self.primal(),
             "The Lagrangian": self.lagrangian(),
-            "Stationarity": self.stationarity(),
-            "Elimination": self.elimination(),
-            "The dual": self.result(),
+            "Stationarity": list(self.stationarity()),
+            "Elimination": list(self.elimination()),
+            "The dual": self.result(self.dual.objective, self.dual.conditions),
         }
-        steps["The data"] = [("", entry, "") for entry in self.write.legend()]
-        return {
-            title: [(before, self.write.formula(formula), after) for before, formula, after in lines]
-            for title, lines in steps.items()
+        later = {
+            "The kernel trick": self.kernel_trick(),
+            "Complementary slackness": list(self.slackness()),
+            "The way back": list(self.way_back()),
         }
+        steps["The data"] = list(self.write.legend.lines(self.write))
+        first = {title: lines or [Line("", "", "none")] for title, lines in steps.items()}
+        return first | {title: lines for title, lines in later.items() if lines}
 
-    def name(self, unknown: Unknown) -> str:
-        return self.write.name(unknown.name)
-
-    def hessian(self, x: Unknown) -> tuple[float, str]:
-        """H as a number times a named matrix; the name is empty for the identity."""
-        curvature = self.form.curvatures[x]
-        matrix = curvature.hessian
-        if is_diagonal(matrix) and matrix.data.min() == matrix.data.max():
-            return matrix.data[0], ""
-        return self.write.array(matrix, curvature.symbols)
-
-    def quadratic(self, x: Unknown, inner: str, inverse: bool = False) -> Signed:
-        """½ innerᵀ H inner, or the same with H⁻¹."""
-        (scale, matrix), symbols = self.hessian(x), self.form.curvatures[x].symbols
-        if inverse:
-            scale, symbols, matrix = 1 / scale, reciprocal(symbols), matrix and matrix + "⁻¹"
-        wrapped = f"({inner})" if inverse else inner
-        body = f"{wrapped}ᵀ{matrix}·{wrapped}" if matrix else f"‖{inner}‖²" if x.size > 1 else f"{wrapped}²"
-        return self.write.scaled(scale / 2, symbols, body)
-
-    def objective(self) -> list[Signed]:
-        squares = [self.quadratic(x, self.name(x)) for x in self.form.curvatures]
-        return squares + self.write.terms(self.form.linear)
+    def spelled(self, value: Expression) -> Expression:
+        """With the atoms written out."""
+        return value.substituted(self.form.written)
 
     def primal(self) -> list[Line]:
         remark = "the negative of the objective that was to be maximised" if self.maximise else ""
-        lines = [("minimise", joined(self.objective()), remark)]
-        for place, constraint in enumerate(self.form.constraints):
-            formula = f"{self.write.affine(constraint.value)} {'=' if constraint.equality else '≤'} 0"
-            lines.append(("" if place else "subject to", formula, ""))
-        reading, notes = self.form.reading, []
-        for variable, x in reading.variables.items():
-            remarks = [] if has_name(variable) else [f"the unnamed variable {variable.name()}"]
-            remarks += [f"of shape {variable.shape}, read row by row"] * (variable.ndim > 1)
-            notes += [(x, ", ".join(remarks))] * bool(remarks)
-        notes += [(x, f"new: from the epigraph of {atom}") for x, atom in reading.epigraphs.items()]
-        notes += [(x, "new: it names what is squared") for x in self.form.residuals]
-        return lines + [("" if n else "with", self.name(x), note) for n, (x, note) in enumerate(notes)]
+        lines = [Line("minimise", self.write(self.spelled(self.form.objective), as_ordered=True), remark)]
+        conditions = (substituted(own.condition, self.form.written) for own in self.form.couplings)
+        lines += _headed("subject to", map(self.write.condition, conditions))
+        notes = [
+            (self.write(x), f"the unnamed variable {node.name}")
+            for node, x in self.form.variables.items()
+            if not given_name(node.source)
+        ]
+        if self.new:
+            notes.append((", ".join(map(self.write, self.new)), "new: what an atom is applied to"))
+        return lines + [Line("" if place else "with", *note) for place, note in enumerate(notes)]
 
     def lagrangian(self) -> list[Line]:
-        lines = [("", f"L = {joined(self.objective())}", "")]
-        for constraint in self.form.constraints:
-            product = self.name(constraint.multiplier) + ("ᵀ" if constraint.multiplier.size > 1 else "·")
-            lines.append(("", f"  + {product}({self.write.affine(constraint.value)})", ""))
-        for equality, remark in ((False, "one for each inequality"), (True, "free: one for each equality")):
-            names = [self.name(c.multiplier) for c in self.form.constraints if c.equality == equality]
-            if names:
-                lines.append(("with", ", ".join(names) + ("" if equality else " ≥ 0"), remark))
-        return lines
+        lines = [Line("", f"{self.L} = {self.write(self.spelled(self.form.objective), as_ordered=True)}")]
+        signed, free, cones = [], [], []
+        for coupling in self.form.couplings:
+            for multiplier, value in coupling.terms:
+                lines.append(
+                    Line("", f"  + {self.write.inner(Expression.of(multiplier), self.spelled(value))}")
+                )
+            if coupling.domain and (len(coupling.terms) > 1 or coupling.condition.relation != "≤"):
+                cones += without_redundant(substituted(own, {}) for own in coupling.domain)
+            else:
+                (signed if coupling.domain else free).append(self.write(coupling.terms[0][0]))
+        if signed:
+            lines.append(Line("with", f"{', '.join(signed)} ≥ 0", "one for each inequality"))
+        if free:
+            lines.append(Line("with", ", ".join(free), "free: one for each equality"))
+        return lines + _headed("with", self.write.conditions(cones), "in the dual cone")
 
-    def stationarity(self) -> list[Line]:
-        lines = []
-        for x, slope in self.dual.stationarity.items():
-            name, terms, solved = self.name(x), self.write.terms(slope), ""
-            if x in self.form.curvatures:
-                (scale, matrix), symbols = self.hessian(x), self.form.curvatures[x].symbols
-                terms.insert(0, self.write.scaled(scale, symbols, f"{matrix}·{name}" if matrix else name))
-                solved = f"  ⇒  {name} = {self.minimiser(x, slope)}"
-            lines.append(("", f"∂L/∂{name} = {joined(terms)} = 0{solved}", ""))
-        return lines
+    def domain(self, atom: Conjugated) -> list[str]:
+        conditions = (substituted(own, self.dual.own) for own in domain_of(atom, self.dual))
+        return self.write.conditions(without_redundant(conditions))
 
-    def minimiser(self, x: Unknown, slope: Affine) -> str:
-        (scale, matrix), symbols = self.hessian(x), self.form.curvatures[x].symbols
-        if not (matrix and slope.terms):
-            return self.write.affine(slope.mapped(diagonal(np.full(x.size, -1 / scale)), reciprocal(symbols)))
-        body = f"{matrix}⁻¹({self.write.affine(-slope)})"
-        return joined([self.write.scaled(1 / scale, reciprocal(symbols), body)])
+    def stationarity(self) -> Iterator[Line]:
+        bounded: set[Conjugated] = set()
+        for x in (*self.form.variables.values(), *self.new):
+            name, slope, atom = self.write(x), self.form.slopes[x], self.atom_of.get(x)
+            if atom is None:
+                yield Line("", f"∂{self.L}/∂{name} = {self.write(slope)} = 0")
+            elif atom.conjugacy.gradient is not None and (found := self.dual.minimiser(atom, self.dual.own)):
+                u = next(Expression.of(own) for own in atom.operands.u if not own.is_constant)
+                ((_, own),) = u.pulled_back(
+                    Expression.of(atom.operands.spread(atom.operands.t) * atom.conjugacy.gradient)
+                )
+                derivative = f"∂{self.L}/∂{name} = {self.write(own + slope)} = 0"
+                yield Line("", f"{derivative}  ⇒  {name} = {self.write(found[1])}")
+            elif atom not in bounded:
+                bounded.add(atom)
+                names = ", ".join(self.write(own) for own in atom.variables if own)
+                for condition in self.domain(atom):
+                    yield Line("", f"{self.over(atom)}{self.L} > −∞  ⇒  {condition}")
+                if not self.domain(atom):
+                    yield Line("", names, "the Lagrangian is bounded below in it, whatever the multipliers")
 
-    def least(self, x: Unknown, slope: Affine) -> Signed:
-        """The minimum over x of ½ xᵀHx + slopeᵀx."""
-        negative, body = self.quadratic(x, self.write.up_to_sign(slope), inverse=True)
-        return not negative, body
+    def over(self, atom: Conjugated) -> str:
+        names = ", ".join(self.write(x) for x in atom.variables if x)
+        return rf"\inf_{{{names}}}" if self.write.latex else f"inf over {names} of "
 
-    def elimination(self) -> list[Line]:
-        lines = []
-        for x, slope in self.dual.stationarity.items():
-            if x in self.form.curvatures and slope.terms:
-                formula = f"{self.name(x)} = {self.minimiser(x, slope)}  ⇒  {joined([self.least(x, slope)])}"
-                lines.append(("substitute", formula, "what its terms in L come to"))
-        if flat := [self.name(x) for x in self.dual.stationarity if x not in self.form.curvatures]:
-            lines.append(("drop", ", ".join(flat), "L is linear in each, with a slope that must be 0"))
-        for step in self.dual.eliminations:
-            formula = f"{self.name(step.constraint.multiplier)} = {self.write.affine(step.value)}"
-            if not step.constraint.equality:
-                formula += f" ≥ 0  ⇒  {self.inequality(step.value)}"
-            lines.append(("eliminate", formula, ""))
-        return lines
+    def elimination(self) -> Iterator[Line]:
+        for atom in self.form.atoms:
+            least = self.dual.simplified(-Expression.of(atom.conjugacy.conjugate).summed(), self.dual.own)
+            found = atom.conjugacy.gradient is not None and self.dual.minimiser(atom, self.dual.own)
+            if found:
+                formula = f"{self.write(found[0])} = {self.write(found[1])}  ⇒  {self.write(least)}"
+                yield Line("substitute", formula, "what its terms in L come to")
+            elif any(atom.variables):
+                names = ", ".join(self.write(x) for x in atom.variables if x)
+                yield Line("minimise", f"{names}  ⇒  {self.write(least)}", "its atom's conjugate, negated")
+        if flat := [self.write(x) for x in self.form.variables.values() if x not in self.atom_of]:
+            yield Line("drop", ", ".join(flat), "L is linear in each, with a slope that must be 0")
+        domains = {own.terms[0][0]: own.domain for own in self.form.couplings}
+        for multiplier, value in self.dual.eliminated.items():
+            formula = f"{self.write(multiplier)} = {self.write(value)}"
+            for condition in without_redundant(
+                substituted(own, {multiplier: value}) for own in domains[multiplier]
+            ):
+                is_cone = condition.relation == "⪰"
+                formula += " ⪰ 0" if is_cone else f" ≥ 0  ⇒  {self.write.condition(condition)}"
+            yield Line("eliminate", formula)
 
-    def inequality(self, value: Affine) -> str:
-        if len(own := value.without(ONE).terms) == 1:  # ½α ≤ ½C reads better as α ≤ C
-            scale = abs(self.write.factored(*own[0])[0])
-            value = value.mapped(diagonal(np.full(value.size, 1 / scale)), reciprocal(own[0][1]))
-        unknowns, constant, flipped = sides(value)
-        terms = self.write.terms(unknowns)
-        if terms and all(negative for negative, _ in terms):
-            unknowns, constant, flipped = -unknowns, -constant, not flipped
-        return f"{self.write.affine(unknowns)} {'≤' if flipped else '≥'} {self.write.affine(constant)}"
-
-    def result(self) -> list[Line]:
-        terms = self.write.terms(self.dual.linear)
-        for x in self.form.curvatures:
-            if (slope := self.dual.slopes[x]).terms:
-                terms.append(self.least(x, slope))
-        objective = joined((negative != self.maximise, body) for negative, body in terms)
+    def result(self, objective: Expression, conditions: Sequence[Condition]) -> list[Line]:
         remark = "negated back, so that its value is the primal's maximum" if self.maximise else ""
-        formulas = [f"{self.write.up_to_sign(value)} = 0" for value in self.dual.equations]
-        inequalities = dict.fromkeys(self.inequality(value) for value in self.dual.nonnegative)
-        lower = dict(text.split(" ≥ ") for text in inequalities if " ≥ " in text)
-        for text in list(inequalities):
-            if " ≤ " in text and (middle := text.split(" ≤ ")[0]) in lower:
-                low = lower.pop(middle)
-                del inequalities[text], inequalities[f"{middle} ≥ {low}"]
-                formulas.append(f"{low} ≤ {text}")
-        constraints = [
-            ("" if n else "subject to", text, "") for n, text in enumerate([*formulas, *inequalities])
-        ]
-        return [("minimise" if self.maximise else "maximise", objective, remark), *constraints]
+        goal = self.write(-objective if self.maximise else objective)
+        first = Line("minimise" if self.maximise else "maximise", goal, remark)
+        return [first, *_headed("subject to", self.write.conditions(conditions))]
+
+    def kernel_trick(self) -> list[Line]:
+        trick = KernelTrick(self.write.legend.letter)
+        objective = self.dual.objective.rewritten(trick)
+        rest = [objective, *(side for own in self.dual.conditions for side in own.sides)]
+        if objective == self.dual.objective or any(X in part.symbols for X in trick.grams for part in rest):
+            return []
+        name, lines = self.write.factor, []
+        for X, K in trick.grams.items():
+            remark = "the rows enter only by their inner products, which a kernel can give"
+            lines.append(Line("with", f"{name(K)} = {name(X)}·{name(X)}ᵀ", remark))
+        for (K, y), Q in trick.signed.items():
+            signed = self.write.pattern("Diag({0})·{1:factor}·Diag({0})", name(y), name(K))
+            lines.append(Line("with", f"{name(Q)} = {signed}"))
+        return lines + self.result(objective, self.dual.conditions)
+
+    def slackness(self) -> Iterator[Line]:
+        values = self.dual.values
+        for coupling in self.form.couplings:
+            pairs = [(Expression.of(own).substituted(values), self.spelled(v)) for own, v in coupling.terms]
+            if coupling.condition.relation == "≤" and len(pairs) == 1:
+                ((multiplier, value),) = pairs
+                slack = -value if coupling.is_bound and -value == value.up_to_sign() else value
+                sign = "∘" if value.size > 1 else "·"
+                yield Line("", f"{self.write(multiplier):factor}{sign}{self.write(slack):factor} = 0")
+            elif coupling.domain:
+                products = (self.write.inner(multiplier, -value) for multiplier, value in pairs)
+                yield Line("", f"{' + '.join(products)} = 0")
+        for atom in self.form.atoms:
+            if not Expression.of(atom.conjugacy.conjugate).where(lambda term: bool(term.symbols)).terms:
+                yield from self.tight_minorant(atom)
+
+    def tight_minorant(self, atom: Conjugated) -> Iterator[Line]:
+        """An atom with a kink equals the minorant that its slope picks."""
+        of = atom.operands
+        pairs = [(s, u) for s, u, x in zip(of.s, of.u, atom.variables, strict=True) if x or _is_used(s, atom)]
+        minorant = Expression.sum(of.t.shape, (Expression.of(of.total(s * u)) for s, u in pairs))
+        weighted = Expression.of(of.t * atom.conjugacy.written)
+        if pairs and weighted.terms:
+            left, right = (self.write(side.substituted(self.dual.values)) for side in (weighted, minorant))
+            yield Line("", f"{left} = {right}")
+
+    def way_back(self) -> Iterator[Line]:
+        found: set[Unknown] = set()
+        for recovery in recoveries(self.dual):
+            found.add(recovery.unknown)
+            formula = f"{self.write(recovery.unknown)} = {self.write(recovery.value)}"
+            where = self.write.conditions(recovery.where, strict=True)
+            is_one_row = recovery.unknown.size < recovery.value.size
+            yield Line("", formula, "in any one row" if is_one_row else "")
+            yield from _headed("where", [", ".join(where)] if where else [])
+        for x in self.form.variables.values():
+            if x not in found:
+                remark = "from the dual's own multipliers, at the constraints that it gave rise to"
+                yield Line("", self.write(x), remark)
+
+
+def _is_used(slope: object, atom: Conjugated) -> bool:
+    """Whether a constant argument has a multiplier of its own."""
+    sides = [Expression.of(side) for own in atom.conjugacy.domain for side in own.sides]
+    return any(Expression.of(slope).symbols <= side.symbols for side in sides)

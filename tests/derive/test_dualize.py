@@ -57,14 +57,14 @@ def test_the_steps_read_like_the_lecture():
     dual = dg.dualize(soft_svm(C, np.c_[SIX_X, SIX_X**2], y))
     for line in (
         "L = ½‖w‖² + C·𝟏ᵀξ",
-        "+ αᵀ(1 − ξ − A·w − y·b)",
-        "∂L/∂w = w − Aᵀα = 0  ⇒  w = Aᵀα",
+        "+ αᵀ(1 − ξ − y∘(A·w + b))",
+        "∂L/∂w = w − Aᵀ(y∘α) = 0  ⇒  w = Aᵀ(y∘α)",
         "∂L/∂b = −yᵀα = 0",
         "∂L/∂ξ = C − α − β = 0",
         "β = C − α ≥ 0  ⇒  α ≤ C",
-        "𝟏ᵀα − ½‖Aᵀα‖²",
+        "𝟏ᵀα − ½‖Aᵀ(y∘α)‖²",
         "0 ≤ α ≤ C",
-        "A = [0 0; −3 −9; 4 16; −6 −36; 7 49; 10 100]",
+        "A = [0 0; 3 9; 4 16; 6 36; 7 49; 10 100]",
     ):
         assert line in str(dual)
     assert r"0\le{\alpha}\le{C}" in dual.latex.replace(" ", "")
@@ -227,24 +227,16 @@ def test_the_primal_is_left_as_it_was():
 def refusals():
     x, indefinite = cp.Variable(2), np.array([[1.0, 2], [2, 1]])
     return [
-        ("exp", cp.sum(cp.exp(x))),
-        ("logistic", cp.sum(cp.logistic(x))),
-        ("entr", -cp.sum(cp.entr(x))),
-        ("norm2", cp.norm(x)),
-        ("power", cp.sum(x**4)),
-        ("sqrt", -cp.sqrt(x[0])),
-        ("quad_over_lin with a variable", cp.quad_over_lin(x[0], x[1])),
-        ("sum_squares.*inside a constraint", x[0], cp.sum_squares(x) <= 1),
-        ("square.*inside maximum", cp.maximum(cp.square(x[0]), 1)),
-        ("SOC", x[0], cp.SOC(x[0], x)),
-        ("PSD", x[0], cp.diag(x) >> 0),
+        ("log_det", -cp.log_det(cp.diag(x))),
+        ("pnorm with p = 0.5", -cp.pnorm(x, 0.5)),
+        ("division by zero", cp.sum(x / np.array([1.0, 0]))),
         ("integer", cp.Variable(integer=True)),
         ("boolean", cp.Variable(boolean=True)),
         ("complex", cp.abs(cp.Variable(complex=True))),
         ("abs.*DCP", -cp.abs(x[0])),
         ("abs.*DCP", x[0], cp.abs(x) == 1),
         ("multiply", x[0] * x[1]),
-        ("quad_form.*DCP", cp.quad_form(x, indefinite)),
+        ("quad_form.*both signs", cp.quad_form(x, indefinite)),
         ("quad_form.*not convex", cp.quad_form(x, cp.psd_wrap(indefinite))),
         ("quad_form.*not convex", cp.quad_form(x, cp.psd_wrap(np.diag([1.0, -1])))),
         ("Parameter C", cp.Parameter(name="C") * x[0]),

@@ -57,8 +57,11 @@ def equal(left: Any, right: Any) -> Condition:
 class Function:
     """cvxpy's function `name` with its keyword `options`. One that is only ever printed has no name.
 
-    It is printed by `pattern`, in which {0} is an argument, {0:tight} one that may need brackets, and
-    ^[…] and _[…] are raised and lowered; or else as its `definition`. A perspective t·f(x/t) is its
+    It is printed by `pattern`, in which {0} is an argument, {0:factor} and {0:tight} are one that may
+    need brackets in a product or under a power, and ^[…] and _[…] are raised and lowered. Without a
+    pattern it is printed as its `definition`.
+
+    A perspective t·f(x/t) is its
     definition where t is a positive constant. For any other t, `epigraph` gives a variable that stands in
     for it, and the conditions on that variable.
     """

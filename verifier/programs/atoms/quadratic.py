@@ -42,7 +42,7 @@ from dualgap.verifier.programs.reals import (
 )
 from dualgap.verifier.programs.tree import Node, refuse
 
-QUAD_FORM = Function("quad_form", "{0:tight}ᵀ{1:tight}·{0:tight}", is_even=True)
+QUAD_FORM = Function("quad_form", "{0:tight}ᵀ{1:factor}·{0:tight}", is_even=True)
 
 
 def size_bounds(u: Group) -> tuple[list[fmpq], list[fmpq]]:

@@ -1,0 +1,286 @@
+"""The verifier's tree of a problem, as expressions in symbols. Each atom's value is an unknown of its own."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+from scipy import sparse
+
+from dualgap.core.numbers import Matrix, dense
+from dualgap.derive.algebra import Call, Expression, Term
+from dualgap.derive.building import matrix_of, value_of
+from dualgap.derive.linear_maps import (
+    LinearMap,
+    MatrixProduct,
+    Moves,
+    Scale,
+    Sparse,
+    Transpose,
+    gathering,
+    moving_matrix,
+)
+from dualgap.derive.symbols import Datum, Unknown
+from dualgap.verifier.programs import tree
+from dualgap.verifier.programs.atoms.quadratic import WrittenForm
+from dualgap.verifier.programs.formula import Function
+from dualgap.verifier.programs.reading import given_name
+from dualgap.verifier.programs.tree import Node, refuse
+
+MANY_TERMS = 4  # indexed terms of one unknown, from which on they are written as one matrix
+
+
+def without_proof(source: Any, read: Callable[[Any], Node]) -> Node | None:
+    """What a derivation reads more freely than a proof may: any constant, and a quad_form's matrix."""
+    if source.variables():
+        if type(source) is not cp.QuadForm or source.args[1].variables():
+            return None
+        x, P = map(read, source.args)
+        is_concave = source.args[1].value.diagonal().sum() < 0
+        atom = WrittenForm(tree.negated(P) if is_concave else P)
+        form = tree.applied("quad_form", atom, source.shape, [x], tree.grouped(x.shape, None))
+        return tree.negated(form) if is_concave else form
+    has_symbols = source.parameters() or any(map(given_name, source.constants()))
+    if has_symbols and isinstance(source, AffAtom):
+        return None
+    is_printed = has_symbols and isinstance(source, Elementwise)
+    with np.errstate(all="ignore"):
+        values = source.value if sparse.issparse(source.value) else np.reshape(source.value, source.shape)
+    return tree.Constant(source.shape, tuple(map(read, source.args if is_printed else ())), values)
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """An atom where it stands: the unknown for its `value`, and its arguments."""
+
+    node: tree.Applied
+    value: Unknown
+    args: tuple[Expression, ...]
+
+
+class Translator:
+    def __init__(self, keep_parameters: bool) -> None:
+        self.keep_parameters = keep_parameters
+        self.variables: dict[tree.Variable, Unknown] = {}
+        self.uses: list[Use] = []  # each atom before its users
+        self.data: dict[Any, Datum] = {}
+        self.seen: dict[Node, Expression] = {}
+
+    def expression(self, node: Node) -> Expression:
+        if node not in self.seen:
+            self.seen[node] = self._expression(node)
+        return self.seen[node]
+
+    def _expression(self, node: Node) -> Expression:
+        if isinstance(node, tree.Variable):
+            is_symmetric = len(node.shape) == 2 and node.source.is_symmetric()
+            self.variables[node] = Unknown(node.shape, given_name(node.source), is_symmetric)
+            return Expression.of(self.variables[node])
+        if isinstance(node, tree.Constant):
+            return self._constant(node)
+        if isinstance(node, tree.Applied):
+            node = node.plain or node
+            args = tuple(self.compacted(self.expression(arg)) for arg in node.args)
+            self.uses.append(Use(node, Unknown(node.shape), args))
+            return Expression.of(self.uses[-1].value)
+        args = tuple(self.expression(arg) for arg in node.args)
+        if isinstance(node, tree.Gathered):
+            return _gathered(node, args)
+        assert isinstance(node, tree.Operation)
+        if node.operator == "add":
+            return Expression.sum(node.shape, args)
+        if node.operator in ("negate", "transpose"):
+            return -args[0] if node.operator == "negate" else args[0].T
+        if not args[1].is_constant and (node.operator == "divide" or not args[0].is_constant):
+            refuse("a product or quotient of variables", "write any xᵀPx as cp.quad_form")
+        if node.operator == "divide" and not value_of(args[1]).all():
+            refuse("a division by zero", "every entry of a divisor must differ from 0")
+        if node.operator == "matmul":
+            return _matrix_product(*args, node.shape)
+        return args[0] * args[1] if node.operator == "multiply" else args[0] / args[1]
+
+    def _constant(self, node: tree.Constant) -> Expression:
+        source = node.source
+        name = given_name(source) if isinstance(source, cp.Constant | cp.Parameter) else ""
+        kept = source if self.keep_parameters and source is not None and source.parameters() else None
+        if not sparse.issparse(node.values) and node.values.dtype == object:
+            return Expression.of(node.values.item())
+        values = sparse.csr_array(node.values) if sparse.issparse(node.values) else node.values
+        values = dense(values) if len(node.shape) < 2 else values
+        if not (name or node.args or kept is not None):
+            return self.array(values)
+        formula = None
+        if node.args:
+            args = tuple(self.expression(arg) for arg in node.args)
+            formula = Expression.of(Call(_as_printed(source), args, node.shape))
+        key = (name, formula, _fingerprint(values)) if kept is None else id(source)
+        datum = Datum(node.shape, name, values=values, kept=kept, formula=formula)
+        return Expression.of(self.data.setdefault(key, datum))
+
+    def array(self, values: Matrix) -> Expression:
+        """Numbers without a name. An array has one symbol, however often it is negated or transposed."""
+        if not sparse.issparse(values) and (values == values.flat[0]).all() and np.isfinite(values.flat[0]):
+            return Expression.of(float(values.flat[0]), values.shape)
+        if _is_multiple_of_identity(values):
+            diagonal = np.arange(values.shape[0]) * (values.shape[0] + 1)
+            identity = gathering((), values.shape, diagonal, diagonal * 0)
+            return Expression.of(float(values[0, 0])).mapped(identity)
+        for is_transposed in (False, True)[: 1 + (values.ndim == 2)]:
+            for sign in (1, -1):
+                if known := self.data.get(_fingerprint(sign * (values.T if is_transposed else values))):
+                    return (Expression.of(known).T if is_transposed else Expression.of(known)) * sign
+        return Expression.of(self.data.setdefault(_fingerprint(values), Datum(values.shape, values=values)))
+
+    def compacted(self, value: Expression, least: int = MANY_TERMS) -> Expression:
+        """With what was written entry by entry, as in a loop, multiplied out into one array."""
+        families = defaultdict(list)
+        for term, number in value.terms.items():
+            is_indexed = any(isinstance(own, Moves) for own in term.maps)
+            is_fixed = not any(Expression.of(factor).is_kept for own in term.maps for factor in own.factors)
+            scalars = frozenset(
+                pair for pair in term.scalars if not isinstance(pair[0], Call) or not is_fixed
+            )
+            is_fixed = is_fixed and not any(Expression.of(own).is_kept for own, _ in term.scalars - scalars)
+            families[(term.base, scalars) if is_indexed and is_fixed else term].append((term, number))
+        parts = []
+        for family, terms in families.items():
+            if len(terms) < least:
+                parts.append(Expression(value.shape, terms))
+                continue
+            base, scalars = family
+            numbers = (_matrix(replace(term, scalars=term.scalars - scalars), n) for term, n in terms)
+            blocks = [matrix.tocoo() for matrix in numbers]
+            data, rows, columns = map(
+                np.concatenate, zip(*((m.data, m.row, m.col) for m in blocks), strict=True)
+            )
+            matrix = sparse.csr_array((data, (rows, columns)), blocks[0].shape)
+            whole = self._times_matrix(matrix, Expression.of(base or 1))
+            parts.append(whole.reshaped(value.shape).times(Fraction(1), scalars))
+        return Expression.sum(value.shape, parts)
+
+    def _times_matrix(self, matrix: Sparse, x: Expression) -> Expression:
+        matrix.eliminate_zeros()
+        rows, columns = matrix.shape
+        if not matrix.nnz:
+            return Expression((rows,))
+        if columns == 1:
+            return self.array(matrix.toarray().ravel()) * x.reshaped(())
+        x = x.reshaped((columns,))
+        if rows == 1:
+            return (self.array(matrix.toarray().ravel()) * x).summed()
+        if np.diff(matrix.indptr).max() == 1:
+            moves = Moves((columns,), (rows,), (matrix != 0).astype(float))
+            scales = matrix.sum(axis=1)
+            return self.array(np.where(scales == 0, matrix.data[0], scales)) * x.mapped(moves)
+        values = matrix.toarray() if 2 * matrix.nnz >= rows * columns else matrix
+        return _matrix_product(self.array(values), x, (rows,))
+
+
+def _is_multiple_of_identity(values: Matrix) -> bool:
+    if values.ndim != 2 or not values.shape[0] == values.shape[1] == (values != 0).sum():
+        return False
+    return 0 < abs(values[0, 0]) < np.inf and bool((values.diagonal() == values[0, 0]).all())
+
+
+def _fingerprint(values: Matrix) -> tuple[Any, ...]:
+    parts = [values + 0.0] if not sparse.issparse(values) else sparse.find(values)
+    return values.shape, *(hashlib.sha256(np.ascontiguousarray(part)).digest() for part in parts)
+
+
+def _as_printed(source: Any) -> Function:
+    """An atom that goes entry by entry, applied to constants."""
+    if (p := getattr(source, "p", None)) is not None:
+        return Function("", "sqrt({0})" if p.value == 0.5 else f"{{0:tight}}^[{float(p.value):g}]")
+    name = type(source).__name__.removesuffix("Atom").replace("_", "").lower()
+    places = ", ".join(f"{{{place}}}" for place in range(len(source.args)))
+    return Function("", f"{'ln' if name == 'log' else name}({places})")
+
+
+def _gathered(node: tree.Gathered, args: tuple[Expression, ...]) -> Expression:
+    starts = np.cumsum([0] + [arg.size for arg in args])
+    order = np.argsort(node.sources, kind="stable")
+    owned = np.split(order, np.searchsorted(node.sources[order], starts[1:-1]))
+    return Expression.sum(
+        node.shape,
+        (
+            arg.mapped(gathering(arg.shape, node.shape, node.targets[own], node.sources[own] - start))
+            for arg, start, own in zip(args, starts, owned, strict=False)
+        ),
+    )
+
+
+def _matrix_product(left: Expression, right: Expression, shape: tree.Shape) -> Expression:
+    if len(left.shape) == len(right.shape) == 1:
+        return (left * right).summed()
+    on_left = left.is_constant and not (right.is_constant and _is_ones(right))
+    matrix, x = (left, right) if on_left else (right, left)
+    if len(matrix.shape) == 1 and on_left:  # vᵀM is Mᵀv
+        x, on_left = x.T, False
+    elif len(x.shape) == 1 and not on_left:
+        matrix, on_left = matrix.T, True
+    if len(matrix.terms) != 1:
+        return x.mapped(MatrixProduct(x.shape, shape, matrix.as_factor(), on_left))
+    ((term, number),) = matrix.terms.items()
+    matrix = Expression(matrix.shape, [(Term(maps=term.maps), Fraction(1))])
+    return _plain_product(matrix, x, on_left, shape).times(number, term.scalars)
+
+
+def _is_ones(matrix: Expression) -> bool:
+    return matrix == Expression.of(1, matrix.shape)
+
+
+def _plain_product(matrix: Expression, x: Expression, on_left: bool, shape: tree.Shape) -> Expression:
+    """The product with one constant term. diag(y)X is taken apart, so that y and X keep their names."""
+    (term,) = matrix.terms
+    outer, *rest = term.maps
+    inner = Expression(outer.source, [(Term(maps=tuple(rest)), Fraction(1))])
+    if isinstance(outer, Moves) and outer.kind == "identity":
+        return inner * x
+    if _is_ones(matrix) and (1 in matrix.shape or len(matrix.shape) == 1):
+        whole = MatrixProduct(x.shape, shape, Datum(matrix.shape, values=np.ones(matrix.shape)), on_left)
+        return x.mapped(Moves(x.shape, shape, _map_matrix(whole)))
+    if isinstance(outer, Transpose):
+        return x.mapped(MatrixProduct(x.shape, shape, inner.as_factor(), on_left, transposed=True))
+    if len(x.shape) == 1:
+        if isinstance(outer, Moves) and outer.kind == "Diag":
+            return inner * x
+        if isinstance(outer, MatrixProduct) and outer.on_left:
+            image = _matrix_product(inner, x, inner.shape[:1])
+            return image.mapped(replace(outer, source=image.shape, shape=shape))
+        if isinstance(outer, Scale) and _repeats_a_column(rest[0]):
+            rows = Expression(rest[0].source, [(Term(maps=tuple(rest[1:])), Fraction(1))])
+            return rows * (Expression.of(1, matrix.shape).mapped(outer) @ x)
+    return x.mapped(MatrixProduct(x.shape, shape, matrix.as_factor(), on_left))
+
+
+def _repeats_a_column(own: LinearMap) -> bool:
+    kind = "reshape" if own.shape[1] == 1 else "as columns"
+    return isinstance(own, Moves) and own.source == own.shape[:1] and own.kind == kind
+
+
+def _matrix(term: Term, number: Fraction) -> Sparse:
+    """Of a term that has maps."""
+    scalars = value_of(Expression((), [(Term(term.scalars), Fraction(1))])) if term.scalars else 1
+    matrix = _map_matrix(term.maps[0]) * (float(number) * float(scalars))
+    for own in term.maps[1:]:
+        matrix = matrix @ _map_matrix(own)
+    return matrix
+
+
+def _map_matrix(own: LinearMap) -> Sparse:
+    if isinstance(own, Scale):
+        entries = np.prod([dense(matrix_of(factor)) ** power for factor, power in own.powers], axis=0)
+        return sparse.diags_array(entries.ravel(), format="csr")
+    if not isinstance(own, MatrixProduct):
+        return moving_matrix(own)
+    values = matrix_of(own.factor)
+    matrix = sparse.csr_array(values if values.ndim == 2 else values[:, None])
+    matrix = matrix.T if own.transposed == own.on_left else matrix
+    identity = sparse.eye_array(int(np.prod(own.source)) // matrix.shape[1])
+    return sparse.kron(*((matrix, identity) if own.on_left else (identity, matrix)), format="csr")
