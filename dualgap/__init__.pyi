@@ -33,6 +33,7 @@ from .io.stored.model import SavedModel
 from .render.page import write_page
 from .selection.result import Selection
 from .selection.search import select
+from .verifier.programs.report import ProgramReport
 
 __version__: str
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "Linear",
     "Polynomial",
     "Problem",
+    "ProgramReport",
     "Report",
     "SavedModel",
     "Selection",

@@ -1,5 +1,6 @@
 """Runs one cvxpy solver on one cvxpy problem, and notes what it claimed. cvxpy is loaded on first use."""
 
+import math
 import time
 import warnings
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ TUNED_SETTINGS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 300},
 }
 SECONDS = 300.0  # for a solver that would otherwise run without end
-_TIME_LIMITS: dict[str, dict[str, Any]] = {
-    "HIGHS": {"time_limit": SECONDS},
-    "SCS": {"time_limit_secs": SECONDS},
-    "SCIP": {"scip_params": {"limits/time": SECONDS}},
+_ENDLESS = ("HIGHS", "SCS", "SCIP")
+_TIME_LIMITS = {
+    "CLARABEL": "time_limit",
+    "HIGHS": "time_limit",
+    "OSQP": "time_limit",
+    "SCS": "time_limit_secs",
 }
 
 
@@ -42,14 +45,25 @@ def installed_solver(name: str) -> str:
     return name.upper()
 
 
-def run(problem: "cvxpy.Problem", solver: str, **settings: Any) -> Claim:
+def _time_limit(solver: str, seconds: float) -> dict[str, Any]:
+    if seconds == math.inf and solver not in _ENDLESS:
+        return {}
+    seconds = SECONDS if seconds == math.inf else min(seconds, 1e9)
+    if solver == "SCIP":
+        return {"scip_params": {"limits/time": seconds}}
+    return {_TIME_LIMITS[solver]: seconds} if solver in _TIME_LIMITS else {}
+
+
+def run(problem: "cvxpy.Problem", solver: str, seconds: float = math.inf, **settings: Any) -> Claim:
     import cvxpy as cp
 
+    if seconds <= 0:
+        return Claim("timed out", None, 0.0)
     started = time.perf_counter()
     try:
         with silence(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # "may be inaccurate" is the verifier's to say
-            problem.solve(solver=solver, **{**_TIME_LIMITS.get(solver, {}), **settings})
+            problem.solve(solver=solver, **{**_time_limit(solver, seconds), **settings})
         solved = problem.status in cp.settings.SOLUTION_PRESENT
         status, value = problem.status, float(problem.value) if solved else None
     except (KeyboardInterrupt, SystemExit, MemoryError):

@@ -1,5 +1,7 @@
 """What `solve`, `verify` and `check` are given, and the checks of it."""
 
+import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -23,7 +25,18 @@ class Request:
     verify: Callable[..., Report] | None = None  # given by `verify`, to solve an SVM through cvxpy
 
 
+def is_program(given: object) -> bool:
+    """Whether it is a cvxpy problem, or holds one. Whoever has one has loaded cvxpy, so this need not."""
+    cvxpy = sys.modules.get("cvxpy")
+    return cvxpy is not None and isinstance(getattr(given, "cvxpy", given), cvxpy.Problem)
+
+
 def check_problem(problem: object) -> None:
+    if is_program(problem):
+        raise InputError(
+            "expected one of dualgap's models, such as dualgap.soft_svm(X, y); for a cvxpy problem, "
+            "dualgap.verify(problem) solves and proves it, and dualgap.check(problem) judges your own solve"
+        )
     if not isinstance(problem, Problem):
         kind = type(problem).__name__
         raise InputError(f"expected a problem, such as dualgap.soft_svm(X, y), but got a {kind}")
@@ -33,6 +46,23 @@ def tolerance(tol: float) -> float:
     if not parameter("tol", tol) < 1:
         raise InputError(f"tol is a relative gap, so it must be below 1, not {tol}")
     return float(tol)
+
+
+def absolute_tolerance(atol: float) -> float:
+    return float(parameter("atol", atol, sign="non-negative"))
+
+
+def time_limit(max_time: float | None) -> float:
+    if max_time is None or max_time == math.inf:
+        return math.inf
+    return float(parameter("max_time", max_time, sign="non-negative"))
+
+
+def refuse_options(kind: str, **options: object) -> None:
+    """These belong to the other kind of problem, and none may be ignored."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{name} does not apply to {kind}; leave it out")
 
 
 def check_warm_start(problem: Problem, earlier: object) -> None:

@@ -1,11 +1,19 @@
 """Judges anybody's answer."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from dualgap.api.arguments import check_problem, tolerance
+from dualgap.api.arguments import (
+    absolute_tolerance,
+    check_problem,
+    is_program,
+    refuse_options,
+    time_limit,
+    tolerance,
+)
 from dualgap.api.plans import reference
 from dualgap.api.remarks import is_tight, with_remarks
 from dualgap.core.arrays import real_array
@@ -14,15 +22,20 @@ from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Verdict
+from dualgap.solvers.budget import Budget
 from dualgap.solvers.stages import check_exact_size, fits_exact
 from dualgap.verifier import certify, certify_ray, withdrawn
 from dualgap.verifier.blame import blame_primal, blame_sides, may_be_best_intercept
 from dualgap.verifier.ties import ties
 
+if TYPE_CHECKING:
+    from dualgap.verifier.programs.report import ProgramReport
+
 REFERENCE_TOL = 1e-9  # the optimum is found to this, however loose the caller's tol
 MAX_BLAME_ROWS = 1_000  # up to here a failed α is also compared with the optimum, to say which side is wrong
 
 
+@overload
 def check(
     problem: Problem,
     *,
@@ -32,25 +45,76 @@ def check(
     b: Any = None,
     coefficients: Any = None,
     xi: Any = None,
-    tol: float = 1e-9,
+    tol: float | None = None,
     exact: bool = False,
-) -> Report:
-    """Judge an answer as it is given; `faults` says which condition fails, and at which samples.
+    max_time: float | None = None,
+) -> Report: ...
+@overload
+def check(
+    problem: Any,
+    *,
+    values: Mapping[Any, Any] | None = None,
+    multipliers: Mapping[Any, Any] | None = None,
+    atol: float = 0.0,
+    tol: float | None = None,
+    exact: bool = False,
+    max_time: float | None = None,
+) -> "ProgramReport": ...
+def check(
+    problem: Any,
+    *,
+    alpha: Any = None,
+    beta: Any = None,
+    w: Any = None,
+    b: Any = None,
+    coefficients: Any = None,
+    xi: Any = None,
+    values: Mapping[Any, Any] | None = None,
+    multipliers: Mapping[Any, Any] | None = None,
+    atol: float = 0.0,
+    tol: float | None = None,
+    exact: bool = False,
+    max_time: float | None = None,
+) -> "Report | ProgramReport":
+    """Judge an answer as it is given; `faults` says which condition fails, and where.
 
-    The dual point is `alpha`, or `beta` = yα. For SVR it is `beta` = α^∧ − α^∨, or `alpha` = (α^∨, α^∧).
-    The primal point is `w`, or with a kernel Σ `coefficients`ₙ zₙ; without either it is Σβₙzₙ.
+    For a model, the dual point is `alpha`, or `beta` = yα. For SVR it is `beta` = α^∧ − α^∨, or `alpha` =
+    (α^∨, α^∧). The primal point is `w`, or with a kernel Σ `coefficients`ₙ zₙ; without either it is Σβₙzₙ.
     Without `b` the best one is taken, and without `xi` the least slack. Given no dual point, the problem
-    is solved to get one. Fractions are judged exactly.
+    is solved to get one. `tol` is 1e-9 by default.
+
+    For a cvxpy problem, the answer is what its last solve left, or `values` for every variable. The point
+    must meet each constraint to `tol` (by default 1e-6) of that entry's terms, and its objective be within
+    max(`atol`, `tol`·|optimum|) of the optimum. `multipliers`, for any of the constraints and with the
+    signs of cvxpy's `dual_value`, are judged too. The problem is left unchanged.
+
+    Fractions are judged exactly. `exact` asks for the optimum in fractions or balls, and `max_time` limits
+    the search for it.
     """
+    tol, atol, seconds = (
+        None if tol is None else tolerance(tol),
+        absolute_tolerance(atol),
+        time_limit(max_time),
+    )
+    parts = {"alpha": alpha, "beta": beta, "w": w, "b": b, "coefficients": coefficients, "xi": xi}
+    if is_program(problem):
+        from dualgap.api.programs import check_program  # it loads cvxpy, which a model does without
+
+        refuse_options("a cvxpy problem, which takes values and multipliers", **parts)
+        return check_program(problem, values, multipliers, tol, atol, Budget(seconds), exact)
     check_problem(problem)
+    refuse_options("a model", values=values, multipliers=multipliers, atol=atol or None)
+    return _check_model(problem, parts, tol or REFERENCE_TOL, exact, Budget(seconds))
+
+
+def _check_model(problem: Problem, parts: dict[str, Any], tol: float, exact: bool, budget: Budget) -> Report:
     problem.loss  # noqa: B018 (refuses a model without a dual)
-    tol = tolerance(tol)
     if exact:
         check_exact_size(problem)
-    given = _candidate(problem, alpha, beta, w, b, coefficients, xi)
+    given = _candidate(problem, **parts)
     has_primal = given.w is not None or given.coefficients is not None
     if given.beta is None:
-        return _check_primal(problem, given, tol, exact)
+        return _check_primal(problem, given, tol, exact, budget)
     report = certify(problem, given, tol, exact=exact)
     if problem.loss.hard and report.primal is None and problem.n_samples <= MAX_BLAME_ROWS:
         signed = np.where(problem.y > 0, given.beta, -given.beta)
@@ -60,17 +124,18 @@ def check(
     is_small = problem.n_samples <= MAX_BLAME_ROWS
     if report.verdict == Verdict.OPTIMAL:
         is_in_doubt = is_small and not is_tight(report) and ties(report) is not None
-        return with_remarks(report, given, reference(problem, REFERENCE_TOL) if is_in_doubt else report)
+        optimum = reference(problem, REFERENCE_TOL, seconds=budget.remaining()) if is_in_doubt else report
+        return with_remarks(report, given, optimum)
     if not (has_primal or is_small):
         return report
-    optimum = reference(problem, min(tol, REFERENCE_TOL))
+    optimum = reference(problem, min(tol, REFERENCE_TOL), seconds=budget.remaining())
     report = replace(blame_sides(report, optimum, has_primal), route=(*report.route, *optimum.route))
     return with_remarks(report, given, optimum)
 
 
-def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -> Report:
+def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool, budget: Budget) -> Report:
     """Judge a primal point, or a b alone, beside the optimum's dual point."""
-    optimum = reference(problem, min(tol, REFERENCE_TOL), exact=exact)
+    optimum = reference(problem, min(tol, REFERENCE_TOL), exact=exact, seconds=budget.remaining())
     if optimum.point is None:
         return optimum
     candidate = replace(given, beta=optimum.point.beta)
@@ -82,7 +147,7 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool) -
         return with_remarks(report, given, optimum)
     if only_b and may_be_best_intercept(given.b, optimum):
         if not exact and fits_exact(problem):
-            return _check_primal(problem, given, tol, exact=True)
+            return _check_primal(problem, given, tol, True, budget)
         reason = "this b is too close to the best one to be judged without its w; give w or alpha as well"
         return withdrawn(report, reason)
     return with_remarks(blame_primal(report, optimum), given, optimum)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -12,6 +13,8 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from joblib.externals.loky import TimeoutError as TooLate
 from tqdm import tqdm
 
+from dualgap.api import programs
+from dualgap.api.answers import solve_a_copy, solvers_answer
 from dualgap.api.cvxpy_stages import Side, solve_side
 from dualgap.api.forms import dual, primal_side
 from dualgap.api.plans import reference
@@ -21,8 +24,10 @@ from dualgap.core.errors import InputError
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.solvers.backends import Claim, installed_solver
+from dualgap.solvers.budget import Budget
 from dualgap.solvers.conditioning import Conditioned
 from dualgap.verifier.blame import judge_side
+from dualgap.verifier.programs.report import ProgramReport
 
 
 @dataclass(frozen=True)
@@ -54,21 +59,52 @@ def compare(
             f"{problem.model.name} has no dual to compare solvers on; choose a model such as soft-svm"
         )
     sides = primal_side(problem, form), Side(dual)
-    names = list(dict.fromkeys(map(installed_solver, solvers or cp.installed_solvers())))
+    names = _installed(solvers)
     best = reference(problem, min(tol, 1e-9))
     if best.verdict == Verdict.UNDECIDED:
         best = verify(problem, tol=min(tol, 1e-9), check_lambda=False)
-    runs, worker = [], Worker()
-    try:
+    runs = []
+    with closing(Worker()) as worker:
         for solver, side in tqdm(list(product(names, sides)), unit="run", leave=False, disable=not progress):
             claim, found = worker.call(
                 seconds, solve_side, Conditioned(problem.weighted_rows()), side, solver
             )
             run = Run(solver, side.name, claim.status, claim.value, claim.seconds)
             runs.append(judged(run, found and found.padded(problem.weights > 0), best, tol))
-    finally:
-        worker.stop()
     return best, runs
+
+
+def compare_program(
+    given: Any,
+    solvers: Sequence[str] | None = None,
+    *,
+    tol: float | None = None,
+    atol: float = 0.0,
+    seconds: float = 10.0,
+    exact: bool = False,
+    progress: bool = False,
+) -> tuple[ProgramReport, list[Run]]:
+    """The same for a cvxpy problem, whose only side is the problem itself. Each answer is `check`ed."""
+    names, subject = _installed(solvers), programs.Subject.of(given)
+    problem, statement, tol = subject.problem, subject.form.program.statement, tol or programs.CHECK_TOL
+    optimum = programs.optimum_for(subject, tol, atol, Budget(), exact)
+    runs = []
+    with closing(Worker()) as worker:
+        for solver in tqdm(names, unit="run", leave=False, disable=not progress):
+            claim, left = worker.call(seconds, solve_a_copy, problem.objective, problem.constraints, solver)
+            run = Run(solver, "primal", claim.status, claim.value, claim.seconds)
+            if claim.value is not None or claim.status in cp.settings.INF_OR_UNB:
+                answer = solvers_answer(problem, statement, solver, claim, left)
+                report = programs.judged(optimum, answer, Budget())
+                fault = report.reason if report.verdict == Verdict.NOT_OPTIMAL else None
+                gap = None if answer.values is None else report.relative_gap
+                run = replace(run, found=report.verdict, relative_gap=gap, fault=fault)
+            runs.append(run)
+    return optimum.report, runs
+
+
+def _installed(solvers: Sequence[str] | None) -> list[str]:
+    return list(dict.fromkeys(map(installed_solver, solvers or cp.installed_solvers())))
 
 
 def judged(run: Run, found: Candidate | None, best: Report, tol: float) -> Run:
@@ -83,7 +119,7 @@ class Worker:
     def __init__(self) -> None:
         self._pool: Any = None
 
-    def call(self, seconds: float, function: Any, *arguments: Any) -> tuple[Claim, Candidate | None]:
+    def call(self, seconds: float, function: Any, *arguments: Any) -> tuple[Claim, Any]:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(1)
             self._pool.submit(_prepare).result()  # imports are not the solver's time
@@ -94,10 +130,10 @@ class Worker:
             claim = Claim(
                 "timed out" if isinstance(error, TooLate) else "crashed", None, time.perf_counter() - started
             )
-            self.stop()
+            self.close()
             return claim, None
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)
             self._pool = None

@@ -88,7 +88,7 @@ def _solve_sides(
     model, answers = route.problem.model, []
     primal = primal or Side(lookup.primal_builder(model), lookup.form_named(model, None))
     for side in (primal, Side(lookup.dual_builder(model))):
-        claim, found = solve_side(scaled, side, solver, **settings)
+        claim, found = solve_side(scaled, side, solver, seconds=route.budget.remaining(), **settings)
         if side is primal:
             route.record(Step(f"{solver} on the primal ({side.form})", claim.status, primal=claim.value))
         else:

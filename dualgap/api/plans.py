@@ -1,5 +1,6 @@
 """The plans for the models that have a dual. Each is a list of stages, which `solvers.plan.run` climbs."""
 
+import math
 from functools import partial
 
 from dualgap.api.cvxpy_stages import Side, clarabel, named_solver, osqp
@@ -88,7 +89,9 @@ def solve_within(
     return run(SOLVE, Route(problem, tol, budget, exact=exact, start=warm_start, gram=gram))
 
 
-def reference(problem: Problem, tol: float = 1e-9, *, exact: bool = False) -> Report:
+def reference(
+    problem: Problem, tol: float = 1e-9, *, exact: bool = False, seconds: float = math.inf
+) -> Report:
     """The certified optimum that somebody else's answer is compared with."""
-    with watched(Budget(), tol) as budget:
+    with watched(Budget(seconds), tol) as budget:
         return run(REFERENCE, Route(problem, tol, budget, exact=exact))

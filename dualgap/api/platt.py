@@ -184,7 +184,8 @@ def _first_level(problem: Problem, request: Request) -> Report:
         return solve_within(svm, request.tol, request.budget, exact=request.exact)
     if request.form is not None:
         raise InputError("platt always solves both of its levels; leave out the form")
-    return request.verify(svm, solver=request.solver, tol=request.tol, exact=request.exact)
+    seconds = request.budget.remaining()
+    return request.verify(svm, solver=request.solver, tol=request.tol, exact=request.exact, max_time=seconds)
 
 
 def _calibrate(svm: Report, variant: str, seed: int, request: Request) -> Calibration:

@@ -1,8 +1,6 @@
 """The fastest route to a proof: specialised solvers propose, and the verifier decides."""
 
-import math
-
-from dualgap.api.arguments import Request, check_problem, check_warm_start, tolerance
+from dualgap.api.arguments import Request, check_problem, check_warm_start, time_limit, tolerance
 from dualgap.api.other_models import PLANS
 from dualgap.api.plans import solve_within
 from dualgap.api.progress import watched
@@ -39,9 +37,7 @@ def solve(
     """
     check_problem(problem)
     tol = tolerance(tol)
-    unlimited = max_time is None or max_time == math.inf
-    seconds = math.inf if unlimited else float(parameter("max_time", max_time, sign="non-negative"))
-    budget = Budget(seconds, int(parameter("memory", memory)))
+    budget = Budget(time_limit(max_time), int(parameter("memory", memory)))
     with watched(budget, tol, progress):
         if problem.model.plan in PLANS:
             return PLANS[problem.model.plan](problem, Request(tol, budget, exact))

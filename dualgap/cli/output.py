@@ -23,15 +23,23 @@ from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.render.text import Section, as_text, listing, number
 from dualgap.verifier import upper_text
 
-OUTPUTS = ("save", "save_libsvm", "samples", "html", "checkpoint")  # the options that name a file to write
+OUTPUTS = (
+    "save",
+    "save_libsvm",
+    "samples",
+    "html",
+    "checkpoint",
+    "certificate",
+)  # each names a file to write
 INPUTS = ("file", "model_file")
 _PER_PAIR = ("b", "b_range", "beta", "w", "support", "exact")
 _SHOWN = 50
 
 
-def check_outputs(args: argparse.Namespace) -> None:
+def check_outputs(args: argparse.Namespace, script: str | None = None) -> None:
     """Before any long work: each output can be written, and overwrites neither an input nor another."""
     taken = {os.path.realpath(path): "an input" for name in INPUTS if (path := getattr(args, name, None))}
+    taken |= {} if script is None else {os.path.realpath(script): "an input"}
     for name in OUTPUTS:
         if (path := getattr(args, name, None)) is None:
             continue

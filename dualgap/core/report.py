@@ -1,5 +1,6 @@
 """The verifier's findings, as one immutable value."""
 
+import importlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
@@ -61,13 +62,19 @@ class _Record(Mapping[str, Any]):
 
 
 @dataclass(frozen=True, eq=False)
-class KKT(_Record):
-    """The worst residual of each KKT condition. `samples` has them by row, and `pairs` each product apart."""
+class Residuals(_Record):
+    """The worst residual of each KKT condition."""
 
     primal_feasibility: float
     dual_feasibility: float
     stationarity: float
     complementary_slackness: float
+
+
+@dataclass(frozen=True, eq=False)
+class KKT(Residuals):
+    """A model's residuals. `samples` has them by row, and `pairs` each product apart."""
+
     samples: Mapping[str, Array] = field(repr=False)
     pairs: Mapping[str, Array] = field(repr=False)
 
@@ -131,8 +138,26 @@ class ExactOptimum:
     slack: tuple[Fraction, ...] | None = None
 
 
+class Shown:
+    """A report that shows its `_sections` in a terminal, a notebook or a document."""
+
+    def _sections(self) -> list[Any]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return renderer("text").as_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        return renderer("text").as_html(self._sections())
+
+    @property
+    def latex(self) -> str:
+        """The report as LaTeX, which needs no package."""
+        return renderer("text").as_latex(self._sections())
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Report:
+class Report(Shown):
     """A verdict with its evidence. An attribute is None where it does not apply; rows count from 0.
 
     Attributes:
@@ -184,6 +209,11 @@ class Report:
     route: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     point: Candidate | None = None
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        """(low, high) around the optimum, with None for an end that is not proved."""
+        return self.dual, self.primal
 
     @property
     def gap(self) -> float | None:
@@ -240,10 +270,8 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: plain values only, with None for what is missing or not finite."""
         problem = self.problem
-        names = (
-            "verdict reason stopped_by primal dual gap relative_gap rounding tol arithmetic b b_range beta w"
-        )
-        names += " support kkt faults at_fault ray conflict lambda_check exact route notes"
+        names = "verdict reason stopped_by bounds primal dual gap relative_gap rounding tol arithmetic"
+        names += " b b_range beta w support kkt faults at_fault ray conflict lambda_check exact route notes"
         return jsonable(
             {name: getattr(self, name) for name in names.split()}
             | {"model": problem.model.name, "kernel": problem.kernel.to_dict()}
@@ -252,20 +280,12 @@ class Report:
         )
 
     def _sections(self) -> list[Any]:
-        return _renderer().sections(self)
-
-    def __repr__(self) -> str:
-        return _renderer().as_text(self._sections())
-
-    def _repr_html_(self) -> str:
-        return _renderer().as_html(self._sections())
+        return renderer("reports").sections(self)
 
 
-def _renderer() -> Any:
+def renderer(name: str) -> Any:
     """The one import that points upward: Python and notebooks ask a value itself how it is shown."""
-    from dualgap.render import reports
-
-    return reports
+    return importlib.import_module(f"dualgap.render.{name}")
 
 
 def jsonable(value: Any) -> Any:

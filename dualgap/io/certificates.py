@@ -38,6 +38,8 @@ def write_certificate(report: Report | ProgramReport, path: str | os.PathLike[st
     """
     if not isinstance(report, Report | ProgramReport):
         raise InputError(f"a certificate is made from one report, not from a {type(report).__name__}")
+    if isinstance(report, ProgramReport) and report._proof is None:
+        raise InputError("a pickled report keeps its findings but not its proof; verify report.problem again")
     check_writable(path)
     try:
         data = _of_model(report) if isinstance(report, Report) else _of_program(report)

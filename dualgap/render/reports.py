@@ -1,5 +1,6 @@
 """A report in words and small tables."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import singledispatch
 
@@ -8,12 +9,10 @@ import numpy as np
 from dualgap.api.perceptrons import PerceptronReport
 from dualgap.api.platt import PlattReport
 from dualgap.core.numbers import fraction_text
-from dualgap.core.report import Report
-from dualgap.render.text import Section, as_html, as_text, listing, number
+from dualgap.core.report import Report, Step
+from dualgap.render.text import Section, listing, number
 from dualgap.verifier import lower_text, upper_text
 from dualgap.verifier.mistakes import MistakeReport
-
-__all__ = ["as_html", "as_text", "report_sections", "sections"]  # `Report` shows itself with these
 
 TIGHT_GAP = 1e-8  # up to here the best b for the reported w is shown as the optimum's
 
@@ -87,19 +86,23 @@ def report_sections(report: Report) -> list[Section]:
             for fault in report.faults
         ]
         usual.append(Section(["What fails (samples count from 0):", *lines]))
-    if report.route:
-        rows = [
-            [
-                step.step,
-                step.claimed or "",
-                step.found or "",
-                "" if step.relative_gap is None else upper_text(step.relative_gap, 2),
-                "" if step.seconds is None else f"{step.seconds:.3f}",
-            ]
-            for step in report.route
+    return [*usual, *closing_sections(report.route, report.notes)]
+
+
+def closing_sections(route: Sequence[Step], notes: Sequence[str]) -> list[Section]:
+    """The route, if there is one, and the notes."""
+    rows = [
+        [
+            step.step,
+            step.claimed or "",
+            step.found or "",
+            "" if step.relative_gap is None else upper_text(step.relative_gap, 2),
+            "" if step.seconds is None else f"{step.seconds:.3f}",
         ]
-        usual.append(Section(table=[["route", "claimed", "found", "relative gap", "seconds"], *rows]))
-    return [*usual, Section([f"note: {note}" for note in report.notes])]
+        for step in route
+    ]
+    steps = Section(table=[["route", "claimed", "found", "relative gap", "seconds"], *rows])
+    return [*[steps] * bool(route), Section([f"note: {note}" for note in notes])]
 
 
 def _answer(report: Report) -> list[str]:

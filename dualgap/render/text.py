@@ -1,4 +1,4 @@
-"""Words and small tables, as text for a terminal and as HTML for a notebook."""
+"""Words and small tables, as text for a terminal, as HTML for a notebook and as LaTeX."""
 
 import sys
 from collections.abc import Sequence
@@ -8,13 +8,17 @@ from typing import TextIO
 
 from dualgap.core.wording import listing, number
 
-__all__ = ["Section", "as_html", "as_text", "listing", "number", "printable"]
+__all__ = ["Section", "as_html", "as_latex", "as_text", "listing", "number", "printable"]
 
 _SPELLED = {
     "−": "-", "×": "x", "≤": "<=", "≥": ">=", "…": "...", "‖": "||", "½": "1/2", "²": "^2", "ᵀ": "'",
     "ₙ": "_n", "∞": "inf", "·": "*", "≈": "~", "∧": "up", "∨": "down", "Σ": "sum ", "α": "alpha",
     "β": "beta", "γ": "gamma", "ε": "epsilon", "θ": "theta", "λ": "lambda", "ξ": "xi", "±": "+-",
     "ν": "nu", "τ": "tau", "ρ": "rho", "δ": "delta", "Δ": "Delta", "ℓ": "l", "′": "'", "√": "sqrt ",
+}  # fmt: skip
+_IN_LATEX = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": "$<$", ">": "$>$",
+    "|": "$|$", "[": "{[}", "*": "{*}", "≤": r"$\le$", "≥": r"$\ge$", "…": r"\dots{}", "\n": " ",
 }  # fmt: skip
 
 
@@ -58,3 +62,19 @@ def as_html(sections: Sequence[Section]) -> str:
         if rows:
             parts.append("<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>")
     return '<div class="dualgap">' + "".join(parts) + "</div>"
+
+
+def as_latex(sections: Sequence[Section]) -> str:
+    """Paragraphs and tables. Whatever their words hold stays text."""
+    spelled = {sign: word.translate(str.maketrans(_IN_LATEX)) for sign, word in _SPELLED.items()}
+    escapes, blocks = str.maketrans(spelled | _IN_LATEX), []
+    for place, section in enumerate(sections):
+        lines = [line.strip().translate(escapes) for line in section.lines]
+        if place == 0:
+            lines[0] = rf"\textbf{{{lines[0]}}}"
+        blocks += [rf"\noindent {line}\par" for line in lines if line]
+        if rows := [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in section.table]:
+            start = rf"\noindent{{\footnotesize\begin{{tabular}}{{{'l' * len(section.table[0])}}}"
+            blocks += [start, rows[0], r"\hline", *rows[1:], r"\end{tabular}}\par"]
+        blocks += [r"\medskip"] * bool(lines or rows)
+    return "\n".join([r"{\raggedright", *blocks, "}"])

@@ -1,22 +1,31 @@
 """What was proved about a user's own problem, in the user's variables and constraints."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.core.report import Step, Stop, Verdict
-from dualgap.verifier.digits import lower_text, proved_value, upper_text
-from dualgap.verifier.programs.bounds import Multipliers
+from dualgap.core.report import Fault, Shown, Step, Stop, Verdict, renderer
+from dualgap.verifier.programs import reasons
 from dualgap.verifier.programs.flattening import Program
+from dualgap.verifier.programs.kkt import ProgramKKT
+from dualgap.verifier.programs.lagrangian import by_constraint
+from dualgap.verifier.programs.naming import is_written
 from dualgap.verifier.programs.proof import Proof
-from dualgap.verifier.programs.reals import ZERO, as_fraction, rationals, zeros
-from dualgap.verifier.programs.tree import Constraint
+from dualgap.verifier.programs.reals import ZERO, as_fraction
+from dualgap.verifier.programs.violations import floats
+from dualgap.verifier.rounding.arithmetic import round_up
+
+if TYPE_CHECKING:
+    import pandas
 
 Bound = Fraction | float | None
+PICKLE_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +38,30 @@ class ExactSolution:
     multipliers: Mapping[Any, Any]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ProgramReport:
-    """A verdict on a cvxpy problem, with its evidence. An attribute is None where it does not apply."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ProgramReport(Shown):
+    """A verdict on a cvxpy problem, with its evidence. An attribute is None where it does not apply.
+
+    Attributes:
+        problem: The `cvxpy.Problem` that was judged.
+        verdict: A `Verdict`, at the tolerances `tol` and `atol`. `reason` says why.
+        bounds: (low, high) around the optimum, with None for an end that is not proved.
+        primal: The objective at `values`. Where we found the point, this is one of the bounds.
+        dual: The other bound, which multipliers prove.
+        gap: The most that `primal` can differ from the optimum; `relative_gap` is that over its size.
+        values: For each variable, its value: the one that was given, or else the one that we found.
+        multipliers: For each constraint, likewise, with the shape and sign of cvxpy's `dual_value`.
+            For `infeasible` they are the ray.
+        faults: What fails or conflicts, each with its `condition`, `message` and flat entries as `rows`.
+        at_fault: "primal", "dual" or "both", for `not-optimal`.
+        conflict: For `infeasible`, constraints that cannot hold together.
+        violation: Every point misses an entry of one of those by at least this.
+        direction: For `unbounded`, each variable's part of a direction that improves `values` for ever.
+        exact: With `exact=True`, the `enclosure`, `objective`, `values` and `multipliers` as fractions.
+        route: The steps that were taken, as in a `Report`.
+        stopped_by: "max_time" or "interrupt", where one of them cut the proof short.
+        notes: Remarks for the reader.
+    """
 
     problem: Any
     verdict: Verdict
@@ -41,9 +71,12 @@ class ProgramReport:
     bounds: tuple[Bound, Bound]
     primal: float | None
     dual: float | None
+    gap: float | None
     relative_gap: float | None
     values: Mapping[Any, Any]
     multipliers: Mapping[Any, Any]
+    faults: tuple[Fault, ...] = ()
+    at_fault: str | None = None
     conflict: tuple[Any, ...] | None = None
     violation: float | None = None
     direction: Mapping[Any, Any] | None = None
@@ -51,10 +84,43 @@ class ProgramReport:
     route: tuple[Step, ...] = ()
     stopped_by: Stop | None = None
     notes: tuple[str, ...] = ()
-    _proof: Proof = field(repr=False)
+    _names: Mapping[Any, str]  # of the constraints
+    _proof: Proof = field(default=None)  # type: ignore[arg-type]
+    _residuals: Callable[[], ProgramKKT] | None = None
+
+    @cached_property
+    def kkt(self) -> ProgramKKT | None:
+        """The four worst residuals by name; `kkt.constraints[c]` and `kkt.variables[x]` have them all."""
+        return None if self._residuals is None else self._residuals()
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row for each entry of each variable and constraint, with its residuals, worst first."""
+        import pandas
+
+        return pandas.DataFrame(renderer("programs").entries(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints: plain values only, with names for the variables and constraints."""
+        return renderer("programs").plain(self)
+
+    def _sections(self) -> list[Any]:
+        return renderer("programs").sections(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The findings, without the proof's inner workings, or the solver that a solved problem holds."""
+        problem = type(self.problem)(self.problem.objective, self.problem.constraints)
+        kept = {name: value for name, value in vars(self).items() if name not in ("_proof", "_residuals")}
+        return kept | {"problem": problem, "kkt": self.kkt, "version": PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("version") > PICKLE_VERSION:
+            raise InputError("this report was pickled by a later dualgap; upgrade to open it")
+        vars(self).update(state)
 
 
-def program_report(problem: Any, proof: Proof, obstacles: Mapping[str, str], exact: bool) -> ProgramReport:
+def program_report(
+    problem: Any, proof: Proof, obstacles: Mapping[str, str], names: Mapping[Any, str], exact: bool
+) -> ProgramReport:
     """`obstacles` says, for each kind of evidence, why the last one offered was turned down."""
     program, (primal, dual) = proof.program, proof.sides
     values = {} if proof.point is None else by_variable(program, proof.point)
@@ -62,26 +128,30 @@ def program_report(problem: Any, proof: Proof, obstacles: Mapping[str, str], exa
     multipliers = {} if given is None else by_constraint(program, given)
     (low, high), solution = proof.bounds, None
     if exact and low is not None and high is not None:
-        parts = (_converted(part, np.vectorize(as_fraction, [object])) for part in (values, multipliers))
+        parts = (converted(part, np.vectorize(as_fraction, [object])) for part in (values, multipliers))
         solution = ExactSolution((low, high), low if low == high else None, *parts)
-    is_unbounded = proof.verdict == Verdict.UNBOUNDED
+    in_conflict = (program.statement.constraints[place] for place in proof.conflict)
+    direction = proof.direction if proof.verdict == Verdict.UNBOUNDED else None
     return ProgramReport(
         problem=problem,
         verdict=proof.verdict,
-        reason=_reason(proof, obstacles),
+        reason=reasons.reason(proof, obstacles, names),
         tol=proof.tol,
         atol=proof.atol,
         bounds=proof.bounds if exact else proof.float_bounds,
         primal=primal,
         dual=dual,
+        gap=None if low is None or high is None else round_up(high - low),
         relative_gap=proof.relative_gap,
-        values=_converted(values, _floats),
-        multipliers=_converted(multipliers, _floats),
-        conflict=None if proof.ray is None else tuple(c.source for c in _conflict(proof) if _is_written(c)),
+        values=converted(values, floats),
+        multipliers=converted(multipliers, floats),
+        faults=reasons.conflict_faults(proof, names),
+        conflict=None if proof.ray is None else tuple(c.source for c in in_conflict if is_written(c)),
         violation=proof.violation,
-        direction=_converted(by_variable(program, proof.direction), _floats) if is_unbounded else None,
+        direction=None if direction is None else converted(by_variable(program, direction), floats),
         exact=solution,
-        notes=_notes(proof),
+        notes=reasons.notes(proof),
+        _names=names,
         _proof=proof,
     )
 
@@ -94,96 +164,9 @@ def by_variable(program: Program, point: Array) -> dict[Any, Array]:
     }
 
 
-def by_constraint(program: Program, multipliers: Multipliers) -> dict[Any, Any]:
-    """With the shape and sign of cvxpy's `dual_value`: for a cone of several arguments, a list."""
-    found, blocks = {}, {block.node: block for block in multipliers}
-    for constraint in filter(_is_written, program.statement.constraints):
-        cone = constraint.cone
-        slopes = zeros(sum(arg.size for arg in cone.args))
-        if cone in blocks:
-            signs = constraint.orientation * cone.signs.astype(int)
-            np.add.at(slopes, cone.groups, rationals(multipliers[blocks[cone]]) * signs)
-        ends = np.cumsum([arg.size for arg in cone.args])
-        parts = [
-            part.reshape(arg.shape) for part, arg in zip(np.split(slopes, ends), cone.args, strict=False)
-        ]
-        if cone.name == "PowCone3D":  # z stands in it with both signs
-            parts[2:] = [np.asarray(parts[2] - parts[3])]
-        found[constraint.source] = parts if parts[1:] else parts[0]
-    return found
-
-
-def _is_written(constraint: Constraint) -> bool:
-    """Whether it is one of the problem's constraints, and not an attribute of a variable."""
-    return not hasattr(constraint.source, "attributes")
-
-
-def _conflict(proof: Proof) -> list[Constraint]:
-    return [proof.program.statement.constraints[place] for place in proof.conflict]
-
-
-def _floats(values: Array) -> Array:
-    return values.astype(float)
-
-
-def _converted(table: Mapping[Any, Any], convert: Any) -> dict[Any, Any]:
+def converted(table: Mapping[Any, Any], convert: Callable[[Array], Array]) -> dict[Any, Any]:
+    """Each array, or each of a list of them. One without axes becomes a number."""
     return {
         key: [convert(part)[()] for part in value] if isinstance(value, list) else convert(value)[()]
         for key, value in table.items()
     }
-
-
-def _reason(proof: Proof, obstacles: Mapping[str, str]) -> str:
-    optimum = f"the optimum is {proved_value(*proof.bounds)}"
-    if proof.low is not None and proof.low.assumed:
-        optimum += ", assuming that its quad_form is semidefinite"
-    if proof.verdict == Verdict.INFEASIBLE:
-        by = (
-            ""
-            if proof.violation is None
-            else f"; every point misses one by at least {lower_text(proof.violation, 3)}"
-        )
-        return f"{len(proof.conflict)} of its constraints cannot hold together{by}"
-    if proof.verdict == Verdict.UNBOUNDED:
-        return "from a feasible point, the objective improves without end along a direction"
-    if proof.verdict == Verdict.OPTIMAL:
-        gap = proof.relative_gap
-        if gap is None or gap > proof.tol:
-            return f"{optimum}, to a gap of {upper_text(as_fraction(proof.gap), 1)}"
-        return f"{optimum}, to a relative gap of {upper_text(gap, 1)}"
-    return f"{_cause(proof, obstacles)}; {optimum}"
-
-
-def _cause(proof: Proof, obstacles: Mapping[str, str]) -> str:
-    def why(kind: str) -> str:
-        return f" ({obstacles[kind]})" if kind in obstacles else ""
-
-    if proof.point is None:
-        return (
-            f"neither an exactly feasible point{why('point')} nor a ray was found: the problem may have no "
-            "strictly feasible point, or be infeasible by a hair"
-        )
-    if proof.gap is None:
-        return (
-            f"neither multipliers{why('multipliers')} nor a direction were found: the optimum may not be "
-            "attained, or the dual have no strictly feasible point"
-        )
-    if proof.gap < 0:
-        return "a quad_form is indefinite by a rounding error, and that is enough to make the bounds cross"
-    if proof.least_size == 0:
-        width = upper_text(as_fraction(proof.gap), 1)
-        return f"no relative gap can be proved around 0; give an atol of {width} or more"
-    gap = upper_text(proof.relative_gap, 2)
-    return f"the best points found leave a relative gap of {gap}; scale the data, or raise tol or atol"
-
-
-def _notes(proof: Proof) -> tuple[str, ...]:
-    if proof.low is None or not proof.low.charged:
-        return ()
-    if proof.low.assumed:
-        return (
-            "assumed, not proved: a quad_form's matrix is within rounding of a semidefinite one, and is "
-            "taken to be semidefinite, since nothing bounds its argument. Bound the variables, or write "
-            "sum_squares of a factor",
-        )
-    return ("a quad_form's matrix is semidefinite only to within rounding; the bound allows for that",)

@@ -14,19 +14,23 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from dualgap import __version__
+from dualgap.api.arguments import refuse_options
 from dualgap.core.errors import InputError
 from dualgap.core.files import check_writable, write_atomically
 from dualgap.core.numbers import Array
 from dualgap.core.report import Report
+from dualgap.render import programs
 from dualgap.render.page.figures import Picture, grid_picture, report_pictures
 from dualgap.render.page.mathematics import Statement, statement
-from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable
+from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable, table
 from dualgap.render.reports import report_sections
 from dualgap.render.text import Section
 from dualgap.verifier import lower_text, upper_text
+from dualgap.verifier.programs.report import ProgramReport
 
 MAX_PARTS = 10  # problems shown in detail, where a result has several
 TERMINAL_WIDTH = 100
+MAX_CONSTRAINTS, LONGEST_FORMULA = 40, 300  # of a cvxpy problem; the second in characters
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,8 @@ def write_page(
     """Write a result as one HTML page that works offline. An older file is replaced in one step.
 
     The page has the verdict, the primal beside the dual, the evidence, the pictures that apply, and a
-    sortable table of the samples: all of them up to 2,000, and past that the most telling.
+    sortable table of the samples: all of them up to 2,000, and past that the most telling. For a cvxpy
+    problem it has the problem as written, and the entries of its variables and constraints.
 
     Args:
         result: What `verify`, `solve`, `check`, `audit` or `select` returned.
@@ -77,6 +82,8 @@ def write_page(
     if not hasattr(result, "_sections"):
         kind = type(result).__name__
         raise InputError(f"write_page needs a result of verify, solve, check, audit or select, not a {kind}")
+    if isinstance(result, ProgramReport):
+        refuse_options("a cvxpy problem", feature_names=feature_names, target_name=target_name, rows=rows)
     check_writable(path)
     answer, *findings = result._sections()
     features = None if feature_names is None else [str(name) for name in feature_names]
@@ -90,6 +97,7 @@ def write_page(
         cells = sortable(printed, [cell is result.best for cell in result.cells], "◆ marks the best cell.")
         search = {"grid": grid_picture(result), "cells": cells}
     page = _render(
+        program=_program(result) if isinstance(result, ProgramReport) else None,
         search=search,
         tone="harmless" if getattr(result, "harmless", False) else getattr(result, "verdict", None),
         answer=answer,
@@ -100,6 +108,22 @@ def write_page(
         left_out=len(members) - len(shown),
     )
     write_atomically(path, page.encode(errors="backslashreplace"))
+
+
+def _program(report: ProgramReport) -> dict[str, Any]:
+    """A cvxpy problem as it was written, and its entries. A column that is empty is left out."""
+    columns = programs.entries(report)
+    count = len(columns["name"])
+    kept = [
+        (name.replace("_", " "), values[:MAX_ROWS])
+        for name, values in columns.items()
+        if values.dtype.kind != "f" or not np.isnan(values).all()
+    ]
+    caption = f"The first {MAX_ROWS:,} of {count:,} entries; report.to_frame() has them all." * (
+        count > MAX_ROWS
+    )
+    entries = table(kept, [False] * count, f"{caption} The largest residuals come first.") if count else None
+    return {"statement": programs.statement(report, MAX_CONSTRAINTS, LONGEST_FORMULA), "entries": entries}
 
 
 def _members(result: Any, features: list[str] | None, rows: Array | None) -> list[_Member]:

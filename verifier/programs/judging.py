@@ -1,0 +1,210 @@
+"""The verdict on somebody else's answer to a program, from a report on its optimum that was found apart."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from dualgap.core.elementary import BITS, precision
+from dualgap.core.report import Fault, Verdict
+from dualgap.core.wording import number
+from dualgap.verifier.digits import lower_text, proved_value, upper_text
+from dualgap.verifier.programs import reasons
+from dualgap.verifier.programs.bounds import Multipliers
+from dualgap.verifier.programs.flattening import Block
+from dualgap.verifier.programs.lagrangian import lagrangian, outside_dual_cone, within_box
+from dualgap.verifier.programs.naming import part_of, structure_of
+from dualgap.verifier.programs.proof import LARGEST_BOUND, Proof
+from dualgap.verifier.programs.reals import as_fraction, lower, rational, upper
+from dualgap.verifier.programs.report import ProgramReport
+from dualgap.verifier.programs.violations import Measured, Miss, floats, in_floats
+from dualgap.verifier.rounding.arithmetic import round_up
+
+
+@precision(BITS)
+def judge_point(best: ProgramReport, measured: Measured, cause: str) -> ProgramReport:
+    """`best` is neither infeasible nor unbounded, and has the user's tolerances.
+
+    `cause` says why its bounds are no closer.
+    """
+    proof, value, tol = best._proof, measured.objective, rational(best.tol)
+    sign = -1 if proof.program.statement.maximise else 1
+    report = replace(best, primal=None, gap=None, relative_gap=None)
+    faults = _broken_constraints(measured, best._names, tol)
+    optimum, verdict = reasons.optimum(proof), Verdict.UNDECIDED
+    if abs(value) < LARGEST_BOUND:
+        report = replace(report, primal=float(floats([sign * value])[0]))
+    # The optima that a value is near enough to form an interval around it, so the two ends decide.
+    low, high = (None if end is None else sign * rational(end) for end in proof.bounds[::sign])
+    above = high is not None and value - high > _allowance(best, high)
+    below = low is not None and low - value > _allowance(best, low)
+    if above or below:
+        faults.append(Fault("gap", _too_far(report, value - high if above else value - low)))
+    reason = f"{cause}; its objective is {number(report.primal)}, and {optimum}"
+    if low is not None and high is not None and report.primal is not None:
+        gap, size = max(upper(value) - low, high - lower(value)), proof.least_size
+        relative = 0.0 if gap == 0 else _shown(gap / size) if size else None
+        report = replace(report, gap=_shown(gap), relative_gap=relative)
+        if all(abs(value - end) <= _allowance(best, end) for end in (low, high)):
+            is_relative = relative is not None and relative <= best.tol
+            within = f"a relative {upper_text(relative, 1)}" if is_relative else upper_text(report.gap, 1)
+            verdict, reason = (
+                Verdict.OPTIMAL,
+                f"{optimum}, and this point's objective is within {within} of it",
+            )
+        elif best.verdict == Verdict.OPTIMAL:
+            reason = f"its objective is too near the edge of the tolerance to tell; {optimum}"
+    if faults:
+        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+        reason = faults[0].message + more
+        return replace(
+            report, verdict=Verdict.NOT_OPTIMAL, reason=reason, faults=(*faults,), at_fault="primal"
+        )
+    for miss in measured.misses:
+        if not all(ratio <= tol for ratio in miss.ratios.flat):
+            reason = f"rounding hides whether {_name(miss, measured, best._names)} holds to tol; {optimum}"
+            return replace(report, verdict=Verdict.UNDECIDED, reason=reason)
+    return replace(report, verdict=verdict, reason=reason)
+
+
+def judge_claim(best: ProgramReport, solver: str, status: str) -> ProgramReport:
+    """For a solver that left no point. `status` is cvxpy's, such as "infeasible_or_unbounded"."""
+    claimed = [word for word in (Verdict.INFEASIBLE, Verdict.UNBOUNDED) if word in status]
+    said, proof = f"{solver} said {status!r}", best._proof
+    if best.verdict in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
+        remark = ", which is right" if best.verdict in claimed else ", which is wrong" * bool(claimed)
+        return replace(best, reason=f"{best.reason} ({said}{remark})")
+    is_refuted = {Verdict.INFEASIBLE: proof.point is not None, Verdict.UNBOUNDED: proof.low is not None}
+    if claimed and all(is_refuted[word] for word in claimed):
+        shown = "a feasible point exists" if Verdict.INFEASIBLE in claimed else "the objective has a bound"
+        reason = f"{said}, but {shown}; {reasons.optimum(proof)}"
+        return replace(best, verdict=Verdict.NOT_OPTIMAL, reason=reason, faults=(Fault("status", reason),))
+    return replace(
+        best, verdict=Verdict.UNDECIDED, reason=f"{said}, and left no point to judge; {best.reason}"
+    )
+
+
+def lagrangian_trial(report: ProgramReport, measured: Measured, multipliers: Multipliers) -> Proof:
+    """An empty proof for the least value of the Lagrangian in a box around the optimum.
+
+    With optimal multipliers that value is the optimum. Without the box, an LP's would be −∞ by rounding.
+    """
+    proof, program = report._proof, measured.program
+    centre = floats(measured.point if proof.point is None else proof.point)
+    radii = np.abs(centre) + measured.scales[1 : 1 + program.free]
+    return Proof(
+        within_box(lagrangian(program, multipliers), centre, radii), 0.0, _margin(report, measured) / 8
+    )
+
+
+def judge_multipliers(
+    report: ProgramReport, measured: Measured, multipliers: Multipliers, trial: Proof
+) -> ProgramReport:
+    """Add the verdict on the user's own multipliers to that on the point. `trial` is their Lagrangian's."""
+    proof, margin = report._proof, rational(_margin(report, measured))
+    faults = _wrong_signs(report, measured, multipliers)
+    if not faults and None not in (trial.high, proof.low) and trial.high < proof.low.value - margin:  # type: ignore[union-attr]
+        faults.append(_not_a_minimum(report, measured, multipliers, trial))
+    if faults:
+        reason = report.reason if report.faults else f"the multipliers are at fault: {faults[0].message}"
+        return replace(
+            report,
+            verdict=Verdict.NOT_OPTIMAL,
+            reason=reason,
+            faults=(*report.faults, *faults),
+            at_fault="both" if report.faults else "dual",
+        )
+    is_proved = trial.low is not None and proof.high is not None and trial.low.value >= proof.high - margin
+    if is_proved or report.verdict != Verdict.OPTIMAL:
+        return report
+    reason = f"the point is optimal, but its multipliers were proved neither right nor wrong; {report.reason}"
+    return replace(report, verdict=Verdict.UNDECIDED, reason=reason)
+
+
+def _allowance(report: ProgramReport, optimum: fmpq) -> fmpq:
+    return max(rational(report.atol), rational(report.tol) * abs(optimum))
+
+
+def _shown(value: fmpq) -> float:
+    return round_up(as_fraction(value)) if value < LARGEST_BOUND else math.inf
+
+
+def _too_far(report: ProgramReport, excess: Any) -> str:
+    """`excess` is over the nearer bound of the minimum."""
+    proof = report._proof
+    if report.primal is None:
+        return f"its objective overflows, and {reasons.optimum(proof)}"
+    distance = lower_text(as_fraction(lower(abs(excess))), 2)
+    side = "above" if bool(excess > 0) != proof.program.statement.maximise else "below"
+    words = (
+        f"its objective, {report.primal:.12g}, is {distance} {side} the optimum: {reasons.optimum(proof, 12)}"
+    )
+    may_be_zero = proof.gap is not None and proof.least_size == 0 and not report.atol
+    return words + "; around 0, only an atol allows any error" * may_be_zero
+
+
+def _name(miss: Miss, measured: Measured, names: Mapping[Any, str]) -> str:
+    place = miss.place
+    return str(part_of(place, measured.program, names) if isinstance(place, Block) else structure_of(place))
+
+
+def _broken_constraints(measured: Measured, names: Mapping[Any, str], tol: fmpq) -> list[Fault]:
+    """Worst first, as are the entries of each."""
+    found = []
+    for miss in measured.misses:
+        if broken := [row for row, ratio in enumerate(miss.ratios.flat) if ratio > tol]:
+            ratios, name = floats(miss.ratios).ravel(), _name(miss, measured, names)
+            rows = tuple(sorted(broken, key=lambda row: -ratios[row]))
+            amount, where = floats(miss.amounts).flat[rows[0]], reasons.at_entries(rows, miss.ratios.shape)
+            message = f"it misses {name}{where}, by {amount:.3g} ({ratios[rows[0]]:.2g} of its terms)"
+            if math.isinf(ratios[rows[0]]):
+                message = f"it lies outside {name}{where}"
+            found.append((-ratios[rows[0]], Fault("primal_feasibility", message, rows)))
+    return [fault for _, fault in sorted(found, key=lambda pair: pair[0])]
+
+
+def _margin(report: ProgramReport, measured: Measured) -> float:
+    """By how much the Lagrangian may fall short of the optimum: tol, of the objective's terms."""
+    slopes = abs(in_floats(measured.program.objective, measured.program.width))[:, 1:]
+    terms = (slopes @ (np.abs(np.nan_to_num(floats(measured.z), posinf=0, neginf=0)) + measured.scales)[1:])[
+        0
+    ]
+    return max(report.atol, report.tol * min(float(terms) or 1.0, 1e300))
+
+
+def _wrong_signs(report: ProgramReport, measured: Measured, multipliers: Multipliers) -> list[Fault]:
+    """Where a multiplier is outside its cone by more than tol of the largest one, or of the costs."""
+    objective, faults = measured.program.objective, []
+    parts = [objective.values[objective.columns > 0], *multipliers.values()]
+    allowed = report.tol * max(np.abs(floats(part)).max(initial=0) for part in parts)
+    for block, slopes in multipliers.items():
+        steps = outside_dual_cone(block, slopes)
+        if rows := tuple(int(row) for row in np.argsort(-steps, kind="stable") if steps[row] > allowed):
+            part, where = part_of(block, measured.program, report._names), block.node.shape
+            wrong = "is negative" if block.shape[1] == 1 else "is outside the dual cone"
+            message = f"the multiplier of {part} {wrong}{reasons.at_entries(rows, where)}"
+            faults.append(Fault("dual_feasibility", f"{message}, by {steps[rows[0]]:.3g}", rows))
+    return faults
+
+
+def _not_a_minimum(
+    report: ProgramReport, measured: Measured, multipliers: Multipliers, trial: Proof
+) -> Fault:
+    assert trial.high is not None
+    sign, way = (-1, "rises") if measured.program.statement.maximise else (1, "falls")
+    reached = as_fraction(sign * trial.high)
+    message = (
+        f"their Lagrangian {way} to {proved_value(reached, reached)}, and {reasons.optimum(report._proof)}"
+    )
+    products = {
+        b: np.abs((floats(s) * floats(measured.groups[b])).sum(axis=1)) for b, s in multipliers.items()
+    }
+    block = max(products, key=lambda block: products[block].max())
+    if report.faults or not products[block].max() > _margin(report, measured):
+        return Fault("stationarity", f"the optimum is not stationary: {message}")
+    rows = (int(products[block].argmax()),)
+    where = f"{part_of(block, measured.program, report._names)}{reasons.at_entries(rows, block.node.shape)}"
+    return Fault("complementary_slackness", f"{where} has both slack and a multiplier: {message}", rows)
