@@ -1,6 +1,6 @@
 """One against one: a problem for each pair of classes, in which the later class is +1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualgap.core.errors import InputError, LimitError
-from dualgap.core.numbers import Array, Matrix, frozen
+from dualgap.core.numbers import Array, Matrix, frozen, parameter
 from dualgap.core.problem import Problem, make_problem
+from dualgap.core.wording import listing
 
 MAX_CLASSES = 200  # of the command and of `select`: 19,900 problems
 
@@ -31,6 +32,19 @@ class Labels(NamedTuple):
 
     def names(self, pair: Pair) -> tuple[Any, Any]:
         return self.classes[pair[0]], self.classes[pair[1]]
+
+    def factors(self, class_weight: Any, counts: Array | None = None) -> Array:
+        """Each class's factor on C. "balanced" is inverse to its rows, each taken `counts` times."""
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            totals = np.bincount(self.codes, counts, len(self.classes))
+            return totals.sum() / np.count_nonzero(totals) / np.maximum(totals, 1)
+        if not isinstance(class_weight, Mapping):
+            raise InputError(f'class_weight is "balanced" or a dict by label, not {class_weight!r}')
+        for label in class_weight.keys() - set(self.classes):
+            raise InputError(
+                f"class_weight names {label!r}, but the classes are {listing(self.classes, repr)}"
+            )
+        return np.array([float(parameter("a class weight", class_weight.get(c, 1))) for c in self.classes])
 
 
 def pairs(classes: int) -> list[Pair]:

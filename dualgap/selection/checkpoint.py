@@ -31,7 +31,10 @@ def search_key(study: Study, folds: Folds) -> dict[str, str]:
     fractions = [None if part is None else list(map(str, part.flat)) for part in exact]
     grid = [study.parameters(kernel, study.settings[0], study.costs[0]) for kernel in study.kernels]
     others = [str(value) for setting in study.settings for value in setting.values()] or ["0"]
-    settings = problem.model.name, kernel.name, grid, others, study.costs, study.scale, study.tol
+    settings: tuple = problem.model.name, kernel.name, grid, others, study.costs, study.scale, study.tol
+    # Only where they are given, so that a search without them keeps the key that it always had.
+    criteria = [study.class_weight and str(study.class_weight), study.needs_scores]
+    settings = (*settings, criteria) if any(criteria) else settings
     rows = hashlib.sha256(folds.method.encode())
     for part in (*folds.held, *(folds.train or ())):
         rows.update(np.append(part, -1).astype("<i8").tobytes())
@@ -82,7 +85,8 @@ class Checkpoint:
 
     def add(self, task: Task, outcomes: list[Outcome]) -> None:
         entry = {"kernel": task.kernel, "folds": [task.folds.start, task.folds.stop]}
-        text = json.dumps(entry | {"outcomes": list(map(vars, outcomes))}, separators=(",", ":")).encode()
+        kept = [{k: v for k, v in vars(each).items() if k != "scores" or v is not None} for each in outcomes]
+        text = json.dumps(entry | {"outcomes": kept}, separators=(",", ":")).encode()
         try:
             with self.path.open("ab") as file:  # the line break comes first, and so ends a torn line
                 file.write(b"\n" + hashlib.sha256(text).hexdigest().encode() + b" " + text)

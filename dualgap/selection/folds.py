@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import comb
 from numbers import Integral
 from typing import Any
 
@@ -78,6 +79,7 @@ def _size(holdout: Any, N: int) -> int:
 
 
 def _check_size(study: Study, predictions: int) -> None:
+    predictions *= comb(len(study.classes), 2) if study.needs_scores else 1
     if (total := predictions * len(study.kernels) * len(study.costs) * len(study.settings)) > MAX_PREDICTIONS:
         raise LimitError(
             f"{total:,} predictions are past the limit of {MAX_PREDICTIONS:,}; use fewer cells or draws"

@@ -34,7 +34,7 @@ def moves_the_scaler(study: Study) -> Array:
 
 
 def leave_out(
-    problem: Problem, costs: Sequence[Fraction], rows: Sequence[int], tol: float
+    problem: Problem, costs: Sequence[Fraction], rows: Sequence[int], tol: float, needs_scores: bool
 ) -> Iterator[tuple[int, int | None, ProvedFit, bool]]:
     """For each place in `costs`: the full fit (its row is None), then the fit that scores each row left out.
 
@@ -48,6 +48,10 @@ def leave_out(
         yield place, None, full, True
         own, beta, open_rows = problem.with_parameters(C=C), full.beta, []
         known = np.ones(N, dtype=bool) if full.scores is None else settled_rows(own, full)
+        if (
+            needs_scores and beta is not None
+        ):  # without a support vector, only the sign of its score is settled
+            known &= beta == 0
         for row in rows:
             is_last = problem.weights[row] and sizes[int(problem.y[row] > 0)] == 1
             if is_last and (lone := lone_class(problem, np.arange(N) != row)):

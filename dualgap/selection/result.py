@@ -1,6 +1,7 @@
 """The result of a search."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from dualgap.fitted.predictor import Predictor
 from dualgap.fitted.reports import Reports
 from dualgap.render.text import Section, as_html, as_text
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
+from dualgap.selection.measures import Measures, best_constant
 from dualgap.selection.study import AXES, Study
 from dualgap.verifier.corollaries.validation import search_verdict
 
@@ -47,6 +49,8 @@ class Cell:
     uncertified: int
     unsettled: int  # held-out predictions that the gap does not prove to be the exact optimum's
     failures: tuple[str, ...] = ()
+    score: float | None = None  # the mean of `fold_scores`, where `scoring` was given
+    fold_scores: Array | None = field(default=None, repr=False)
     fold_errors: Array | None = field(repr=False)
     predictions: Array | None = field(repr=False)  # for the held-out rows, fold after fold
     _kernel: Kernel = field(repr=False)
@@ -69,9 +73,9 @@ class Selection:
 
     Attributes:
         cells: Every cell, by rising C, γ, degree and ε. A cell has `parameters`, `error`, `fold_errors`,
-            `mistakes`, `predictions`, `n_support`, `support_fraction`, `is_bound`, `wins`, `verdict`,
-            `relative_gap`, `fits`, `refits`, `uncertified`, `failures` and `unsettled`.
-        best: The first cell with the least error; None if no cell has a model.
+            `score`, `fold_scores`, `mistakes`, `predictions`, `n_support`, `support_fraction`, `is_bound`,
+            `wins`, `verdict`, `relative_gap`, `fits`, `refits`, `uncertified`, `failures` and `unsettled`.
+        best: The first cell with the least error, or the highest score; None if no cell has a model.
     """
 
     cells: tuple[Cell, ...]
@@ -90,6 +94,29 @@ class Selection:
         if self._study.codes is not None:
             return "error rate"
         return self._study.problem.loss.metric or "mean squared error"
+
+    @property
+    def scoring(self) -> str | None:
+        """What a cell's `score` is."""
+        return self._study.scoring
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether the best cell does better on these folds than a model that ignores X."""
+        if self.best is None:
+            return False
+        constant = self._constant[1]
+        best, other = (
+            (self.best.error, constant.error) if self.scoring is None else (constant.score, self.best.score)
+        )
+        assert best is not None and other is not None
+        return best < other and not math.isclose(best, other)
+
+    @cached_property
+    def _constant(self) -> tuple[Any, Measures]:
+        assert self.best is not None
+        setting = {name: self.best.parameters[name] for name in self._study.settings[0]}
+        return best_constant(self._study, self._folds, setting)
 
     @property
     def folds(self) -> list[tuple[Array, Array]]:
@@ -116,7 +143,11 @@ class Selection:
         if self.best is None:
             return f"no cell has a model; {proof}"
         place = f" at {self.best._name()}" if self.best.parameters else ""
-        return f"the least {self.metric} is {number(self.best.error, 6)}{place}; {proof}"
+        found = f"the least {self.metric} is {number(self.best.error, 6)}"
+        if self.scoring is not None:
+            found = f"the highest {self.scoring} is {number(self.best.score, 6)}"
+        useless = "" if self.beats_constant else ", which is no better than a constant"
+        return f"{found}{place}{useless}; {proof}"
 
     @cached_property
     def reports(self) -> Reports:
@@ -156,11 +187,14 @@ class Selection:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. `folds` has each fold's held-out rows, from 0."""
-        study, problem = self._study, self._study.problem
+        study, problem, weights = self._study, self._study.problem, self._study.class_weight
         return jsonable(
             {"verdict": self.verdict, "reason": self.reason, "best": self.best and self.best.to_dict()}
             | {"cells": [cell.to_dict() for cell in self.cells], "method": self.method, "metric": self.metric}
             | {
+                "scoring": self.scoring,
+                "beats_constant": self.beats_constant,
+                "class_weight": list(weights.values()) if isinstance(weights, Mapping) else weights,
                 "folds": self._folds.held,
                 "training_rows": self._folds.train,
                 "classes": study.classes or None,
@@ -183,7 +217,9 @@ class Selection:
         }.get(self.method, self.method)
         shape = f"{problem.n_samples} × {problem.n_features}"
         setting = f"{problem.model.name}, {problem.kernel.name} kernel, {shape}; {how}"
-        answer = [f"{self.verdict}: {self.reason}", setting + ", scaled inside each fold" * self._study.scale]
+        setting += ", scaled inside each fold" * self._study.scale
+        setting += f"; class weights: {self._study.class_weight}" if self._study.class_weight else ""
+        answer = [f"{self.verdict}: {self.reason}", setting]
         failures = [f"  {cell._name()}: {line}" for cell in self.cells for line in cell.failures]
         listed = (
             ["Fits that are not optimal:", *failures[:10], *["  …"] * (len(failures) > 10)]
@@ -201,29 +237,55 @@ class Selection:
         names = self._varied()
         extra = {"hold-out": ["wins"], LEAVE_ONE_OUT: ["refits"]}.get(self.method, [])
         extra += ["unsettled"] * any(cell.unsettled for cell in self.cells)
-        table = [
-            [*(SYMBOLS[name] for name in names), self.metric, "#SV/N", *extra, "verdict", "worst gap", ""]
-        ]
+        measures = [self.scoring, self.metric] if self.scoring else [self.metric]
+        table = [[*(SYMBOLS[name] for name in names), *measures, "#SV/N", *extra, "verdict", "worst gap", ""]]
         for cell in self.cells:
             mark = "†" * (self._has_bound() and not cell.is_bound and cell.error is not None)
             row = [f"{float(cell.parameters[name]):g}" for name in names]
+            row += [number(cell.score, 6)] if self.scoring else []
             row += [number(cell.error, 6), number(cell.support_fraction, 4) + mark]
             row += [str(getattr(cell, name)) for name in (*extra, "verdict")]
             table.append([*row, f"{cell.relative_gap:.0e}", "best" * (cell is self.best)])
         return table
 
     def _has_bound(self) -> bool:
-        return self._study.codes is not None and not self._study.scale
+        return self._study.codes is not None and not self._study.refits_differ
+
+    def _criterion_notes(self) -> Iterator[str]:
+        classes = self._study.classes
+        if self.best is not None and not self.beats_constant:
+            value, measures = self._constant
+            always = repr(value) if classes else number(value, 6)
+            figure = number(float(measures.error) if self.scoring is None else measures.score, 6)
+            advice = "try a wider grid, another kernel or scaling"
+            if classes and not (self.scoring and self._study.class_weight):
+                advice += "; if a class is rare, the scoring balanced_accuracy and the class weight balanced"
+            yield f"always predicting {always} gives {figure}; {advice}"
+        if self.scoring is None:
+            return
+        pooled = ", over all rows at once" * (self.method == LEAVE_ONE_OUT)
+        yield f"the fits are what is certified; {self.scoring} is computed from them{pooled}, with no bound"
+        if len(classes) == 2 and self.scoring in (
+            "f1",
+            "precision",
+            "recall",
+            "average_precision",
+            "jaccard",
+        ):
+            from dualgap.selection.scoring import positive_class  # loads scikit-learn
+
+            yield f"{self.scoring} takes {positive_class(classes)!r} as the positive class"
 
     def _notes(self) -> list[str]:
-        notes, best = [], self.best
+        notes, best = list(self._criterion_notes()), self.best
         if self._has_bound():
             notes.append("#SV/N is that of the fit on all rows, and bounds the leave-one-out error")
             if any(not cell.is_bound and cell.error is not None for cell in self.cells):
                 notes.append("†: no support vector is free, so #SV/N need not be a bound")
         elif self._study.codes is not None:
+            moving = "scaling" if self._study.scale else "class weights"
             notes.append(
-                "#SV/N is that of the fit on all rows; it is no strict bound, since the scaling can move"
+                f"#SV/N is that of the fit on all rows; it is no strict bound, since the {moving} can move"
             )
         if any(cell.unsettled for cell in self.cells):
             notes.append(
@@ -231,8 +293,12 @@ class Selection:
             )
         if self._study.problem.loss.metric and set(self._varied()) & set(self._study.problem.loss.parameters):
             notes.append(f"the {self.metric} itself changes along the grid, so compare only like cells")
-        if best is not None and (ties := sum(cell.error == best.error for cell in self.cells)) > 1:
-            notes.append(f"{ties} cells have the least error, and the first of them is taken")
+        figure, words = ("score", "highest score") if self.scoring else ("error", "least error")
+        if (
+            best is not None
+            and (ties := sum(getattr(cell, figure) == getattr(best, figure) for cell in self.cells)) > 1
+        ):
+            notes.append(f"{ties} cells have the {words}, and the first of them is taken")
         for name in self._varied():
             values = sorted({cell.parameters[name] for cell in self.cells})
             if (

@@ -6,8 +6,9 @@ from typing import Any
 from dualgap.api.arguments import tolerance
 from dualgap.selection.checkpoint import Checkpoint, search_key
 from dualgap.selection.folds import make_folds
+from dualgap.selection.measures import best_constant
 from dualgap.selection.result import Selection
-from dualgap.selection.study import AXES, make_study
+from dualgap.selection.study import AXES, make_study, with_criteria
 from dualgap.selection.summing import sum_up
 from dualgap.selection.tasks import Outcome, Task
 from dualgap.selection.workers import check_jobs, run_all
@@ -32,6 +33,8 @@ def select(
     seed: int = 0,
     scale: bool = False,
     sample_weight: Any = None,
+    class_weight: Any = None,
+    scoring: str | None = None,
     tol: float = 1e-9,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -58,6 +61,10 @@ def select(
         seed: Draws the folds.
         scale: Map each feature to [−1, 1], by its range in each fold's training rows.
         sample_weight: A factor on each row's cost, and on its share of the error.
+        class_weight: A dict of factors on C by label, or "balanced", which is computed in each fold's
+            training rows. It weighs the training, and not the error.
+        scoring: The name of a scikit-learn scorer, such as "roc_auc". The cell with the highest `score` is
+            then the best, in place of that with the least `error`.
         tol: The relative gap to prove.
         n_jobs: As in joblib. By default all cores are used, unless the search is very small.
         scheduler: The address of a Dask scheduler to run on.
@@ -70,7 +77,10 @@ def select(
     check_jobs(n_jobs)
     grid = {"C": C, "lam": lam, "gamma": gamma, "degree": degree, "coef0": coef0, "epsilon": epsilon}
     study = make_study(X, y, model, kernel, grid | parameters, sample_weight, scale, tolerance(tol))
+    study = with_criteria(study, class_weight, scoring)
     folds = make_folds(study, cv, holdout, repeats, seed, groups)
+    if scoring is not None:
+        best_constant(study, folds, study.settings[0])  # refuses folds that cannot be scored, before any fit
     file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds))
     done = file.done if file else {}
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.core.arrays import feature_matrix
+from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.kernels import KERNEL_PARAMETERS, Kernel, is_built_in
 from dualgap.core.labels import classes_of
@@ -40,6 +40,14 @@ class Study:
     by_lambda: bool
     scale: bool
     tol: float
+    class_weight: str | Mapping[Any, float] | None = None
+    scoring: str | None = None
+    needs_scores: bool = False  # whether `scoring` reads wᵀz + b, and not only the predictions
+
+    @property
+    def refits_differ(self) -> bool:
+        """Whether the rows that are left out change the problem for the others."""
+        return self.scale or self.class_weight == "balanced"
 
     @property
     def targets(self) -> Array:
@@ -49,8 +57,13 @@ class Study:
         X = self.problem.X
         return fit_scaler(X, weights, shift=can_shift(X)) if self.scale else None
 
-    def problems(self, kernel: Kernel, scaler: Scaler | None) -> Iterator[Problem]:
-        """The problem of each pair of classes. It keeps the other classes' rows, at the weight 0."""
+    def problems(
+        self, kernel: Kernel, scaler: Scaler | None, counts: Array | None = None
+    ) -> Iterator[Problem]:
+        """The problem of each pair of classes. It keeps the other classes' rows, at the weight 0.
+
+        `counts` says how often each row is trained on, for balancing the classes.
+        """
         problem = replace(self.problem, kernel=kernel)
         if scaler is not None:
             X = feature_matrix(scaler.transform(problem.X))[0]
@@ -60,8 +73,13 @@ class Study:
         if self.codes is None:
             yield problem
             return
+        labels = Labels(self.classes, self.codes)
+        if self.class_weight is not None:
+            factors = labels.factors(self.class_weight, counts)
+            weighted = real_array("sample_weight", problem.weights * factors[self.codes])[0]
+            problem = replace(problem, weights=weighted, exact=replace(problem.exact, weights=None))
         for pair in pairs(len(self.classes)):
-            yield pair_among_all(problem, Labels(self.classes, self.codes), pair)
+            yield pair_among_all(problem, labels, pair)
 
     def parameters(self, kernel: Kernel, setting: Mapping[str, Fraction], C: Fraction) -> dict[str, Number]:
         """A cell's parameters, under the names that `select` takes."""
@@ -137,6 +155,22 @@ def make_study(
         scale=bool(scale),
         tol=tol,
     )
+
+
+def with_criteria(study: Study, class_weight: Any, scoring: Any) -> Study:
+    if class_weight is not None:
+        if study.codes is None:
+            raise InputError("class_weight is for classifiers; leave it out, or give sample_weight")
+        factors = Labels(study.classes, study.codes).factors(class_weight)
+        by_label = dict(zip(study.classes, factors.tolist(), strict=True))
+        study = replace(study, class_weight=class_weight if isinstance(class_weight, str) else by_label)
+    if scoring is not None:
+        from dualgap.selection.scoring import check_scoring  # loads scikit-learn
+
+        study = replace(
+            study, scoring=scoring, needs_scores=check_scoring(scoring, study.classes, study.targets)
+        )
+    return study
 
 
 def _axis(name: str, given: Any) -> tuple[Number, ...]:

@@ -1,11 +1,13 @@
 """The units of work: one kernel on a few folds, or on a run of rows to leave out, for each C and setting."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
 
+from dualgap.core.folds import counts_without
 from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
@@ -43,6 +45,7 @@ class Outcome:
     relative_gap: float = 0.0
     support: list[int] | None = None  # of the fit on all rows
     has_free: bool = True
+    scores: list[list[float]] | None = None  # of each pair, where the scoring needs them
 
     def count(self, fit: ProvedFit, fold: int, problem: Problem) -> None:
         self.fits, self.refits = self.fits + 1, self.refits + (fold != ALL_ROWS)
@@ -96,7 +99,9 @@ def run_task(study: Study, folds: Folds, task: Task) -> list[Outcome]:
     for cell, outcome in enumerate(outcomes):
         if outcome.predictions is not None:
             by_pair = np.concatenate([found[cell, fold] for fold in task.folds], axis=2)
-            outcome.predictions, outcome.unsettled = _predictions(study, *by_pair.transpose(1, 2, 0))
+            scores, low, high = by_pair.transpose(1, 2, 0)
+            outcome.predictions, outcome.unsettled = _predictions(study, scores, low, high)
+            outcome.scores = scores.tolist() if study.needs_scores else None
     return outcomes
 
 
@@ -116,17 +121,14 @@ def _fits(
     if folds.method == LEAVE_ONE_OUT:
         moves = moves_the_scaler(study)
         apart = [fold for fold in task.folds if moves[held[fold]].any()]
-        rows = {int(held[fold][0]): fold for fold in task.folds if fold not in (ALL_ROWS, *apart)}
-        for place, problem in _problems(study, kernel, weights):
-            for k, row, fit, is_new in leave_out(problem, study.costs, list(rows), study.tol):
-                if row is not None or ALL_ROWS in task.folds:
-                    yield place * width + k, ALL_ROWS if row is None else rows[row], problem, fit, is_new
+        together = [fold for fold in task.folds if fold not in apart]
+        yield from _left_out(study, kernel, {fold: held[fold] for fold in together})
     counts = {
         fold: np.ones(len(weights), int) if fold == ALL_ROWS else folds.counts(fold, len(weights))
         for fold in apart
     }
-    for group in filter(None, [[fold] for fold in apart] if study.scale else [apart]):
-        for place, problem in _problems(study, kernel, weights * counts[group[0]]):
+    for group in filter(None, [[fold] for fold in apart] if study.refits_differ else [apart]):
+        for place, problem in _problems(study, kernel, weights * counts[group[0]], counts[group[0]]):
             lone = {fold: lone_class(problem, counts[fold]) for fold in group}
             trials = [
                 Trial(counts[fold], held[fold], C) for fold in group if not lone[fold] for C in study.costs
@@ -137,8 +139,32 @@ def _fits(
                     yield place * width + k, fold, problem, lone[fold] or next(fits), not lone[fold]
 
 
-def _problems(study: Study, kernel: Kernel, weights: Array) -> Iterator[tuple[int, Problem]]:
-    for problem in study.problems(kernel, study.scaler(weights)):
+def _left_out(
+    study: Study, kernel: Kernel, held: dict[int, Array]
+) -> Iterator[tuple[int, int, Problem, ProvedFit, bool]]:
+    """`_fits` for single rows. Those that leave the same class weights behind share one full fit."""
+    weights, groups = study.problem.weights, defaultdict(list)
+    for fold, row in held.items():
+        groups[tuple(study.targets[row]) if study.class_weight == "balanced" else ()].append(fold)
+    for group in groups.values():
+        rows = {int(row): fold for fold in group for row in held[fold]}
+        counts = counts_without(held[group[0]], len(weights))
+        for place, problem in _problems(study, kernel, weights, counts):
+            for k, row, fit, is_new in leave_out(
+                problem, study.costs, list(rows), study.tol, study.needs_scores
+            ):
+                if row is not None or ALL_ROWS in group:
+                    yield (
+                        place * len(study.costs) + k,
+                        ALL_ROWS if row is None else rows[row],
+                        problem,
+                        fit,
+                        is_new,
+                    )
+
+
+def _problems(study: Study, kernel: Kernel, scaled_by: Array, counts: Array) -> Iterator[tuple[int, Problem]]:
+    for problem in study.problems(kernel, study.scaler(scaled_by), counts):
         for place, setting in enumerate(study.settings):
             yield place, problem.with_parameters(**setting)
 
