@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array, frozen
 from dualgap.core.problem import Problem
-from dualgap.solvers.budget import Budget
 from dualgap.solvers.threads import Team
 
 if TYPE_CHECKING:
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 
 SIDE = 512  # of the squares in which a kernel's own function is called
+IDLE_ROWS = 190  # a cached row is idle once it has missed a round for every so many rows in the cache
 PIVOTS = 96  # drawn at a time for the low-rank factor
 
 
@@ -25,7 +25,7 @@ class Gram:
     """K of a problem: a `matrix` at hand, or else values computed on demand, of which `memory` bytes stay.
 
     `block` and `sums` serve the methods that ask for rows. They load numba, run on the `team`, and take their
-    values from `tiled` if there is one. The others raise `Halt` when the `budget` is spent.
+    values from `tiled` if there is one. Long work raises `Halt` once the team's budget is spent.
     """
 
     def __init__(
@@ -34,11 +34,10 @@ class Gram:
         matrix: Array | None = None,
         memory: int = 0,
         *,
-        budget: Budget | None = None,
         team: Team | None = None,
         tiled: "TiledKernel | None" = None,
     ) -> None:
-        self.problem, self.budget, self.team, self.tiled = problem, budget or Budget(), team or Team(), tiled
+        self.problem, self.team, self.tiled = problem, team or Team(), tiled
         self.size, self.matrix = problem.n_samples, problem.kernel.stored if matrix is None else matrix
         if self.matrix is not None:  # one type, whatever was given, so that the loops are compiled once
             by_rows = self.matrix.T if self.matrix.flags.f_contiguous else self.matrix  # K is symmetric
@@ -49,7 +48,7 @@ class Gram:
         self.dtype = tiled.dtype if tiled else np.dtype(float)
         self.precision = tiled.precision if tiled else 2.0**-53  # the relative rounding of one value
         self.memory = 0 if self.matrix is not None or (tiled and tiled.is_cheap) else memory
-        self.cached_rows = 0
+        self._cache: _RowCache | None = None
         self._squares: dict[tuple[int, int], Array] = {}
 
     def entries(self, rows: Array, columns: Array) -> Array:
@@ -59,7 +58,7 @@ class Gram:
             return self.matrix.copy() if is_whole else self.matrix[np.ix_(rows, columns)]
         entries = np.empty((len(rows), len(columns)))
         for top in range(0, len(rows), SIDE):
-            self.budget.check()
+            self.team.budget.check()
             entries[top : top + SIDE] = self.problem.gram(rows[top : top + SIDE], columns)
         return entries
 
@@ -72,7 +71,7 @@ class Gram:
             for left in range(0, top + 1, SIDE):
                 rows, columns = slice(top, top + SIDE), slice(left, left + SIDE)
                 if (square := self._squares.get((top, left))) is None:
-                    self.budget.check()
+                    self.team.budget.check()
                     square = self.problem.gram(rows, columns)
                     if square.nbytes <= self.memory:
                         self._squares[top, left], self.memory = square, self.memory - square.nbytes
@@ -110,13 +109,35 @@ class Gram:
             block = np.empty((len(rows), len(rows)))
             tiles.fetch_rows(self.matrix, rows, rows, block)
             return block
-        columns, places = self._columns(rows), np.arange(len(rows))
-        block = tiles.aligned((len(rows), len(columns.indices)), self.dtype)
-        if self.cached_rows:
-            slots, cache = self._cache
-            tiles.fetch_rows(frozen(cache.view()), slots[rows], columns.indices, block)
-            places = places[slots[rows] < 0]
-        columns.compute(rows[places], np.zeros(len(places)), places, block)
+        m, width = len(rows), self.tiled.width if self.tiled else 1
+        if self._cache is None:
+            return self._computed_block(rows)
+        block, slots, kept = (
+            tiles.aligned((m, m + -m % width), self.dtype),
+            self._cache.slots[rows],
+            self._cache.rows,
+        )
+
+        def fetch(top: int, bottom: int) -> None:
+            tiles.fetch_rows(frozen(kept.view()), slots[top:bottom], rows, block[top:bottom])
+
+        self.team.share(fetch, m, 1, 200 * block.size)
+        if len(missing := np.flatnonzero(slots < 0)):
+            block[missing, :m] = block[:, missing].T
+            block[np.ix_(missing, missing)] = self._computed_block(rows[missing])[:, : len(missing)]
+        return block
+
+    def _computed_block(self, rows: Array) -> Array:
+        """Where values are dear, one triangle is computed and mirrored."""
+        from dualgap.solvers.compiled import tiles
+
+        m, columns = len(rows), self._columns(rows)
+        block = tiles.aligned((m, len(columns.indices)), self.dtype)
+        height = m if self.tiled and self.tiled.is_cheap else SIDE // 2
+        for top in range(0, m, height):
+            places = np.arange(top, bottom := min(top + height, m))
+            columns.compute(rows[places], np.zeros(len(places)), places, block, top)
+            block[bottom:, top:bottom] = block[top:bottom, bottom:m].T
         return block
 
     def sums(self, columns: Array) -> RowSums:
@@ -131,7 +152,12 @@ class Gram:
         """Whether rows of this length are kept, so that leaving columns out would save nothing."""
         if self.matrix is not None:
             return True
-        return columns == self.size and self.memory > 0 and self.cached_rows < len(self._cache[1])
+        return columns == self.size and self.memory > 0 and not (self._cache and self._cache.is_full())
+
+    def forget(self) -> None:
+        """Give back the memory of the rows that were kept."""
+        self._cache = None
+        vars(self).pop("_all_columns", None)
 
     def _columns(self, columns: Array) -> "Panels | _KernelColumns":
         if self.tiled:
@@ -142,25 +168,13 @@ class Gram:
     def _all_columns(self) -> "Panels | _KernelColumns":
         return self._columns(np.arange(self.size))
 
-    @cached_property
-    def _cache(self) -> tuple[Array, Array]:
-        """Each row's slot, and the slots. Pages that are never written cost nothing."""
-        from dualgap.solvers.compiled import tiles
-
-        length = len(self._all_columns.indices)
-        capacity = min(self.size, self.memory // (length * self.dtype.itemsize))
-        return np.full(self.size, -1), tiles.aligned((capacity, length), self.dtype)
-
     def _cached_sums(self, rows: Array, weights: Array) -> Array:
-        """Rows are never evicted: they are asked for in cycles, where the oldest is the next one needed."""
-        slots, cache = self._cache
-        known = slots[rows] >= 0
-        missing = rows[~known]
-        admitted = missing[: len(cache) - self.cached_rows]
-        slots[admitted] = self.cached_rows + np.arange(len(admitted))
-        self.cached_rows += len(admitted)
-        computed = self._all_columns.compute(missing, weights[~known], slots[missing], cache)
-        return computed + self._added(frozen(cache.view()), slots[rows[known]], weights[known])[: self.size]
+        if self._cache is None:
+            self._cache = _RowCache(self.size, len(self._all_columns.indices), self.dtype, self.memory)
+        known = self._cache.admit(rows)
+        slots, kept = self._cache.slots[rows], self._cache.rows
+        computed = self._all_columns.compute(rows[~known], weights[~known], slots[~known], kept)
+        return computed + self._added(frozen(kept.view()), slots[known], weights[known])[: self.size]
 
     def _added(self, matrix: Array, rows: Array, weights: Array) -> Array:
         from dualgap.solvers.compiled import tiles
@@ -174,6 +188,32 @@ class Gram:
         return sums
 
 
+class _RowCache:
+    """Rows of K. They are asked for in cycles, so only one that has dropped out of the cycle is replaced."""
+
+    def __init__(self, size: int, length: int, dtype: np.dtype[Any], memory: int) -> None:
+        from dualgap.solvers.compiled import tiles
+
+        capacity = min(size, memory // (length * dtype.itemsize))
+        self.rows = tiles.aligned((capacity, length), dtype)  # pages that are never written cost nothing
+        self.slots, self.last_used = np.full(size, -1), np.zeros(size, dtype=int)
+        self.count = self.round = 0
+
+    def is_full(self) -> bool:
+        return self.count == len(self.rows)
+
+    def admit(self, rows: Array) -> Array:
+        """Which of these rows are here. The others get slots, as far as there are any."""
+        self.round += 1
+        self.last_used[rows], known = self.round, self.slots[rows] >= 0
+        missing, long_ago = rows[~known], self.round - max(8, self.count // IDLE_ROWS)
+        idle = np.flatnonzero((self.slots >= 0) & (self.last_used < long_ago))[: len(missing)]
+        vacant = np.append(self.slots[idle], np.arange(self.count, len(self.rows)))[: len(missing)]
+        self.slots[idle], self.slots[missing[: len(vacant)]] = -1, vacant
+        self.count += len(vacant) - len(idle)
+        return known
+
+
 class _KernelColumns:
     """Some columns of K by the kernel's own function, which is all that a kernel needs to have."""
 
@@ -181,13 +221,18 @@ class _KernelColumns:
         self.problem, self.indices, self.team = problem, columns, team
 
     def compute(
-        self, rows: Array, weights: Array, slots: Array | None = None, kept: Array | None = None
+        self,
+        rows: Array,
+        weights: Array,
+        slots: Array | None = None,
+        kept: Array | None = None,
+        first: int = 0,
     ) -> Array:
-        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
+        """As `Panels.compute`."""
         sums = np.zeros(len(self.indices))
 
-        def task(first: int, last: int) -> None:
-            for left in range(first, last, SIDE):
+        def task(start: int, stop: int) -> None:
+            for left in range(first + start, first + stop, SIDE):
                 for top in range(0, len(rows), SIDE):
                     down, across = slice(top, top + SIDE), slice(left, left + SIDE)
                     square = self.problem.gram(rows[down], self.indices[across])
@@ -196,5 +241,5 @@ class _KernelColumns:
                         has_slot = slots[down] >= 0
                         kept[slots[down][has_slot], across] = square[has_slot]
 
-        self.team.share(task, len(sums), SIDE, 100 * len(rows) * len(sums))
+        self.team.share(task, len(sums) - first, SIDE, 300 * len(rows) * (len(sums) - first))
         return sums

@@ -13,11 +13,12 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from dualgap.core.problem import Problem
+from dualgap.solvers.budget import Budget, Halt
 from dualgap.verifier.rounding.sums import blas_threads
 
 SHORT_STEP = 2e9  # multiply-adds in one step of a solver, below which threads gain little
 SHARED_WORK = 2e7  # multiply-adds below which waking a thread costs more than it saves
-PIECE_WORK = 1e10  # a fraction of a second
+PIECE_WORK = 3e9  # about a tenth of a second
 
 _lock, _limits, _users = threading.Lock(), ExitStack(), set[object]()
 
@@ -44,11 +45,6 @@ def threads_for(problem: Problem) -> AbstractContextManager[None]:
     return one_blas_thread() if _has_short_steps(problem) else nullcontext()
 
 
-def threads_to_factorise(order: int) -> AbstractContextManager[None]:
-    """LAPACK's threads meet hundreds of times in one factorisation, so only a huge one gains from them."""
-    return one_blas_thread() if 128 <= order < 3000 else nullcontext()
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The setting is the process's, so the first solve to enter makes it and the last to leave undoes it."""
@@ -73,25 +69,38 @@ def _briefly_in_control() -> AbstractContextManager[object]:
 class Team(ThreadPoolExecutor):
     """Shares out ranges of columns. No sum crosses a range, so the result is the same for any team."""
 
+    def __init__(self, budget: Budget | None = None) -> None:
+        super().__init__()
+        self.budget = budget or Budget()
+
     @cached_property
     def size(self) -> int:
         return blas_threads()
 
+    def has_the_cores(self) -> AbstractContextManager[None]:
+        return one_blas_thread() if self.size > 1 else nullcontext()
+
     def share(self, task: Callable[[int, int], None], columns: int, width: int, work: float) -> None:
-        """Run `task(left, right)` over all the columns, in ranges that start at multiples of `width`."""
-        if work < SHARED_WORK or self.size == 1:
+        """Run `task(left, right)` over all the columns, in ranges that start at multiples of `width`.
+
+        It raises `Halt` if the budget ends first.
+        """
+        if work < SHARED_WORK:
             task(0, columns)
             return
-        pieces = self.size * max(min(4, int(work / SHARED_WORK)), int(work / PIECE_WORK))
+        pieces = max(self.size * min(4, int(work / SHARED_WORK)), int(work / PIECE_WORK))
         step = -(-columns // (pieces * width)) * width
         lefts = iter(list(range(0, columns, step)))
 
         def take_pieces() -> None:
             for left in lefts:
+                if not self.budget.remaining():
+                    raise Halt
                 task(left, min(left + step, columns))
 
-        with one_blas_thread():  # the team has the cores
+        with self.has_the_cores():
             others = [self.submit(take_pieces) for _ in range(self.size - 1)]
             take_pieces()
             for other in others:
-                other.result()
+                if not other.cancel():  # on a busy machine it may not even have started
+                    other.result()

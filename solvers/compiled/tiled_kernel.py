@@ -138,9 +138,17 @@ class Panels:
             team.share(pack, len(self.indices), width, 64 * self.panels.size)
 
     def compute(
-        self, rows: Array, weights: Array, slots: Array | None = None, kept: Array | None = None
+        self,
+        rows: Array,
+        weights: Array,
+        slots: Array | None = None,
+        kept: Array | None = None,
+        first: int = 0,
     ) -> Array:
-        """weights @ K[rows, columns]. A row whose slot is not −1 is also written to that row of `kept`."""
+        """weights @ K[rows, columns], from the column `first` on, which starts a panel.
+
+        A row whose slot is not −1 is also written to that row of `kept`.
+        """
         kernel, sums = self.kernel, np.zeros(len(self.indices))
         if slots is None:
             slots, kept = np.full(len(rows), -1), self.halves
@@ -150,8 +158,8 @@ class Panels:
 
         def task(left: int, right: int) -> None:
             tile = tiles.aligned((tiles.TILE_ROWS, kernel.width), kernel.dtype)
-            products(kernel.X, self.panels, kernel.function, job, tile, left, right)
+            products(kernel.X, self.panels, kernel.function, job, tile, first + left, first + right)
 
-        if len(rows):
-            self.team.share(task, len(sums), kernel.width, kernel.work * len(rows) * len(sums))
+        if len(rows) and (count := len(sums) - first):
+            self.team.share(task, count, kernel.width, kernel.work * len(rows) * count)
         return unit * sums[: self.count]

@@ -28,9 +28,12 @@ def pack(X: Array, columns: Array, panels: Array) -> None:
     """Write the rows `columns` of X into panels, transposed."""
     d, width = X.shape[1], panels.shape[1]
     for start in range(0, len(columns), width):
-        for k in range(d):
+        panel = panels[start // width * d :]
+        for first in range(0, d, 16):  # a cache line of each row at a time
             for lane in range(width):
-                panels[start // width * d + k, lane] = X[columns[start + lane], k]
+                row = X[columns[start + lane]]
+                for k in range(np.uintp(first), np.uintp(min(first + 16, d))):
+                    panel[k, lane] = row[k]
 
 
 @compiled

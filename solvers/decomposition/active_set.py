@@ -14,11 +14,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Budget
+from dualgap.solvers.cholesky import factorise
 from dualgap.solvers.compiled import compiled
 from dualgap.solvers.compiled.tiles import add_rows
 from dualgap.solvers.decomposition.smo import offsets
 from dualgap.solvers.decomposition.subproblem import Subproblem
-from dualgap.solvers.threads import threads_to_factorise
 
 RUNNING, SOLVED, STUCK, FULL = range(4)
 DEPENDENT = 1e-11  # a squared pivot below this share of the diagonal keeps a row out of the first basis
@@ -34,8 +35,8 @@ class ActiveSet:
     size: int
     sides: Array  # the sign of β along the piece that a basic variable is on; 0 for the others
 
-    def __init__(self, K: Array, part: Subproblem) -> None:
-        self.K, self.part = K, part
+    def __init__(self, K: Array, part: Subproblem, budget: Budget | None = None) -> None:
+        self.K, self.part, self.budget = K, part, budget or Budget()
         diagonal = np.sort(K.diagonal())
         self.shift = float(diagonal[len(K) // 2] or diagonal[-1] or 1.0) if part.qp.balanced else 0.0
         self._factor()
@@ -56,7 +57,7 @@ class ActiveSet:
         packed = self.R.reshape(-1)[: len(free) ** 2].reshape(len(free), len(free))
         sizes = np.sqrt(self.K[free, free] + self.shift)
         _gather(self.K, free, self.shift, sizes, packed)
-        if len(free) and not (_factorise(packed) and packed.diagonal().min() ** 2 > DEPENDENT):
+        if len(free) and not (factorise(packed, self.budget) and packed.diagonal().min() ** 2 > DEPENDENT):
             _gather(self.K, free, self.shift, sizes, packed)
             _, order, self.size, _ = lapack.dpstrf(packed.T, tol=DEPENDENT, lower=True, overwrite_a=True)
             free, sizes = free[order[: self.size] - 1], sizes[order[: self.size] - 1]
@@ -64,12 +65,6 @@ class ActiveSet:
         self.basis[: self.size] = free
         self.sides = np.zeros(len(self.K))
         self.sides[free] = np.sign(self.part.beta[free])
-
-
-def _factorise(R: Array) -> bool:
-    """Replace a matrix's upper triangle by its Cholesky factor. False if it is not positive definite."""
-    with threads_to_factorise(len(R)):
-        return lapack.dpotrf(R.T, lower=True, overwrite_a=True, clean=False)[1] == 0
 
 
 @compiled

@@ -26,12 +26,12 @@ def run_smo(K: Array, part: Subproblem, goal: float, steps: int) -> bool:
     return smo(K, part.arrays(), goal, float(np.finfo(K.dtype).eps), steps)
 
 
-def solve_block(part: Subproblem, gram: Gram, goal: float, largest_term: float, budget: Budget) -> None:
+def solve_block(K: Array, part: Subproblem, goal: float, largest_term: float, budget: Budget) -> None:
     """Bring the violation down to `goal`: by SMO while that is the cheaper way, and then by pivoting."""
-    K, m = block_of(part, gram), len(part.rows)
+    m = len(K)
     if _smo_suffices(K, part, goal, budget):
         return
-    method, left = ActiveSet(K, part), PIVOTS_A_ROW * m + 200
+    method, left = ActiveSet(K, part, budget), PIVOTS_A_ROW * m + 200
     while left > 0 and not budget.spent():
         stretch = min(left, 1 + STRETCH // (m * len(method.R)))
         if method.run(goal, largest_term, stretch) != RUNNING:

@@ -15,6 +15,7 @@ from dualgap.core.problem import Problem
 from dualgap.solvers import linear
 from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.gram import Gram
+from dualgap.solvers.threads import Team
 
 MAX_RANK = 1500
 
@@ -32,7 +33,7 @@ def low_rank_start(problem: Problem, scale: float, budget: Budget) -> Array | No
 
 def factor(problem: Problem, accuracy: float, max_rank: int, budget: Budget) -> Array | None:
     """G with the mean of diag(K − GGᵀ) within `accuracy`; None if that takes `max_rank` columns."""
-    gram = Gram(problem, budget=budget)
+    gram = Gram(problem, team=Team(budget))
     whole = float(gram.diagonal.mean())
     if not 0 < whole < math.inf:
         return None

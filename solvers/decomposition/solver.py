@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +12,10 @@ import numpy as np
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
-from dualgap.solvers.budget import Budget
-from dualgap.solvers.compiled import refuse_if_interpreted
+from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.compiled import refuse_if_interpreted, tiles
 from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
-from dualgap.solvers.decomposition.block import solve_block
+from dualgap.solvers.decomposition.block import block_of, solve_block
 from dualgap.solvers.decomposition.low_rank import low_rank_start
 from dualgap.solvers.decomposition.smo import INDEX
 from dualgap.solvers.decomposition.subproblem import Subproblem
@@ -40,7 +41,7 @@ def candidates(
     without bound, the last point lies far along the ray.
     """
     refuse_if_interpreted(problem.n_samples)
-    with Team() as team:
+    with Team(budget) as team:
         solver = _Decomposition(problem, budget, team, gram)
         beta = solver.solve(None if start is None else start.beta, tol)
         yield "decomposition", Candidate(beta=beta)
@@ -77,13 +78,15 @@ class _Decomposition:
 
     @np.errstate(all="ignore")  # overflow shows as a point that is not trusted
     def solve(self, start: Array | None, tol: float) -> Array:
-        self.begin(start)
-        if self.problem.n_samples > WHOLE_ROWS:
-            self.approach()
-        if self.coarse:
-            self.finish_near_margin(self.coarse, tol)
-        else:
-            self.finish(self.whole, tol)
+        with suppress(Halt):
+            self.begin(start)
+            if self.problem.n_samples > WHOLE_ROWS:
+                self.approach()
+            if self.coarse:
+                self.coarse.forget()  # the finish needs the memory
+                self.finish_near_margin(self.coarse, tol)
+            else:
+                self.finish(self.whole, tol)
         if not np.isfinite(self.whole.beta).all():
             return np.zeros(self.problem.n_samples)
         return self.whole.qp.snapped(self.whole.beta)
@@ -111,8 +114,7 @@ class _Decomposition:
         halts, rounds = partial(self.halts, "working sets", gram), itertools.count()
         if not (problem.is_linear or problem.loss.hard or problem.loss.smooth):
             slow = SLOW_SWEEPS * problem.n_samples / WORKING_SET
-            is_near = descend(self.whole, gram, goal, lambda part: halts(part) or next(rounds) > slow)
-            if is_near or self.is_late():
+            if descend(self.whole, gram, goal, lambda part: halts(part) or next(rounds) > slow):
                 return
             is_far = not self.whole.optimality().violation < 10 * goal
             if is_far and (beta := low_rank_start(problem, self.scale, self.budget)) is not None:
@@ -125,60 +127,91 @@ class _Decomposition:
 
     def finish_near_margin(self, coarse: Gram, tol: float) -> None:
         """Finish on the rows near the margin. Float32 is enough to see that the others stay clear of it."""
-        whole = self.whole
+        whole, first = self.whole, self.whole.part(self.whole.rows)
         watched = np.zeros(len(whole.rows), dtype=bool)
-        error = self.noise(coarse, whole)
+        error, distance = self.noise(coarse, whole), 0.0  # by which w has moved since `first`
         for attempt in range(WIDENINGS + 1):
+            if attempt:  # a score has moved by at most ‖Δw‖‖z‖, so most rows need no second look
+                shift = distance * np.sqrt(coarse.diagonal) + 4 * error
+                unsure = np.flatnonzero(~watched & ~(whole.optimality().violations() < -2 * shift))
+                moved = np.flatnonzero(whole.beta != first.beta)
+                change = coarse.sums(unsure)(moved, (whole.beta - first.beta)[moved])
+                whole.residual[unsure] = first.residual[unsure] - change
             optimality = whole.optimality()
             violations = np.where(watched, -np.inf, optimality.violations())
-            if (attempt and violations.max() < -4 * error) or self.is_late():
+            if attempt and violations.max() < -4 * error:
                 return
+            self.check_time()
             everywhere = attempt == WIDENINGS or not self.trusts(coarse, whole)
             margin = math.inf if everywhere else 10 * max(optimality.violation, error)
-            fresh = np.flatnonzero(~watched & ~(violations < -margin))
-            if not len(fresh):
+            if not (fresh := ~watched & ~(violations < -margin)).any():
                 return
-            part = whole.part(fresh)
-            self.refresh(part, self.fine)
-            error = max(error, float(np.abs(part.residual - whole.residual[fresh]).max()))
-            whole.residual[fresh], watched[fresh] = part.residual, True
+            watched |= fresh
             if watched.all():
+                self.refresh(whole, self.fine)
                 if not whole.objective() >= 0:  # float32 led it astray
                     self.whole = Subproblem.at_zero(whole.qp)
                 self.finish(self.whole, tol)
                 return
-            chosen = np.flatnonzero(watched)
-            part = whole.part(chosen)
-            self.finish(part, tol)
-            absorb(whole, chosen, part, coarse.sums(whole.rows), keep_residuals=True)
-            error = max(error, self.noise(coarse, whole))
+            with whole.working_on(chosen := np.flatnonzero(watched)) as part:
+                free = int(np.count_nonzero(part.free()))
+                K = block_of(part, self.fine) if len(chosen) <= free + self.extra_rows(free) else None
+                self.refresh(part, self.fine, K)
+                error = max(error, float(np.abs(part.residual - whole.residual[chosen]).max()))
+                before = part.residual.copy()
+                self.finish(part, tol, K)
+            distance += math.sqrt(abs(np.sum((part.beta - whole.beta[chosen]) * (before - part.residual))))
+            whole.beta[chosen], whole.residual[chosen] = part.beta, part.residual
+            error, K = max(error, self.noise(coarse, whole)), None
 
-    def finish(self, near: Subproblem, tol: float) -> None:
-        """Solve the rows whose residuals are good to float64, by blocks that hold all the free ones."""
-        sums, N = self.fine.sums(near.rows), len(near.rows)
+    def extra_rows(self, free: int) -> int:
+        """How many rows a block takes beside the free ones."""
+        return min(max(WORKING_SET, free // 4), self.largest_block - free)
+
+    def finish(self, near: Subproblem, tol: float, K: Array | None = None) -> None:
+        """Solve the rows whose residuals are good to float64, by blocks that hold all the free ones.
+
+        `K` is the block of all these rows, if it is at hand.
+        """
+        N = len(near.rows)
         patience, gain = Patience(5 + 4 * N // WORKING_SET), 0.0
         while (optimality := near.optimality()).violation > (goal := self.goal(near, tol)):
             if self.halts("finishing", self.fine, near) or not patience.lasts(optimality.violation, gain):
                 return
             free = np.flatnonzero(near.free())
-            extra = min(max(WORKING_SET, len(free) // 4), self.largest_block - len(free))
-            if fits := extra >= WORKING_SET // 2:
-                chosen = most_violating(near, optimality, extra, free)
-                part = near.part(chosen)
-                solve_block(part, self.fine, goal / 2, LARGEST_TERM * self.scale, self.budget)
-            else:  # iterative refinement: float32's error is relative to the correction, which is small
-                chosen, part = np.arange(N), near.part(np.arange(N))
-                gram = self.coarse if self.coarse and self.trusts(self.coarse, near) else self.fine
-                aim = max(goal / 2, 1e-4 * optimality.violation)
-                descend(part, gram, aim, partial(self.halts, "finishing", self.fine))
+            extra = self.extra_rows(len(free)) if K is None else N
+            fits = K is not None or extra >= WORKING_SET // 2
+            chosen = most_violating(near, optimality, extra if fits else N, free)
+            with near.working_on(chosen) as part:
+                if fits:
+                    block = block_of(part, self.fine) if K is None else K
+                    solve_block(block, part, goal / 2, LARGEST_TERM * self.scale, self.budget)
+                    del block
+                else:  # iterative refinement: float32's error is relative to the correction, which is small
+                    gram = self.coarse if self.coarse and self.trusts(self.coarse, near) else self.fine
+                    aim = max(goal / 2, 1e-4 * optimality.violation)
+                    descend(part, gram, aim, partial(self.halts, "finishing", self.fine))
             if len(chosen) == N:  # nothing was held back, so another round can only mend rounding
                 patience.wane()
-            gain = absorb(near, chosen, part, sums, keep_residuals=fits and len(chosen) == N)
+            is_current = fits and len(chosen) == N
+            gain = absorb(
+                near,
+                chosen,
+                part,
+                lambda *change: self.fine.sums(near.rows)(*change),
+                keep_residuals=is_current,
+            )
 
-    def refresh(self, part: Subproblem, gram: Gram) -> None:
-        """Compute the residuals of a part anew."""
-        support = np.flatnonzero(self.whole.beta)
-        part.set_residual(gram.sums(part.rows)(support, self.whole.beta[support]))
+    def refresh(self, part: Subproblem, gram: Gram, K: Array | None = None) -> None:
+        """Compute the residuals of a part anew. Its block `K` spares the values that it holds."""
+        beta, m = self.whole.beta.copy(), len(part.rows)
+        products = np.zeros(m)
+        if K is not None:
+            tiles.add_rows(K, np.arange(m), part.beta, products, 0, m)
+            beta[part.rows], products = 0, products - part.qp.ridge * part.beta
+        if len(support := np.flatnonzero(beta)):
+            products += gram.sums(part.rows)(support, beta[support])
+        part.set_residual(products)
 
     def goal(self, part: Subproblem, tol: float) -> float:
         """The violation that leaves a gap well under `tol`. Each free row adds about Cₙ times its own."""
@@ -200,19 +233,20 @@ class _Decomposition:
         """Whether β has grown past what float64 can resolve, as it does if a hard margin is inseparable."""
         return not self.trusts(self.fine, part)
 
-    def is_late(self) -> bool:
-        """Whether the time that is left is needed to verify this point. If so, the budget ends here."""
+    def check_time(self) -> None:
+        """Halt if the time that is left is needed to verify this point. The budget then ends here."""
         budget, problem = self.budget, self.problem
         if budget.seconds < math.inf:
             values = problem.n_samples * int(np.count_nonzero(self.whole.beta)) * (not problem.is_linear)
             seconds = values * (VERIFYING[0] + VERIFYING[1] * problem.X.size / problem.n_samples)
             if (left := budget.remaining()) < seconds:
                 budget.seconds -= left
-        return budget.spent()
+        budget.check()
 
     def halts(self, phase: str, gram: Gram, part: Subproblem) -> bool:
         self.report(phase, part)
-        return self.is_late() or not self.trusts(gram, part)
+        self.check_time()
+        return not self.trusts(gram, part)
 
     def report(self, phase: str, part: Subproblem) -> None:
         """Estimate the gap for the progress bar. Rows outside the part are taken to add nothing to it."""

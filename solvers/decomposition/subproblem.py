@@ -1,11 +1,14 @@
 """Some rows of the dual QP, and the point that has been reached in them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Halt
 from dualgap.solvers.qp import DualQP
 
 
@@ -26,6 +29,16 @@ class Subproblem:
     def part(self, chosen: Array) -> "Subproblem":
         """A copy of some variables."""
         return Subproblem(self.qp.part(chosen), self.rows[chosen], self.beta[chosen], self.residual[chosen])
+
+    @contextmanager
+    def working_on(self, chosen: Array) -> Iterator["Subproblem"]:
+        """A `part` whose β is kept if the solve is halted. The residuals are of no use after that."""
+        part = self.part(chosen)
+        try:
+            yield part
+        except Halt:
+            self.beta[chosen] = part.beta
+            raise
 
     def set_residual(self, products: Array) -> None:
         """From Kβ on these rows."""

@@ -17,6 +17,7 @@ INNER_STEPS = 4  # or after so many steps a row
 SHRINK_MARGIN = 0.25  # a row is in play unless it rests this many violations away from moving
 SHRINK_BELOW = 0.7  # the share of rows still in play at which the others are set aside
 SHRUNK_FALL = 0.1  # they are looked at again when the violation has fallen to this share
+VIOLATING = 0.05  # a working set is spread over the rows with this share of the worst violation
 
 
 class Patience:
@@ -59,16 +60,25 @@ def absorb(
     return float(np.sum(step * (before + outer.residual[rows]) / 2 - kink))
 
 
-def most_violating(outer: Subproblem, optimality: Optimality, count: int, taken: Array) -> Array:
-    """The rows `taken`, and about `count` more. With Σβ = 0, half are to rise and half are to fall."""
+def most_violating(
+    outer: Subproblem, optimality: Optimality, count: int, taken: Array, among: int = 1
+) -> Array:
+    """The rows `taken`, and about `count` more. With Σβ = 0, half are to rise and half are to fall.
+
+    They are spread over `among` times as many of the worst. The very worst tend to be alike, so that
+    moving a few of them would settle the rest, and waste most of a working set.
+    """
+    N = len(outer.rows)
+    if len(taken) + count >= N:
+        return np.arange(N)
     keys = [-optimality.right, optimality.left.copy()] if outer.qp.balanced else [-optimality.violations()]
-    each = count // len(keys)
-    if len(taken) + count >= len(outer.rows):
-        return np.arange(len(outer.rows))
+    each, chosen = count // len(keys), [taken]
     for key in keys:
         key[taken] = np.inf
-        taken = np.union1d(taken, np.argpartition(key, each)[:each])
-    return taken
+        worst = np.argpartition(key, most := min(each * among, N - 1))[:most]
+        chosen.append(worst[np.argsort(key[worst])[:: most // each]] if among > 1 else worst)
+    rows = np.sort(np.concatenate(chosen))
+    return rows[np.append(True, rows[1:] != rows[:-1])]
 
 
 def descend(outer: Subproblem, gram: Gram, goal: float, halts: Callable[[Subproblem], bool]) -> bool:
@@ -78,27 +88,32 @@ def descend(outer: Subproblem, gram: Gram, goal: float, halts: Callable[[Subprob
     chosen, entered = np.arange(0), np.zeros(N, dtype=int)  # the round in which a row joined the working set
     for number in itertools.count(1):
         optimality = outer.optimality()
-        if not optimality.violation > goal or halts(outer) or not patience.lasts(optimality.violation, gain):
+        violation = optimality.violation
+        if not violation > goal or halts(outer) or not patience.lasts(violation, gain):
             break
-        if number % 4 == 0 and N > 2 * WORKING_SET and not gram.keeps_rows(N):
-            in_play = optimality.violations() >= -SHRINK_MARGIN * optimality.violation
-            if in_play.mean() < SHRINK_BELOW:
-                part = outer.part(np.flatnonzero(in_play))
-                reached = descend(part, gram, max(goal, SHRUNK_FALL * optimality.violation), halts)
+        among = 1
+        if N > 2 * WORKING_SET:
+            violations = optimality.violations()
+            in_play = violations >= -SHRINK_MARGIN * violation
+            if number > 1 and np.count_nonzero(in_play) < SHRINK_BELOW * N and not gram.keeps_rows(N):
+                aim = SHRUNK_FALL * violation
+                with outer.working_on(np.flatnonzero(in_play)) as part:
+                    reached = descend(part, gram, aim if aim > 4 * goal else goal, halts)
                 gain = _rejoin(outer, in_play, part, gram)
                 if not reached:
                     return False
                 continue
+            if not gram.memory:  # a cache pays for each new row, so there the worst are the best buy
+                among = max(1, int(np.count_nonzero(violations > VIOLATING * violation)) // WORKING_SET)
         # The free rows that came last stay, or pairs that are split between two rounds would zigzag.
-        free = chosen[outer.free()[chosen]]
+        free = chosen[outer.qp.part(chosen).is_free(outer.beta[chosen])]
         staying = free[np.argsort(-entered[free], kind="stable")[: WORKING_SET // 2]]
-        chosen = most_violating(outer, optimality, WORKING_SET - len(staying), staying)
-        entered[np.setdiff1d(chosen, staying, assume_unique=True)] = number
+        chosen = most_violating(outer, optimality, WORKING_SET - len(staying), staying, among)
+        entered[chosen], entered[staying] = number, entered[staying]
         part = outer.part(chosen)
-        inner_goal = max(goal / 2, INNER_FALL * optimality.violation)
-        run_smo(block_of(part, gram), part, inner_goal, INNER_STEPS * len(chosen))
+        run_smo(block_of(part, gram), part, max(goal / 2, INNER_FALL * violation), INNER_STEPS * len(chosen))
         gain = absorb(outer, chosen, part, sums)
-    return optimality.violation <= goal
+    return violation <= goal
 
 
 def _rejoin(outer: Subproblem, in_play: Array, part: Subproblem, gram: Gram) -> float:

@@ -10,6 +10,7 @@ from dualgap.solvers.budget import Budget
 from dualgap.solvers.gram import SIDE, Gram
 from dualgap.solvers.newton.spaces import FeatureSpace, is_parabola
 from dualgap.solvers.newton.systems import Operator, low_rank_inverse
+from dualgap.solvers.threads import Team
 
 
 class KernelSpace(FeatureSpace):
@@ -22,15 +23,15 @@ class KernelSpace(FeatureSpace):
         self.size = N = problem.n_samples
         most = 4000 if is_parabola(problem.loss) else 1500  # a parabola needs only one factorisation
         self.direct_limit = min(most, max(64, int((budget.memory / 16) ** 0.5)))
-        matrix = problem.kernel.stored if matrix is None else matrix
+        matrix, team = problem.kernel.stored if matrix is None else matrix, Team(budget)
         if matrix is None and self.direct_limit >= N:
-            matrix = problem.gram()
+            matrix = Gram(problem, team=team).entries(np.arange(N), np.arange(N))
         # A product is dear where K must be computed again, so the preconditioner then gets a larger share.
         held = matrix is not None or 0.8 * budget.memory >= 4 * N * (N + SIDE)
         affordable = int((0.2 if held else 0.6) * budget.memory / (8 * N))
         self.rank = max(1, min(N // 3, 3000, affordable))
         self.enough = 8.0 if held else 0.2  # the trace of C·(K − LLᵀ) to leave, for each column of L
-        self.gram = Gram(problem, matrix, budget.memory - 8 * N * self.rank, budget=budget)
+        self.gram = Gram(problem, matrix, budget.memory - 8 * N * self.rank, team=team)
         self.diagonal = self.gram.diagonal
 
     def scores(self, w: Array) -> Array:

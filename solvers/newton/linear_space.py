@@ -128,7 +128,7 @@ class LinearSpace(FeatureSpace):
         if len(heavy):
             part = centre[heavy] if isinstance(centre, np.ndarray) else 0.0
             matrix = normal_matrix(X[:, heavy], h, part, self.budget)
-            exact = inverse(cholesky(matrix.copy))
+            exact = inverse(cholesky(matrix.copy, self.budget))
 
         def precondition(v: Array) -> Array:
             z = v / diagonal

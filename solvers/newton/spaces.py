@@ -99,7 +99,7 @@ class FeatureSpace(Protocol):
             np.fill_diagonal(matrix, matrix.diagonal() + 1)
             return matrix if matrix.flags.c_contiguous else matrix.T
 
-        divide = inverse(cholesky(build))
+        divide = inverse(cholesky(build, self.budget))
         across = divide(root)
 
         def solve(rhs: Array, total: float, gap: float) -> tuple[Array, float]:

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.solvers.budget import Budget, Halt
-from dualgap.solvers.threads import threads_to_factorise
+from dualgap.solvers.cholesky import factorise
 
 Operator = Callable[[Array], Array]
 BLOCK = 2**19  # entries of X that are made dense at a time
@@ -36,25 +36,20 @@ class System(Protocol):
     def __call__(self, w: Array, beta: Array, q: Array, /) -> NewtonStep: ...
 
 
-def _try_cholesky(matrix: Array, overwrite: bool) -> Array | None:
-    with threads_to_factorise(len(matrix)):
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=overwrite, clean=False)
-    return factor if not failed and np.isfinite(factor.trace()) else None
-
-
-def cholesky(build: Callable[[], Array]) -> Array:
+def cholesky(build: Callable[[], Array], budget: Budget) -> Array:
     """An upper factor of the matrix that `build` makes, with the least raise of its diagonal that works."""
     for raised in (0.0, 1e-15, 1e-14, 1e-13, 1e-11, 1e-8, 1e-4):
         matrix = build()
         if raised:
             np.fill_diagonal(matrix, matrix.diagonal() * (1 + raised))
-        if (factor := _try_cholesky(matrix, overwrite=True)) is not None:
-            return factor
+        if factorise(matrix, budget):
+            return matrix
     raise Halt
 
 
 def inverse(factor: Array) -> Operator:
-    return lambda v: blas.dtrsv(factor, blas.dtrsv(factor, v, trans=1), overwrite_x=True)
+    L = factor.T
+    return lambda v: blas.dtrsv(L, blas.dtrsv(L, v, lower=True), lower=True, trans=1, overwrite_x=True)
 
 
 def _weighted_blocks(X: Matrix, h: Array, centre: Array | float, budget: Budget) -> Iterator[Array]:
@@ -92,18 +87,18 @@ def normal_matrix(X: Matrix, h: Array, centre: Array | float, budget: Budget) ->
 def normal_factor(X: Matrix, h: Array, centre: Array | float, budget: Budget) -> Array:
     """An upper factor of `normal_matrix`. Where forming that matrix drowns the I, it comes from a QR."""
     matrix = normal_matrix(X, h, centre, budget)
-    factor = _try_cholesky(matrix, overwrite=False)
-    if factor is not None and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-12:
+    factor = matrix.copy()
+    if factorise(factor, budget) and (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-12:
         return factor
     d = X.shape[1]
     if max(np.count_nonzero(h), d) * d * d > 1e10:
-        return cholesky(matrix.copy)
+        return cholesky(matrix.copy, budget)
     R: Any = np.eye(d)
     for block in _weighted_blocks(X, h, centre, budget):
         R = np.linalg.qr(np.vstack([block, R]), mode="r")
     if not np.isfinite(R).all():
         raise Halt
-    return np.asfortranarray(R)
+    return np.ascontiguousarray(R)
 
 
 def low_rank_inverse(L: Matrix, rest: Array, h: Array, budget: Budget) -> Operator:

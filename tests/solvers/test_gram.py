@@ -7,9 +7,10 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import dualgap as dg
+from dualgap.solvers.budget import Budget, Halt
+from dualgap.solvers.cholesky import factorise
 from dualgap.solvers.compiled import tiles
 from dualgap.solvers.compiled.tiled_kernel import TiledKernel, kernel_form
-from dualgap.solvers.decomposition.active_set import _factorise
 from dualgap.solvers.gram import Gram
 from dualgap.solvers.threads import Team
 
@@ -79,7 +80,7 @@ def test_the_cache_keeps_to_its_memory_and_changes_no_sum(is_tiled):
         rows, weights = rng.permutation(N)[:40], rng.normal(size=40)
         np.testing.assert_allclose(sums(rows, weights), weights @ K[rows], rtol=0, atol=1e-5)
         np.testing.assert_allclose(gram.block(rows)[:, :40], K[np.ix_(rows, rows)], rtol=0, atol=1e-6)
-    assert memory / 2 < gram.cached_rows * N * gram.dtype.itemsize <= memory
+    assert memory / 2 < gram._cache.count * N * gram.dtype.itemsize <= memory
     assert not gram.keeps_rows(N)
 
 
@@ -113,11 +114,31 @@ def test_the_kernels_own_function_gives_every_view_of_the_matrix():
     assert np.linalg.eigvalsh(K - L @ L.T)[0] > -1e-10
 
 
-@pytest.mark.parametrize("size", [5, 128, 163, N])
+@pytest.mark.parametrize("size", [5, 128, 163, N, 1601])
 def test_cholesky_is_numpys_and_refuses_an_indefinite_matrix(size):
     K = true_gram(rows_of(7, N=size), dg.Gaussian(0.3))
     R = K + np.tril(np.full_like(K, np.nan), -1)
-    assert _factorise(R)
+    assert factorise(R, Budget())
     np.testing.assert_allclose(np.triu(R), np.linalg.cholesky(K).T, atol=1e-12)
     K[-1, -1] = 0
-    assert not _factorise(K)
+    assert not factorise(K, Budget())
+
+
+def test_long_work_halts_once_the_budget_is_spent():
+    X = rows_of(30, N=1601)
+    problem, rows = dg.one_class(X, kernel=dg.Gaussian(0.03)), np.arange(1601)
+    with pytest.raises(Halt):
+        factorise(np.eye(1601), Budget(0))
+    with Team(Budget(0)) as team, pytest.raises(Halt):
+        tiled_gram(problem, np.float32, team=team).sums(rows)(rows, X[:, 0])
+
+
+def test_idle_rows_give_up_their_place_in_the_cache():
+    X, kernel = rows_of(150, N=600), dg.Gaussian(0.005)
+    K, gram = true_gram(X, kernel), tiled_gram(dg.one_class(X, kernel=kernel), np.float64, memory=2**30)
+    sums = gram.sums(np.arange(600))
+    for first in [*range(0, 600, 10), 0]:
+        rows = np.arange(first, first + 10)
+        np.testing.assert_allclose(sums(rows, X[rows, 0]), X[rows, 0] @ K[rows], rtol=0, atol=1e-13)
+    assert gram._cache.count <= 100
+    np.testing.assert_allclose(gram.block(np.arange(600))[:, :600], K, rtol=0, atol=1e-14)
