@@ -44,7 +44,11 @@ def read(problem: cp.Problem, instead: Shortcut | None = None) -> Statement:
     reader, maximise = _Reader(instead), isinstance(problem.objective, cp.Maximize)
     try:
         objective = reader.expression(problem.objective.expr)
-        written = [reader.constraint(constraint) for constraint in dict.fromkeys(problem.constraints)]
+        written = [
+            reader.constraint(constraint)
+            for constraint in dict.fromkeys(problem.constraints)
+            if constraint.size
+        ]
         reader.require_convex(problem.objective, "a maximum" if maximise else "a minimum")
         for constraint in problem.constraints:
             reader.require_convex(constraint, "a constraint")
@@ -95,8 +99,6 @@ class _Reader:
         if key not in self.seen:
             if source.is_complex():
                 refuse("complex numbers", "write the real and imaginary parts apart")
-            if source.size == 0:
-                refuse("an empty expression", "leave out what has no entries")
             node = self._expression(source)
             if node.shape != source.shape:
                 refuse(
@@ -106,6 +108,11 @@ class _Reader:
         return self.seen[key][1]
 
     def _expression(self, source: Any) -> Node:
+        has_empty = any(arg.size == 0 for arg in source.args)
+        if source.size == 0 or (has_empty and _kind(source) in ("Sum", "MulExpression")):
+            return tree.constant(np.zeros(source.shape))
+        if has_empty and not source.is_atom_affine():
+            refuse(f"{_spelled(source)} of an empty expression", "leave out what has no entries")
         if isinstance(source, cp.Variable):
             return self._variable(source)
         if isinstance(source, cp.Constant | cp.Parameter):
