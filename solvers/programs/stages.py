@@ -33,7 +33,7 @@ class ProgramRoute:
         self.exact = exact  # whether an LP or a QP is to be finished exactly
         self.hint: Hint | None = None
         self.balanced = False
-        self.pivoting = Budget(min(MAX_PIVOTING_SECONDS, budget.remaining()))
+        self.pivots_until = time.perf_counter() - budget.started + MAX_PIVOTING_SECONDS
         self.steps: list[Step] = []
         self.obstacles: dict[str, str] = {}  # why the verifier last turned down each kind of evidence
         self._clock = time.perf_counter()
@@ -163,14 +163,18 @@ def pivot_exactly(route: ProgramRoute) -> None:
 
 
 def _pivoted(route: ProgramRoute, form: ConicForm, hint: Hint | None) -> Vertex | None:
-    if form.width + form.rows.size > MAX_PIVOTED_SIZE or route.pivoting.remaining() <= 0:
+    if form.width + form.rows.size > MAX_PIVOTED_SIZE:
         return None
     if hint is None or not hint.is_answer:
         hint = Hint("", np.eye(1, form.width)[0], np.zeros(form.rows.size), 0.0)
+    budget, seconds = route.budget, route.budget.seconds
+    budget.seconds = min(seconds, route.pivots_until)  # the same budget, so that Ctrl-C reaches it
     try:
-        return pivot(form, hint.z, hint.y, route.pivoting)
+        return pivot(form, hint.z, hint.y, budget)
     except Halt:
         return None
+    finally:
+        budget.seconds = seconds
 
 
 def may_be_infeasible(route: ProgramRoute) -> bool:

@@ -289,3 +289,15 @@ def test_a_power_is_exact_where_it_is_rational():
     assert not reals.is_rational(reals.power(q(2), q(2**40)))
     assert not reals.is_rational(reals.power(q(2), q(-(2**40))))
     assert not reals.is_rational(reals.between(q(1), q(2)))
+
+
+def test_the_slopes_of_squares_over_linear_end_with_the_denominators():
+    atom = SquaresOverLinear()
+    assert atom.conjugate([q(-3), q(4), q(-5)], q(1.25)) == 0
+    for slopes, t in (([0, -4, -1], 1), ([0, 0, 1], 0), ([0, -1, 0], 1)):
+        with pytest.raises(NotProved):
+            atom.conjugate(list(map(q, slopes)), q(t))
+
+
+def test_log_sum_exp_takes_no_exponential_of_a_large_number():
+    assert upper(LogSumExp().value([q(10**30), q(-(10**30))])) < 10**30 + 1

@@ -263,3 +263,45 @@ def test_a_ray_cannot_rest_on_an_assumption():
     proof = proof_for(cp.Minimize(0), cp.quad_form(u, NEARLY) <= -1, u >= 0, u <= 1, cp.abs(s) <= 1)
     ray = proof.with_ray(by_block(proof, None, 1, None, None, None, None))
     assert ray.conflict[:3] == [0, 1, 2] and ray.violation is None
+
+
+def test_one_entry_of_a_constraint_is_enough_to_put_it_in_conflict():
+    proof = proof_for(cp.Minimize(0), u >= 1, u <= 0)
+    assert proof.with_ray(by_block(proof, [1, 0], [1, 0])).conflict == [0, 1]
+
+
+def test_one_form_without_a_range_is_an_assumption():
+    v = cp.Variable(2)
+    proof = proof_for(cp.Minimize(cp.quad_form(u, NEARLY) + cp.quad_form(v, NEARLY)), u >= 0, u <= 1)
+    assert given(proof, None, None, None, None).low.assumed
+
+
+def test_only_the_rows_of_a_form_that_need_a_shift_need_a_range():
+    v = cp.Variable(3)
+    matrix = np.array([[1, 1 + HAIR, 0], [1 + HAIR, 1, 0], [0, 0, 1]])
+    proof = proof_for(cp.Minimize(cp.quad_form(v, cp.psd_wrap(matrix))), v[:2] >= -1, v[:2] <= 1)
+    low = given(proof, None, None, None).low
+    assert low.charged and not low.assumed
+
+
+def test_an_assumed_range_is_as_wide_as_the_tangent_point_is_far():
+    proof = proof_for(cp.Minimize(cp.quad_form(u, NEARLY)), cp.norm(u) <= 0)
+    shift, hair = as_fraction(proof.program.blocks[0].atom.shift()[0]), Fraction(HAIR)
+    low = given(proof, [3, -3], [6 * hair, -6 * hair], 12 * hair).bounds[0]
+    assert low == 18 * hair - shift * 2 * 6**2
+
+
+def test_an_atom_moves_if_any_of_its_arguments_does():
+    """Each inner maximum has the rate 0, though it does change, so the square may grow."""
+    wrap = cp.atoms.affine.wraps.nonneg_wrap
+    for inner in (cp.maximum(u[0], u[1]), cp.exp(cp.exp(u[0]))):
+        proof = proof_for(cp.Minimize(cp.sum(u)), cp.square(wrap(inner - 3)) <= 1)
+        with pytest.raises(NotProved, match="monotone"):
+            proof.with_direction(np.array([-1, 0]))
+
+
+def test_a_gap_is_rounded_up_and_a_violation_down():
+    proof = given(proof_for(cp.Minimize(s), s >= 3), 1).with_point(np.array([4]))
+    assert Fraction(proof.relative_gap) > Fraction(1, 3)
+    proof = proof_for(cp.Minimize(0), s >= 1, 2 * s <= 1)
+    assert Fraction(proof.with_ray(by_block(proof, 2, 1)).violation) < Fraction(1, 3)

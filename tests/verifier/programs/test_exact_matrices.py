@@ -131,3 +131,37 @@ def test_a_form_is_dense_only_where_it_is_coupled(monkeypatch):
     monkeypatch.setattr(eigenvalues, "MAX_COUPLED_ROWS", 1)
     with pytest.raises(dg.LimitError, match="couples 2 rows"):
         list(eigenvalues.coupled_blocks(form))
+
+
+def test_positions_that_differ_are_not_merged():
+    value = Affine.of(3, np.array([1, 1, 2, 2]), np.array([1, 1, 0, 1]), np.array([0.1, 0.2, 1, 2]))
+    assert (value.rows.tolist(), value.columns.tolist()) == ([1, 2, 2], [1, 0, 1])
+    assert value.values[0] == rationals(np.array([0.1, 0.2])).sum()
+
+
+def test_floats_are_kept_wherever_that_is_exact(monkeypatch):
+    """A million coefficients as rationals would take ten times the memory."""
+    monkeypatch.setattr(affine, "MANY", 5)
+    rows = Affine.of(6, np.arange(6), np.arange(6), np.array([0.1, -1, 0.3, 0.4, -1, 0.6]))
+    scaled = rows.combined(6, np.arange(6), np.arange(6), np.array([-1, 0.7, 1, 1, 0.2, -1]))
+    one_repeat = scaled + Affine.of(6, np.array([0]), np.array([0]), np.array([0.3]))
+    assert [part.values.dtype for part in (scaled, Affine.stack([rows, scaled]), one_repeat)] == [float] * 3
+
+
+def test_a_matrix_of_very_different_entries():
+    for entries in ([[-(10**400), 0], [0, 1]], [[10**400, 1], [1, 0]]):
+        low, high = smallest_eigenvalue(matrix_of(entries))
+        assert low <= min(entries[0][0], 0) and high < 10**390
+
+
+def test_what_rounding_explains_does_not_depend_on_signs():
+    v = rationals(np.resize([1, -1], 16))
+    assert semidefinite_shift(np.outer(v, v) - eigenvalues.identity(16) / 2**46) is not None
+
+
+def test_a_singular_matrix_with_unequal_pivots_and_an_empty_row():
+    X = matrix_of([[3, 1], [0, 0], [5, 7], [1, 6], [9, 2]])
+    gram = X @ X.T
+    assert is_semidefinite(gram)
+    gram[0, 0] -= fmpq(1, 10**40)
+    assert not is_semidefinite(gram)

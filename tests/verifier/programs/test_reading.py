@@ -3,6 +3,7 @@
 import copy
 import pickle
 from fractions import Fraction
+from itertools import islice
 
 import cvxpy as cp
 import numpy as np
@@ -44,9 +45,10 @@ cp.vstack([M, x, c]); cp.concatenate([T, CUBE], axis=1); cp.bmat([[S, M.T], [B, 
 cp.broadcast_to(x, (2, 3)); cp.diag(x); cp.diag(x, 1); cp.diag(S); cp.diag(S, -1);
 cp.vec(cp.upper_tri(S), order='C'); cp.vec_to_upper_tri(x); cp.sum(s); cp.sum(M); cp.sum(M, axis=0);
 cp.sum(M, axis=-1, keepdims=True); cp.sum(T, axis=(0, 2)); cp.mean(M, axis=1); cp.trace(S);
-cp.trace(B.T @ M); cp.cumsum(x); cp.cumsum(M, axis=1); cp.cumsum(T, axis=0); cp.diff(x); cp.kron(B, M);
-cp.kron(M, A); cp.convolve(c[:2], x); cp.outer(c, x); cp.vdot(B, M); S; D; HOLES; cp.psd_wrap(S);
-cp.real(x); cp.conj(x); x ** 1; x ** 0 + s; cp.abs(p - 1) * x; cp.sqrt(p / p * 4) * x
+cp.trace(T[:, :2]); x / np.array([1, 3, -1]); cp.trace(B.T @ M); cp.cumsum(x); cp.cumsum(M, axis=1);
+cp.cumsum(T, axis=0); cp.diff(x); cp.kron(B, M); cp.kron(M, A); cp.convolve(c[:2], x); cp.outer(c, x);
+cp.vdot(B, M); S; D; HOLES; cp.psd_wrap(S); cp.real(x); cp.conj(x); x ** 1; x ** 0 + s; cp.abs(p - 1) * x;
+cp.sqrt(p / p * 4) * x
 """
 CONVEX = """
 cp.abs(M - 1); cp.pos(x - 1); cp.neg(x - 1); cp.scalene(x - 1, 2, 3); cp.maximum(M, x, s); cp.max(M);
@@ -62,9 +64,10 @@ cp.huber(M - 1, p); cp.norm(x - 1) ** 2; cp.norm(M, axis=1) ** 2; cp.norm(x - 1,
 cp.norm(M - 1, axis=0); cp.norm(M, 'fro'); cp.pnorm(x - 1, 1.5); cp.pnorm(M - 1, 3);
 cp.mixed_norm(M - 1, 2, 1); (x - 1) ** 4; x ** 3; x ** 1.0004; cp.power(M, 2.5, approx=False);
 cp.inv_pos(x); x ** -1.7; cp.exp(M); cp.logistic(x - 1); cp.log_sum_exp(M); cp.log_sum_exp(M, axis=1);
-cp.rel_entr(M, x); cp.kl_div(x, s); cp.lambda_max(S); cp.sigma_max(M - 1); cp.sigma_max(M.T);
-cp.normNuc(M - 1); cp.normNuc(M.T); cp.exp(cp.exp(s)); cp.norm(cp.exp(x)); cp.huber(cp.exp(x), 2);
-cp.max(cp.exp(x)); cp.sum_largest(cp.exp(x), 2); cp.square(cp.pos(cp.exp(x) - 3)); cp.inv_pos(cp.sqrt(x));
+cp.rel_entr(M, x); cp.kl_div(x, s); cp.lambda_max(S); cp.lambda_max(cp.stack([S, D]));
+x + cp.exp(np.array([0, 1, 0])); cp.sigma_max(M - 1); cp.sigma_max(M.T); cp.normNuc(M - 1);
+cp.normNuc(M.T); cp.exp(cp.exp(s)); cp.norm(cp.exp(x)); cp.huber(cp.exp(x), 2); cp.max(cp.exp(x));
+cp.sum_largest(cp.exp(x), 2); cp.square(cp.pos(cp.exp(x) - 3)); cp.inv_pos(cp.sqrt(x));
 cp.log_sum_exp(cp.exp(x)); cp.exp(x) ** 1.5; x * 0 + cp.exp(p) - cp.log(cp.exp(p) + 1);
 cp.quad_over_lin(cp.exp(x), cp.sqrt(s))
 """
@@ -88,17 +91,34 @@ def our_value(objective, variables):
     return float(upper_bound(program, point[1:-1]))
 
 
-@pytest.mark.parametrize(("text", "sign"), CASES, ids=[text for text, _ in CASES])
-def test_both_trees_have_the_same_value(text, sign):
+def at_random_points(text, sign):
     expression, draw = eval(text), np.random.default_rng(1)
     objective = sign * cp.sum(cp.multiply(draw.uniform(1, 2, expression.shape), expression))
-    for _ in range(2):
+    while True:
         values = {variable: draw.uniform(0.2, 2, variable.shape) for variable in (s, x, M, T, S, D, HOLES)}
         values[S], values[D] = values[S] + values[S].T, np.diag(values[D].diagonal())
         values[HOLES] *= [[0, 0, 1], [1, 0, 0]]
         for variable, value in values.items():
             variable.value = value
+        yield objective, values
+
+
+@pytest.mark.parametrize(("text", "sign"), CASES, ids=[text for text, _ in CASES])
+def test_both_trees_have_the_same_value(text, sign):
+    for objective, values in islice(at_random_points(text, sign), 2):
         assert our_value(objective, values) == pytest.approx(objective.value, rel=1e-11, abs=1e-12)
+
+
+CURVED = CASES[AFFINE.count(";") + 1 :]
+
+
+@pytest.mark.parametrize(("text", "sign"), CURVED, ids=[text for text, _ in CURVED])
+def test_the_cones_that_solvers_get_lead_to_that_value(text, sign):
+    objective, values = next(at_random_points(text, sign))
+    pinned = [variable == values[variable] for variable in objective.variables()]
+    report = optimum(cp.Minimize(objective), *pinned, tol=1e-6)
+    assert report.verdict == "optimal" and len(report.route) <= 3
+    assert report.bounds == pytest.approx([objective.value] * 2, rel=1e-6)
 
 
 def test_the_cases_reach_the_whole_table():
@@ -273,6 +293,7 @@ def refusals():
         ("infinity", s * np.inf),
         ("NaN", s, s >= np.nan),
         ("1e\\+153", s * 1e200),
+        ("1e\\+153", s * -1e200),
         ("division by zero", cp.sum(x / np.array([1, 0, 1]))),
         ("not a rational constant", cp.sqrt(cp.Constant(2)) * s),
         ("not a rational constant", s / cp.exp(1)),
@@ -280,6 +301,7 @@ def refusals():
         ("denominator 0", cp.quad_over_lin(x, 0)),
         ("semidefinite cone of 151 rows", cp.normNuc(cp.Variable((75, 76)))),
         ("limit of 30,000,000", cp.sum(cp.cumsum(cp.Variable(10_000)))),
+        ("limit of 30,000,000", cp.sum(cp.kron(np.ones((80, 80)), cp.Variable((80, 80))))),
         ("limit of 30,000,000", cp.sum(cp.cummax(cp.Variable(10_000)))),
         ("limit of 30,000,000", cp.sum(np.ones((4_000, 100)) @ cp.Variable((100, 100)))),
         ("limit of 30,000,000", cp.Variable((6_000, 6_000))[0, 0]),
@@ -306,3 +328,43 @@ def test_a_huge_sparse_matrix_stays_sparse():
     u = cp.Variable(n)
     program = flatten(read(cp.Problem(cp.Minimize(cp.sum(matrix.T @ u)))))
     assert upper_bound(program, np.arange(n)) == 10
+
+
+def test_a_form_that_is_not_symmetric_counts_by_its_symmetric_part():
+    for skewed in ([[2.0, 3], [1, 4]], [[2.0, 4], [0, 4]]):
+        u = cp.Variable(2)
+        form = cp.quad_form(u, cp.psd_wrap(np.array(skewed)))
+        assert optimum(cp.Minimize(form - 2 * u[0]), exact=True).exact.objective == -1
+
+
+def test_a_concave_form_keeps_its_curvature_inside_another_atom():
+    form = cp.quad_form(x, -np.eye(3) - 1)
+    assert optimum(cp.Maximize(cp.minimum(form + 2, 5))).bounds == pytest.approx((2, 2))
+
+
+def test_the_largest_eigenvalue_needs_a_symmetric_matrix():
+    V = cp.Variable((2, 2))
+    report = optimum(cp.Minimize(cp.lambda_max(V)), cp.diag(V) == 0, V[0, 1] == 3)
+    assert report.verdict == "optimal" and report.bounds == pytest.approx((3, 3))
+
+
+def test_a_stack_of_matrices_is_semidefinite_one_by_one():
+    V = cp.Variable((3, 2, 2))
+    report = optimum(
+        cp.Minimize(cp.sum(V[:, 0, 1] + V[:, 1, 0])), V >> 0, V[:, 0, 0] == 1, V[:, 1, 1] == [1, 4, 9]
+    )
+    assert report.bounds == pytest.approx((-12, -12))
+
+
+def test_geo_mean_with_a_weight_of_zero_is_read_rightly_or_refused():
+    problem = cp.Problem(cp.Maximize(cp.geo_mean(x, [1, 0, 1])), [x == [1, 5, 4]])
+    try:
+        assert dg.verify(problem).bounds == pytest.approx((2, 2))
+    except dg.InputError as refusal:
+        assert "weight 0" in str(refusal)
+
+
+def test_a_product_is_not_rounded_beside_an_exact_one():
+    for scaled in (cp.multiply([1, 0.1, 1], x * 0.1), x * 0.1 / np.array([1, 3, 1])):
+        found = optimum(cp.Minimize(scaled[1]), x >= 1, exact=True).exact.objective
+        assert found in (Fraction(0.1) ** 2, Fraction(0.1) / 3)
