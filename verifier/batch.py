@@ -16,7 +16,7 @@ from dualgap.verifier.bounds import LOSS_ROUNDINGS, RESIDUAL_ROUNDINGS, imbalanc
 from dualgap.verifier.intercept import intercept_range, middle
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.semidefinite import indefiniteness
-from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.arithmetic import FLOAT, Terms, terms_of
 from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.rounding.probe import arithmetic_fault
 from dualgap.verifier.rounding.sums import MARGIN, summed_by_splitting, support_of
@@ -35,6 +35,7 @@ class Batch:
     b_range: Array
     gap: Array  # at least P − P*, where P is at the middle of `b_range`
     dual: Array  # at most P*
+    primal: Array  # at least P
 
     def proves(self, tol: float) -> Array:
         return (self.gap >= 0) & (self.gap <= tol * self.dual) & np.isfinite(self.dual)
@@ -43,9 +44,8 @@ class Batch:
 @np.errstate(all="ignore")
 def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch:
     """`beta` and `weights` have one row a fit, and `C` one entry. The loss is the problem's, and not hard."""
-    terms, kernel = terms_of(problem, FLOAT), values_of(problem)
-    u, loss, y, costs, kept = FLOAT.u, terms.loss, terms.y, C[:, None] * weights, weights > 0
-    beta = np.where(kept, np.clip(np.nan_to_num(beta), *loss.domain(y, costs)), 0)
+    terms = replace(terms_of(problem, FLOAT), C=C[:, None] * weights, kept=weights > 0)
+    beta = within_domain(terms, beta)
     values, radius = _linear(problem, beta) if problem.is_linear else _with_kernel(problem, beta)
     plain = replace(problem.exact, weights=None)
     b_range = np.array(
@@ -54,7 +54,24 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
             for own, scores in zip(weights, values, strict=True)
         ]
     )
-    b = np.array([middle(*ends) for ends in b_range])
+    return bounded(problem, terms, beta, (values, radius), b_range)
+
+
+def within_domain(terms: Terms, beta: Array) -> Array:
+    return np.where(terms.kept, np.clip(np.nan_to_num(beta), *terms.loss.domain(terms.y, terms.C)), 0)
+
+
+@np.errstate(all="ignore")
+def bounded(
+    problem: Problem, terms: Terms, beta: Array, scores: tuple[Array, Array], b_range: Array
+) -> Batch:
+    """The bounds of fits on any of the problem's rows. `terms` has each fit's costs, and may have its y.
+
+    β is `within_domain`, and `scores` are Kβ with a radius.
+    """
+    kernel, (values, radius) = values_of(problem), scores
+    u, loss, y, costs, kept = FLOAT.u, terms.loss, terms.y, terms.C, terms.kept
+    b = np.array([middle(*ends) for ends in b_range.tolist()])
 
     f, sizes, residuals = values + b[:, None], np.abs(beta), residual_sizes(terms, values, radius, b[:, None])
     r = radius + RESIDUAL_ROUNDINGS * u * residuals
@@ -66,7 +83,7 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     size = (np.maximum(below, above) + sizes * (residuals + r) + np.abs(gains)).sum(axis=1)
     rounding = 4 * LOSS_ROUNDINGS * u * size
     # Brackets are not negative, so MARGIN covers their sum. The sums in D may cancel, and cost γ_N each.
-    gap, summation = MARGIN * np.maximum(brackets, 0).sum(axis=1), 2 * problem.n_samples * u * size
+    gap, summation = MARGIN * np.maximum(brackets, 0).sum(axis=1), 2 * beta.shape[1] * u * size
     norm = (beta * values + MARGIN * sizes * radius).sum(axis=1) + summation + rounding  # at least βᵀKβ
     total = np.array([math.fsum(row[row != 0].tolist()) for row in beta])
     dual = gains.sum(axis=1) - norm / 2 - (problem.model.intercept or 0) * total - summation
@@ -74,6 +91,7 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     # Both bounds are for K + 2δI, which costs each of them δ‖β‖²; see `kernels.semidefinite`.
     squares = MARGIN * squared_norms(beta)
     delta = indefiniteness(kernel, NEGLIGIBLE_CHARGE * np.min(dual / squares, where=dual > 0, initial=np.inf))
+    primal = norm / 2 + np.maximum(below, above).sum(axis=1) + summation + rounding + delta * squares
     gap, dual, max_length = gap + 2 * delta * squares, dual - delta * squares, kernel.max_length
     if problem.free_b:
         length, longest = np.sqrt(norm + 2 * delta * squares), max_length + math.sqrt(2 * delta)
@@ -85,8 +103,9 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     is_safe = (sizes.max(axis=1) > 1 / SAFE) & (size < SAFE) & (dual > 1 / SAFE)
     is_safe &= 1 / SAFE < max_length < SAFE
     if arithmetic_fault():
-        return Batch(values, np.full_like(radius, np.inf), b_range, gap + np.inf, dual - np.inf)
-    return Batch(values, radius, b_range, np.where(is_safe, gap, np.inf), np.where(is_safe, dual, -np.inf))
+        return Batch(values, np.full_like(radius, np.inf), b_range, gap + np.inf, dual - np.inf, gap + np.inf)
+    gap, primal = np.where(is_safe, [gap, primal], np.inf)
+    return Batch(values, radius, b_range, gap, np.where(is_safe, dual, -np.inf), primal)
 
 
 def _linear(problem: Problem, beta: Array) -> tuple[Array, Array]:

@@ -41,7 +41,7 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
         down, up = _scaled(down, up, Fraction(exact.fall) / exact.rise)
     kinks = np.concatenate([lower, upper])
     order = np.argsort(kinks)
-    first, last = _zero_slope(np.concatenate([down, up])[order], down)
+    first, last = zero_slope(np.concatenate([down, up])[order], down)
     return kinks[order[first - 1]], kinks[order[last - 1]]
 
 
@@ -54,7 +54,7 @@ def _scaled(down: Array, up: Array, ratio: Fraction) -> tuple[Array, Array]:
     return whole[: len(down)] * ratio.numerator, whole[len(down) :] * ratio.denominator
 
 
-def _zero_slope(steps: Array, start: Array) -> tuple[int, int]:
+def zero_slope(steps: Array, start: Array) -> tuple[int, int]:
     """How many steps get to Σ start, and how many pass it. A tie is a flat stretch, so the sums are exact."""
     if steps.dtype == object or (steps.sum() < 2**53 and (steps == np.floor(steps)).all()):
         reached = np.concatenate([[0], np.cumsum(steps)])

@@ -44,7 +44,7 @@ class ActiveSet:
     def run(self, goal: float, largest_term: float, steps: int) -> int:
         """Take up to `steps` steps, but stop if one adds more than `largest_term` to a score's terms."""
         point, factor = self.part.arrays(), (self.R, self.basis, self.sides, self.shift)
-        self.size, status = _steps(self.K, point, factor, self.size, goal, largest_term, steps)
+        self.size, status = take_steps(self.K, point, factor, self.size, goal, largest_term, steps)
         if status == FULL:
             self._factor()
         return RUNNING if status == FULL else status
@@ -123,7 +123,7 @@ def _newton(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> No
 
 
 @compiled
-def _enter(K: Array, factor: Any, size: int, n: int, column: Array, scratch: Array) -> None:
+def enter(K: Array, factor: Any, size: int, n: int, column: Array, scratch: Array) -> None:
     R, basis, _, shift = factor
     for a in range(size):
         column[a], scratch[a] = K[n, basis[a]] + shift, 0.0
@@ -168,7 +168,9 @@ def _most_violating(point: Any, sides: Array, b: float) -> tuple[int, float, flo
 
 
 @compiled
-def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, largest_term: float, steps: int) -> Any:
+def take_steps(
+    K: Array, point: Any, factor: Any, size: int, goal: float, largest_term: float, steps: int
+) -> Any:
     beta, residual, lower, upper, epsilon, balanced = point
     R, basis, sides, _ = factor
     m = len(beta)
@@ -188,7 +190,7 @@ def _steps(K: Array, point: Any, factor: Any, size: int, goal: float, largest_te
         if violation > unsettled and (not blocked or unsettled <= goal / 2):
             if size == len(R):
                 return size, FULL
-            _enter(K, factor, size, n, step, scratch)
+            enter(K, factor, size, n, step, scratch)
             sides[n], size = side, size + 1
             if balanced and size == 1:  # one variable cannot move alone, but it sets b
                 continue
