@@ -101,8 +101,7 @@ def run(plan: Plan, route: Route) -> Report:
     """The best report that the plan's stages reach, with the way there."""
     climb(plan, route)
     best = route.best or undecided(route.problem, "no solver returned a point", route.tol)
-    report = replace(
-        best,
+    report = best._with(
         route=tuple(route.steps),
         notes=(*best.notes, *route.notes),
         exact=best.exact if route.exact else None,

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget, Halt
-from dualgap.verifier.rounding.sums import blas_threads
+from dualgap.verifier.rounding.pieces import blas_threads
 
 SHORT_STEP = 2e9  # multiply-adds in one step of a solver, below which threads gain little
 SHARED_WORK = 2e7  # multiply-adds below which waking a thread costs more than it saves

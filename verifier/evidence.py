@@ -28,8 +28,10 @@ from dualgap.verifier.rounding.arithmetic import (
     is_rational,
     terms_of,
 )
+from dualgap.verifier.rounding.pieces import OutOfTime, check_time
 from dualgap.verifier.rounding.sums import MARGIN
 from dualgap.verifier.scores import Scores, kernel_scores, linear_scores
+from dualgap.verifier.screening import is_large, screened_scores
 
 # Limits on `work`. Exact checking reaches about N = 1,500 with a kernel, or 2,000,000 values without one.
 MAX_EXACT_WORK = 100_000_000
@@ -52,6 +54,7 @@ class Evidence:
     as_given: bool = True  # False where `point` and `scores` are the stretched ones too
     indefiniteness: float = 0.0  # δ, with K + δI proved semidefinite
     charge: Fraction = Fraction(0)  # what δ adds to the gap
+    is_cut_short: bool = False  # whether time ran out before the next arithmetic was through
 
     @property
     def f(self) -> Array:
@@ -120,6 +123,8 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
     for arithmetic in _ladder(problem, candidate, exact):
         trials = []
         try:
+            if best is not None:
+                check_time()
             for trial in _trials(problem, candidate, arithmetic, own, best, tol):
                 trials.append(trial)
                 if trial.proves(tol):
@@ -127,6 +132,10 @@ def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exa
         except (OverflowError, ValueError):  # an infinity or a NaN met a fraction
             if not trials:
                 continue
+        except OutOfTime:
+            if best is None:
+                raise
+            return replace(best, is_cut_short=True)
         best = trials[-1] if trials[-1].proves(tol) else min(trials, key=_upper_bound)
         # A stretched point differs from Σβz, so a proof of the plain one is preferred where it is cheap.
         if best.proves(tol) and (best.as_given or arithmetic is not FLOAT or cost > CHEAP_WORK):
@@ -163,7 +172,10 @@ def _trials(
     beta = feasible(terms, given, problem.free_b)
     coefficients = given if candidate.coefficients is None else arithmetic.array(candidate.coefficients)
     w = None if candidate.w is None else arithmetic.array(candidate.w)
-    scores = _scores(problem, arithmetic, w, coefficients, beta, earlier)
+    if arithmetic is FLOAT and not problem.is_linear and is_large(vectors := np.array([coefficients, beta])):
+        scores = screened_scores(problem, terms, vectors, candidate.b)
+    else:
+        scores = _scores(problem, arithmetic, w, coefficients, beta, earlier)
     overlap = None if candidate.overlap is None else arithmetic.array(candidate.overlap)
     dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     delta, charge = 0.0, Fraction(0)
@@ -242,7 +254,8 @@ def _rows_that_count(earlier: Evidence) -> tuple[Scores, Array] | None:
     """The earlier scores, and the rows whose loss may not be 0; the others need no second look."""
     if not earlier.as_given:
         return None
-    radius = 4 * score_radius(earlier.terms, earlier.scores, float(earlier.point.b)).max()
+    radius, rough = score_radius(earlier.terms, earlier.scores, float(earlier.point.b)), earlier.scores.rough
+    radius = np.maximum(radius, 4 * radius.max(where=True if rough is None else ~rough, initial=0))
     return earlier.scores, worst(earlier.terms.loss.slack, earlier.terms, earlier.f, radius) != 0
 
 

@@ -3,6 +3,7 @@
 Both functions raise OverflowError where they can give no bound.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -16,11 +17,13 @@ from dualgap.verifier.kernels.base import KernelValues
 from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, Arithmetic, Interval
 from dualgap.verifier.rounding.double_double import double_double
+from dualgap.verifier.rounding.pieces import OutOfTime
 from dualgap.verifier.rounding.probe import arithmetic_fault
 from dualgap.verifier.rounding.sums import MARGIN, Sums, summed_by_splitting, summed_in_runs, support_of
 
 # Where rounding takes this share of the objective, a long support gets a second pass in shorter runs.
 FINE_ABOVE, LONG_SUPPORT, FINE_RUN = 8e-10, 256, 4
+FAR_OFF = 10  # a gap of so many times the rounding would stay as it is
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Scores:
     norm_magnitude: Fraction  # and ‖w‖² by at most (2δ + δ²)·norm_magnitude
     w: Array | None = None
     dual_w: Array | None = None
+    rough: Array | None = None  # a mask of the rows whose scores are known to less than float64
+    is_cut_short: bool = False  # those scores are then only guessed, within a radius that is still true
 
     def perturbed(self, change: Any) -> "Scores":
         """The scores of any point whose coefficients differ from these by a relative `change` of a few u."""
@@ -47,7 +52,7 @@ class Scores:
         )
 
 
-def _check_arithmetic() -> None:
+def check_arithmetic() -> None:
     if fault := arithmetic_fault():
         raise OverflowError(fault)
 
@@ -60,7 +65,7 @@ def linear_scores(
     problem: Problem, arithmetic: Arithmetic, w: Array | None, coefficients: Array, beta: Array
 ) -> Scores:
     """For the linear kernel, through w itself; without one, w is Σ coefficientsₙ xₙ."""
-    _check_arithmetic()
+    check_arithmetic()
     values, u = LinearValues(problem), arithmetic.u
 
     def squared_norm(v: Array, error: Array) -> Interval:
@@ -94,12 +99,19 @@ def kernel_scores(
     earlier: tuple[Scores, Array] | None = None,
 ) -> Scores:
     """K·coefficients and Kβ. `earlier` holds float64 scores, and a mask of the rows to compute again."""
-    _check_arithmetic()
+    check_arithmetic()
     values, vectors = values_of(problem), np.concatenate([coefficients[None], beta[None]])
-    size = _sizes(vectors).max(axis=0)
-    sums = (
-        _in_float64(values, vectors) if arithmetic is FLOAT else _in_double_double(values, vectors, earlier)
-    )
+    if arithmetic is FLOAT:
+        return scores_of(values, FLOAT, vectors, _in_float64(values, vectors))
+    scores = scores_of(values, arithmetic, vectors, _in_double_double(values, vectors, earlier))
+    if earlier is None or earlier[0].rough is None:
+        return scores
+    return replace(scores, rough=earlier[0].rough & ~earlier[1])
+
+
+def scores_of(values: KernelValues, arithmetic: Arithmetic, vectors: Array, sums: Sums) -> Scores:
+    """From the `sums` of two `vectors`, the primal coefficients and β."""
+    coefficients, beta, size = vectors[0], vectors[1], _sizes(vectors).max(axis=0)
     primal, dual, radius, magnitude = sums.values[0], sums.values[1], sums.radius, sums.magnitude
 
     def squared_norm(weights: Array, scores: Array) -> Interval:
@@ -120,18 +132,27 @@ def kernel_scores(
 
 
 def _in_float64(values: KernelValues, vectors: Array) -> Sums:
-    problem, (columns, is_first) = values.problem, support_of(vectors)
-    support, packed, size = columns[is_first], vectors[:, columns] * is_first, np.abs(vectors).max(axis=0)
-    sums = summed_in_runs(values.float_blocks(columns), np.arange(problem.n_samples), packed)
+    columns, is_first = support_of(vectors)
+    rows = np.arange(values.problem.n_samples)
+    sums = summed_in_runs(values.float_blocks(columns), rows, vectors[:, columns] * is_first)
+    sharpen(values, vectors, sums)
+    return sums
+
+
+def sharpen(values: KernelValues, vectors: Array, sums: Sums, gap: float = 0.0) -> None:
+    """Sum a long support again, more finely, if rounding is much of the objective and of the `gap`."""
+    problem, (columns, is_first), size = values.problem, support_of(vectors), np.abs(vectors).max(axis=0)
+    if len(support := columns[is_first]) <= LONG_SUPPORT:
+        return
     objective = vectors[1] @ (problem.y - sums.values[1] / 2) - problem.epsilon * size.sum()  # roughly
     rounding = (problem.costs + size)[support] @ sums.radius[support]
-    is_coarse = len(support) > LONG_SUPPORT and rounding > FINE_ABOVE * objective > 0
+    is_coarse = rounding > FINE_ABOVE * objective > 0 and not gap > FAR_OFF * rounding
     if is_coarse and (finer := values.finer_blocks(columns, support)) is not None:
-        fine = summed_in_runs(finer, support, packed, FINE_RUN)
-        better = fine.radius < sums.radius[support]
-        for old, new in zip(sums, fine, strict=True):
-            old[..., support[better]] = new[..., better]
-    return sums
+        with suppress(OutOfTime):
+            fine = summed_in_runs(finer, support, vectors[:, columns] * is_first, FINE_RUN)
+            better = fine.radius < sums.radius[support]
+            for old, new in zip(sums, fine, strict=True):
+                old[..., support[better]] = new[..., better]
 
 
 def _in_double_double(values: KernelValues, vectors: Any, earlier: tuple[Scores, Array] | None) -> Sums:

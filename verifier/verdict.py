@@ -3,13 +3,14 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.narrowing import narrowed
-from dualgap.core.numbers import fraction, frozen
+from dualgap.core.numbers import Array, fraction, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
 from dualgap.verifier.bounds import primal_value
@@ -20,6 +21,7 @@ from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, resid
 from dualgap.verifier.outcomes import undecided
 from dualgap.verifier.rounding.arithmetic import RATIONAL, round_down, round_up
 from dualgap.verifier.rounding.probe import arithmetic_fault
+from dualgap.verifier.screening import completed
 
 
 def certify(
@@ -71,24 +73,35 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         w=None if scores.w is None else frozen(floats(scores.w)),
         coefficients=None if problem.is_linear else frozen(floats(expansion)),
         w_norm=math.sqrt(max(scores.norm.high, Fraction(0))),
-        scores=frozen(floats(evidence.f)),
+        scores=_reported_scores(problem, evidence, floats(expansion)),
         slack=frozen(floats(terms.loss.slack(terms.y, evidence.f))),
         roles=frozen(roles(evidence, beta)),
         kkt=kkt,
         point=point,
         notes=assumptions(problem, evidence),
     )
+    if scores.is_cut_short:
+        bounds = proved_range(report.dual, report.primal)
+        reason = f"the proof was cut short, which leaves the upper bound loose; the optimum is {bounds}"
+        return report._with(reason=reason, slack=None, kkt=None)
     faults = broken_constraints(problem, evidence, kkt, tol)
     if not faults and evidence.proves(Fraction(tol)):
-        report = replace(report, exact=_exact_optimum(problem, evidence))
+        report = report._with(exact=_exact_optimum(problem, evidence))
         low, high = (report.dual, report.primal) if report.exact is None else report.exact.enclosure
         gap = upper_text(report.relative_gap, 1)
         reason = f"the optimum is {proved_value(low, high)}, to a relative gap of {gap}"
-        return replace(report, verdict=Verdict.OPTIMAL, reason=reason, notes=report.notes + _notes(point))
+        return report._with(verdict=Verdict.OPTIMAL, reason=reason, notes=report.notes + _notes(point))
     verdict, reason = _shortfall(report, evidence, faults, own)
     if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
         faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
-    return replace(report, verdict=verdict, reason=reason, faults=tuple(faults))
+    return report._with(verdict=verdict, reason=reason, faults=tuple(faults))
+
+
+def _reported_scores(problem: Problem, evidence: Evidence, coefficients: Array) -> Any:
+    f, b, rough = floats(evidence.f), float(evidence.point.b), evidence.scores.rough
+    if rough is None:
+        return frozen(f)
+    return cache(lambda: frozen(completed(problem, coefficients, b, f, rough)))
 
 
 def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:
@@ -109,6 +122,8 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
                 "give w as well, or give α as fractions"
             )
         return Verdict.NOT_OPTIMAL, faults[0].message if faults else f"a relative gap{gap} is left; {bounds}"
+    if evidence.is_cut_short:
+        return Verdict.UNDECIDED, f"the proof was cut short at a relative gap{gap}; {bounds}"
     if obstacle := evidence.obstacle(tol):
         return Verdict.UNDECIDED, obstacle
     if evidence.exceeds(tol) or evidence.terms.arithmetic is RATIONAL:

@@ -2,11 +2,11 @@
 
 import importlib
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -141,6 +141,13 @@ class ExactOptimum:
 class Shown:
     """A report that shows its `_sections` in a terminal, a notebook or a document."""
 
+    def _with(self, **changes: Any) -> Self:
+        """`dataclasses.replace`, but scores that nobody has asked for yet stay uncomputed."""
+        return replace(self, **{"scores": vars(self).get("scores")} | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"scores": self.scores}
+
     def _sections(self) -> list[Any]:
         raise NotImplementedError
 
@@ -154,6 +161,20 @@ class Shown:
     def latex(self) -> str:
         """The report as LaTeX, which needs no package."""
         return renderer("text").as_latex(self._sections())
+
+
+class _Deferred:
+    """A field that may be given a function in place of its array. Reading the field calls it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, report: Any, owner: type) -> Array | None:
+        value = None if report is None else vars(report).get(self.name)
+        return value() if callable(value) else value
+
+    def __set__(self, report: Any, value: Array | Callable[[], Array] | None) -> None:
+        vars(report)[self.name] = value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -171,6 +192,7 @@ class Report(Shown):
         beta: The dual point, as signed coefficients.
         w: The primal point for the linear kernel. With another, Σ `coefficients` z. `w_norm` is its length.
         scores: Each sample's f, with b. `slack` has its ξ, and `roles` its "non_sv", "free" or "bounded".
+            On a large problem with a kernel, the first look at `scores` computes those that no proof needed.
         kkt: The four worst residuals by name; `kkt.samples` has them by row, and `kkt.pairs` each product.
         faults: What fails, each with its `condition`, `message` and `rows`.
         at_fault: "primal", "dual" or "both", where that is known.
@@ -197,7 +219,7 @@ class Report(Shown):
     w: Array | None = None
     coefficients: Array | None = None
     w_norm: float | None = None
-    scores: Array | None = None
+    scores: _Deferred = _Deferred()
     slack: Array | None = None
     roles: Array | None = None
     kkt: KKT | None = None

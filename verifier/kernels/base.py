@@ -46,6 +46,10 @@ class KernelValues:
     def float_blocks(self, columns: Array) -> Blocks:
         raise NotImplementedError
 
+    def rough_blocks(self, columns: Array) -> Blocks | None:
+        """Blocks in float32, as `summed_roughly` takes them; None if there are none."""
+        return None
+
     def finer_blocks(self, columns: Array, rows: Array) -> Blocks | None:
         """Blocks in float64 that cost more and round less, for these rows only; None if there are none."""
         return None

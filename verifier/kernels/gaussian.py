@@ -6,6 +6,7 @@ its error grows with h + h′ ≥ Σ|zᵢzᵢ′|. Where that is too much, the e
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,19 @@ from dualgap.verifier.kernels.exponential import (
     accurate_exp,
     decay,
 )
-from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, FLOAT32_U
 from dualgap.verifier.rounding.double_double import added, double_double
-from dualgap.verifier.rounding.error_free import row_sums, two_sum
+from dualgap.verifier.rounding.error_free import by_column, entries, row_sums, two_sum, with_entries
+from dualgap.verifier.rounding.probe import LIBRARY_ROUNDINGS, has_true_float32
 from dualgap.verifier.rounding.products import (
     DOT_RUN,
     FEW_VALUES,
     Dots,
+    Rows,
     Sparsity,
     blocked_dots,
     longest_row,
+    row_counts,
     side_by_side,
     split_rows,
     tail_share,
@@ -41,33 +45,54 @@ from dualgap.verifier.rounding.sums import FIRST_ORDER, Block, Blocks
 MAX_SPLIT_VALUES = 2**23  # of X, for the finer blocks; past it double-double is the next step
 # The errors past which differences are worth their time, in float64 and in double-double.
 FLOAT_CANCELLATION, SPLIT_CANCELLATION = 1e5 * FLOAT.u, FLOAT.u / 16
+FEW_ENTRIES = 2**20  # of X, up to which all of z is kept at hand
+ROUGH_EXPONENT = -60  # its exp is below ROUGH_FLOOR, and far above where float32 underflows
 
 
 class GaussianValues(ExponentialValues):
     def float_blocks(self, columns: Array) -> Blocks:
-        X, twice_gamma = self.X, 2 * float(self.kernel.gamma)
-        # Differences of rounded fractions could cancel, and centring a sparse matrix would fill it.
-        may_subtract = self.problem.exact.X is None and not sparse.issparse(X)
-        Z = X - _centre(X) if may_subtract else X
-        sparsity, step = Sparsity.of(Z), 1 + 2**15 // (1 + longest_row(X))
-        pieces = (Z[top : top + step] for top in range(0, Z.shape[0], step))
-        h = np.concatenate([np.add(*row_sums(z * twice_gamma * z)) for z in pieces]) / 2
+        h, sparsity = self._halves
         # A term of zᵀz′ takes six roundings to convert or centre x, x′ and γ, and one to scale. A term of h
         # takes those seven, one to multiply and two for `row_sums`. Then h + h′ rounds, and so does the
         # exponent, which is at most 2(h + h′).
         error = (sparsity.depth + 7 + 10 + 3) * FLOAT.u * h + EXP_ERROR
-        if may_subtract and not error.max() <= FLOAT_CANCELLATION:
+        if self.problem.exact.X is None and not sparsity.is_sparse and not error.max() <= FLOAT_CANCELLATION:
             return self._float_differences(columns)
         if not error.max() < FIRST_ORDER:
             raise OverflowError
-        scaled = Z[columns] * twice_gamma
-        if X.shape[1] + 2 <= 2 * DOT_RUN and len(h) > 1000 and not sparsity.is_sparse:
+        scaled = self._centred(columns)
+        scaled *= 2 * float(self.kernel.gamma)
+        if sparsity.width + 2 <= 2 * DOT_RUN and len(h) > 1000 and not sparsity.is_sparse:
             # One product is quicker than two. Its roundings then fall on all of 2(h + h′).
             error = (2 * sparsity.widened(more=2).depth + 7 + 10) * FLOAT.u * h + EXP_ERROR
-            return Blocks(_exp_of_sum(_less_halves(scaled, Z, sparsity, h, columns)), error, columns)
-        nothing = np.empty((len(h), 0))
-        halves = _less_halves(nothing[columns], nothing, Sparsity(0, 0, 0, False), h, columns)
-        return Blocks(_exp_of_sum(blocked_dots(scaled, Z, sparsity), halves), error, columns)
+            exponent = _less_halves(scaled, self._centred, sparsity, h, columns)
+        else:
+            exponent = _dots_less_halves(scaled, self._centred, sparsity, h, columns)
+        return Blocks(_exp_of_sum(exponent), error, columns)
+
+    def rough_blocks(self, columns: Array) -> Blocks | None:
+        (h, sparsity), root = self._halves, math.sqrt(2 * float(self.kernel.gamma))
+        is_one_product = sparsity.width + 2 <= 2 * DOT_RUN and not sparsity.is_sparse
+        depth = 2 * sparsity.widened(more=2).depth if is_one_product else sparsity.depth + 3
+        # As above, but float32 is reached by two roundings for a term of zᵀz′, and by one for h. One more
+        # covers all that is done in float64, and one beside those of exp covers underflow in the exponent.
+        error = ((depth + 2 + 1 + 1) * h + (LIBRARY_ROUNDINGS + 1) / 2) * FLOAT32_U
+        if self.problem.exact.X is not None or not error.max() < FIRST_ORDER / 2 or not has_true_float32():
+            return None
+
+        def scaled(rows: Array) -> Matrix:
+            return (self._centred(rows) * root).astype(np.float32)
+
+        form = _less_halves if is_one_product else _dots_less_halves
+        exponent = form(scaled(columns), scaled, sparsity, h.astype(np.float32), columns)
+        may_underflow = 4 * h.max() > -ROUGH_EXPONENT  # which would be slow
+
+        def block(across: slice, rows: Array) -> Block:
+            K = exponent(across, rows)
+            np.exp(np.maximum(K, ROUGH_EXPONENT, out=K) if may_underflow else K, out=K)
+            return Block(K, K)
+
+        return Blocks(block, error, columns)
 
     def finer_blocks(self, columns: Array, rows: Array) -> Blocks | None:
         used = np.union1d(columns, rows)
@@ -108,6 +133,26 @@ class GaussianValues(ExponentialValues):
         ]
         return arb_mat(len(rows), len(columns), values)
 
+    @cached_property
+    def _uncentred(self) -> tuple[Matrix, Array]:
+        """Differences of rounded fractions could cancel, so those keep the centre 0."""
+        return _with_centre(self.X) if self.problem.exact.X is None else (self.X, np.zeros(self.X.shape[1]))
+
+    def _centred(self, rows: Array | slice) -> Matrix:
+        X, centre = self._uncentred
+        return with_entries(part := X[rows], entries(part) - by_column(part, centre))
+
+    @cached_property
+    def _halves(self) -> tuple[Array, Sparsity]:
+        """h, and the sparsity of z. Both are found in pieces, so that z is never held whole."""
+        X, gamma, h, counts = self.X, float(self.kernel.gamma), [], []
+        step = 1 + 2**15 // (1 + longest_row(X))
+        for top in range(0, X.shape[0], step):
+            z = self._centred(slice(top, top + step))
+            h.append(np.add(*row_sums(with_entries(z, entries(z) * gamma * entries(z)))))
+            counts.append(row_counts(z))
+        return np.concatenate(h), Sparsity.of(X, np.concatenate(counts))
+
     def _split_exponent(
         self, X: Matrix, low: Array | None, columns: Array
     ) -> tuple[Dots, Dots, Array, float]:
@@ -116,21 +161,22 @@ class GaussianValues(ExponentialValues):
         All rows share the grid g of the longest, L. A head's h is a multiple of g²/2, and the heads' terms
         add up to at most 2L² ≤ 2⁵²·g²/2, so their part is exact.
         """
-        if not sparse.issparse(X):
-            X, rest = two_sum(X, -_centre(X))
-            X, low = (X, rest) if low is None else two_sum(X, rest + low)
+        X, centre = _with_centre(X)
+        hi, rest = two_sum(entries(X), -by_column(X, centre))
+        hi, low = (hi, rest) if low is None else two_sum(hi, rest + low)
+        X = with_entries(X, hi)
         sparsity, (Z, low) = Sparsity.of(X), scaled_rows(X, low, 2 * fraction(self.kernel.gamma))
         longest = math.sqrt(squared_norms(Z).max()) + 2.0**-100  # so that no product of heads underflows
         head, tail = split_rows(Z, low, np.full(Z.shape[0], longest))
         h, h_tail = squared_norms(head) / 2, ((head + tail / 2) * tail).sum(axis=1)
         doubled = sparsity.widened(copies=2)
-        exact = _less_halves(head[columns], head, sparsity, h, columns)
+        exact = _less_halves(head[columns], head.__getitem__, sparsity, h, columns)
         left, right = side_by_side(head[columns], tail[columns]), side_by_side(tail, Z)
         # The small terms add up to τL² in the product, and as much again in the two h. They meet the
         # roundings of the product and of h's sum, four to form z and its tail, and one in `accurate_exp`.
         roundings = doubled.widened(more=2).depth + sparsity.most + 4 + 1
         error = roundings * FLOAT.u * tail_share(sparsity.most) * longest * longest
-        return exact, _less_halves(left, right, doubled, h_tail, columns), h, error
+        return exact, _less_halves(left, right.__getitem__, doubled, h_tail, columns), h, error
 
     def _exponents(self, columns: Array, rows: Array) -> Array:
         """γ‖x − x′‖² from the differences: 2 roundings in a difference, d to square and sum, 3 for γ."""
@@ -162,16 +208,48 @@ class GaussianValues(ExponentialValues):
         return Blocks(block, error + rounding, columns)
 
 
-def _centre(X: Array) -> Array:
-    """Any centre gives the same distances. Columns that are mostly 0 gain little, so they may stay so."""
-    filled, mean = np.count_nonzero(X, axis=0) / len(X), X.mean(axis=0)
-    return np.where(filled > 0.5, mean, 0) if filled.mean() <= FEW_VALUES else mean
+def _with_centre(X: Matrix) -> tuple[Matrix, Array]:
+    """X, stored in full wherever the centre is not 0, and the centre.
+
+    Any centre gives the same distances. Columns that are mostly 0 gain little, so they may stay so.
+    """
+    (N, d), mean = X.shape, X.mean(axis=0)
+    if not sparse.issparse(X):
+        filled = np.count_nonzero(X, axis=0) / N
+        return X, np.where(filled > 0.5, mean, 0) if filled.mean() <= FEW_VALUES else mean
+    is_full = np.bincount(X.indices, minlength=d) > N / 2
+    if len(full := np.flatnonzero(is_full)):
+        stored, zeros = X.tocoo(), np.zeros(N * len(full))
+        places = (
+            np.append(stored.row, np.arange(N).repeat(len(full))),
+            np.append(stored.col, np.tile(full, N)),
+        )
+        X = sparse.csr_array((np.append(stored.data, zeros), places), shape=X.shape)
+    return X, np.where(is_full, mean, 0)
 
 
-def _less_halves(left: Matrix, right: Matrix, sparsity: Sparsity, h: Array, columns: Array) -> Dots:
+def _less_halves(left: Matrix, right: Rows, sparsity: Sparsity, h: Array, columns: Array) -> Dots:
     """left·rightᵀ − h − h′ as one product. `left` holds only the rows that `columns` names."""
-    left = side_by_side(left, -h[columns], np.ones(len(columns)))
-    return blocked_dots(left, side_by_side(right, np.ones(len(h)), -h), sparsity.widened(more=2))
+    ends = np.column_stack([np.ones_like(h), -h])
+
+    def extended(rows: Array) -> Matrix:
+        return side_by_side(right(rows), ends[rows])
+
+    is_small = sparsity.is_sparse or len(h) * sparsity.width <= FEW_ENTRIES
+    whole = extended(np.arange(len(h))) if is_small else extended
+    return blocked_dots(side_by_side(left, ends[columns, ::-1]), whole, sparsity.widened(more=2))
+
+
+def _dots_less_halves(left: Matrix, right: Rows, sparsity: Sparsity, h: Array, columns: Array) -> Dots:
+    """The same in two steps, so that the product's roundings fall on its own terms alone."""
+    dots = blocked_dots(left, right(np.arange(len(h))) if sparsity.is_sparse else right, sparsity)
+
+    def exponent(across: slice, rows: Array) -> Array:
+        product = dots(across, rows)
+        product -= h[columns[across], None] + h[rows]
+        return product
+
+    return exponent
 
 
 def _exp_of_sum(first: Dots, *others: Dots) -> Callable[[slice, Array], Block]:

@@ -69,6 +69,7 @@ class Arithmetic:
 
 
 FLOAT = Arithmetic("float64", float, 2.0**-53, 2.0**-1022)
+FLOAT32_U = 2.0**-24  # float32 gives scores only, and no objective
 DOUBLE_DOUBLE = Arithmetic("double-double", DoubleDouble, 2.0**-100, 2.0**-1022)  # ÷ is the worst: 17·2⁻¹⁰⁶
 RATIONAL = Arithmetic("exact", Fraction, Fraction(0), Fraction(0))
 BALL = Arithmetic("ball arithmetic", Fraction, Fraction(1, 2**256), Fraction(1, 2**2040))

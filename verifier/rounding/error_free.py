@@ -68,6 +68,11 @@ def by_row(A: Matrix, values: Array) -> Array:
     return values.repeat(np.diff(A.indptr)) if A.format == "csr" else values[A.indices]
 
 
+def by_column(A: Matrix, values: Array) -> Array:
+    """One value a column, likewise. A is dense or CSR."""
+    return values[A.indices] if sparse.issparse(A) else values
+
+
 def row_sums(A: Matrix) -> Pair:
     """Each row's sum in two parts, which for n terms are together within 8n²u²·Σ|terms| of it.
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from dualgap.verifier.rounding.arithmetic import FLOAT
+from dualgap.verifier.rounding.arithmetic import FLOAT, FLOAT32_U
 
 LIBRARY_ROUNDINGS = 8  # exp, expm1, log and log1p are taken to be within 4 ulps, which is 8u
 
@@ -48,3 +48,15 @@ def _library_fault() -> str | None:
     if not np.array_equal(np.matmul(whole.astype(float), whole.astype(float)), whole @ whole):
         return "the BLAS does not multiply matrices in full float64"
     return None
+
+
+@cache
+def has_true_float32() -> bool:
+    """Whether float32 passes the same two samples. Some libraries multiply it with fewer bits, on request."""
+    arguments = (-80 * np.linspace(0, 1, 1000) ** 3).astype(np.float32)
+    error = np.abs(np.exp(arguments) / np.exp(arguments.astype(float)) - 1).max()
+    whole = 2**19 - np.arange(32 * 32, dtype=np.int64).reshape(32, 32) * 499 - 1
+    signs = whole % 3 - 1
+    pairs = (whole, signs), (signs, whole)
+    is_exact = all(np.array_equal(np.matmul(A, B, dtype=np.float32), A @ B) for A, B in pairs)
+    return bool(error <= LIBRARY_ROUNDINGS * FLOAT32_U) and is_exact

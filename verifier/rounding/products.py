@@ -22,11 +22,17 @@ SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features
 FEW_VALUES = 1 / 6  # the share of entries other than 0 below which skipping the zeros beats the BLAS
 
 Dots = Callable[[slice, Array], Array]
+Rows = Callable[[Array], Matrix]
 
 
 def longest_row(X: Matrix) -> int:
     """The most entries that a row stores."""
     return int(np.diff(X.tocsr().indptr).max()) if sparse.issparse(X) else X.shape[1]
+
+
+def row_counts(X: Matrix) -> Array:
+    """For each row, at least the number of its entries other than 0."""
+    return np.diff(X.indptr) if sparse.issparse(X) else np.count_nonzero(X, axis=1)
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,8 @@ class Sparsity:
     is_sparse: bool
 
     @classmethod
-    def of(cls, X: Matrix) -> "Sparsity":
-        counts = np.diff(X.indptr) if sparse.issparse(X) else np.count_nonzero(X, axis=1)
+    def of(cls, X: Matrix, counts: Array | None = None) -> "Sparsity":
+        counts = row_counts(X) if counts is None else counts
         return cls(int(counts.max()), float(counts.mean()), X.shape[1], sparse.issparse(X))
 
     def widened(self, copies: int = 1, more: int = 0) -> "Sparsity":
@@ -59,29 +65,38 @@ class Sparsity:
         return self.most if self.is_sparse else min(self.most, DOT_RUN + self.width // DOT_RUN)
 
 
-def blocked_dots(A: Matrix, B: Matrix, sparsity: Sparsity) -> Dots:
+def blocked_dots(A: Matrix, B: Matrix | Rows, sparsity: Sparsity) -> Dots:
     """Blocks of A·Bᵀ, each within γ(depth)·|A|·|B|ᵀ. The `sparsity` is A's, whose rows fill whole runs.
 
-    Each product is cut so small that the BLAS leaves it on the calling thread.
+    B may be a function that gives its rows. Each product is cut so small that the BLAS leaves it on the
+    calling thread.
     """
-    lefts = range(0, A.shape[0], BLOCK_COLUMNS)
-    if sparsity.is_sparse:
-        transposed = {left: A[left : left + BLOCK_COLUMNS].T.tocsr() for left in lefts}
-        return lambda across, rows: (B[rows] @ transposed[across.start]).toarray(order="F").T
-    if sparsity.skips_zeros:
+    rows_of = B if callable(B) else B.__getitem__
+    if sparsity.is_sparse or sparsity.skips_zeros:
+        lefts = range(0, A.shape[0], BLOCK_COLUMNS)
         packed = {left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in lefts}
-        return lambda across, rows: packed[across.start] @ np.ascontiguousarray(B[rows].T)
-    starts = range(0, A.shape[1], DOT_RUN)
-    parts = [np.ascontiguousarray(A[:, start : start + DOT_RUN]) for start in starts]
+        if sparsity.is_sparse:
+            packed = {left: part.T.tocsr() for left, part in packed.items()}
+
+        def sparse_dots(across: slice, rows: Array) -> Array:
+            part, right, count = packed[across.start], rows_of(rows), across.stop - across.start
+            if sparsity.is_sparse:
+                return (right @ part).toarray(order="F").T[:count]
+            return (part @ np.ascontiguousarray(right.T))[:count]
+
+        return sparse_dots
+    d, size = A.shape[1], A.itemsize
+    parts = {start: np.ascontiguousarray(A[:, start : start + DOT_RUN]) for start in range(0, d, DOT_RUN)}
+    kind = A.dtype
 
     def dots(across: slice, rows: Array) -> Array:
         # Rows that start on a cache line are read nearly twice as fast.
-        buffer = np.empty(B.shape[1] * len(rows) + 8)
-        right = buffer[-buffer.ctypes.data % 64 // 8 :][: len(buffer) - 8].reshape(-1, len(rows))
-        right[:] = B[rows].T
+        buffer = np.empty(d * len(rows) + 16, kind)
+        right = buffer[-buffer.ctypes.data % 64 // size :][: d * len(rows)].reshape(d, -1)
+        right[:] = rows_of(rows).T
         runs = (
             part[across].reshape(-1, SUM_RUN, part.shape[1]) @ right[start : start + DOT_RUN]
-            for start, part in zip(starts, parts, strict=True)
+            for start, part in parts.items()
         )
         product = next(runs)
         for run in runs:

@@ -4,25 +4,25 @@ A sum of k products, in any order, is within γₖ·Σ|terms| (Higham, Accuracy 
 Algorithms, §3.1). Either short runs keep k small, or splitting keeps the terms that round small.
 """
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_info
 
 from dualgap.core.numbers import Array
-from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, FLOAT32_U
 from dualgap.verifier.rounding.double_double import DoubleDouble, added
-from dualgap.verifier.rounding.error_free import row_sums, two_sum
+from dualgap.verifier.rounding.error_free import power_above, row_sums, two_sum
+from dualgap.verifier.rounding.pieces import blas_threads, in_pieces
 from dualgap.verifier.rounding.products import BLOCK_COLUMNS, BLOCK_ROWS, SUM_RUN, SplitVectors
 
 # Bounds are derived to first order, with every relative error below FIRST_ORDER. A factor of MARGIN covers
 # the higher orders, as in γₖ ≤ 1.002·ku and eᵗ − 1 ≤ 1.002·t, and the roundings of the bound itself.
 MARGIN, FIRST_ORDER = 1.02, 1e-3
 THREADS_ABOVE = 2**21  # kernel values
+PIECE_ROWS = 4 * BLOCK_ROWS
+ROUGH_FLOOR = 2.0**-80  # the absolute error that an entry in float32 may have
 
 
 class Block(NamedTuple):
@@ -57,29 +57,24 @@ def support_of(vectors: Array) -> tuple[Array, Array]:
     return columns, np.arange(len(columns)) < len(support)
 
 
-def blas_threads() -> int:
-    """As many threads as the BLAS uses, so that OMP_NUM_THREADS, threadpoolctl and joblib are obeyed."""
-    counts = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
-    return max(counts, default=os.cpu_count() or 1)  # not the least: SCS brings a BLAS of one thread
-
-
 def _threads_for(rows: Array, vectors: Any) -> int:
     """With more than two vectors, the BLAS threads the products itself."""
     return blas_threads() if len(vectors) <= 2 and len(rows) * vectors.shape[1] > THREADS_ABOVE else 1
 
 
+def _slices(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
 def _share_strips(add_up: Callable[[list[slice]], None], rows: Array, threads: int) -> None:
     """Each call loops over several strips of rows. A block then outlives the making of the next, and the
     allocator does not hand its pages back in between, which can double the time."""
-    strips = [slice(top, top + BLOCK_ROWS) for top in range(0, len(rows), BLOCK_ROWS)]
-    calls = 1 if threads == 1 else 8 * threads
-    shares = [strips[first::calls] for first in range(calls)]
-    with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if threads > 1 else map)(np.errstate(all="ignore")(add_up), shares))
+    pieces = _slices(0, len(rows), PIECE_ROWS if threads > 1 else 2 * PIECE_ROWS)
+    list(in_pieces(add_up, [_slices(piece.start, piece.stop, BLOCK_ROWS) for piece in pieces], threads))
 
 
 def _column_blocks(blocks: Blocks) -> list[slice]:
-    return [slice(left, left + BLOCK_COLUMNS) for left in range(0, len(blocks.columns), BLOCK_COLUMNS)]
+    return _slices(0, len(blocks.columns), BLOCK_COLUMNS)
 
 
 def _entry_errors(blocks: Blocks, rows: Array, sizes: Array, magnitude: Array, weighted: Array) -> Array:
@@ -88,32 +83,112 @@ def _entry_errors(blocks: Blocks, rows: Array, sizes: Array, magnitude: Array, w
     return blocks.error[rows] * magnitude + weighted + underflow
 
 
+class _Runs:
+    """Vectors for products with blocks in float64. They share one radius and one magnitude."""
+
+    def __init__(self, blocks: Blocks, vectors: Array, run: int) -> None:
+        self.blocks, self.run, self.size = blocks, run, np.abs(vectors).max(axis=0)
+        self.weights = np.array([self.size, self.size * blocks.error[blocks.columns]])
+        self.runs = _in_runs(vectors, run)
+
+    def partial_sums(self, across: slice, K: Array) -> Array:
+        """Each is a run, or the sum of four: three more roundings save most of the work of `row_sums`."""
+        these = self.runs[across.start // self.run : across.stop // self.run]
+        partial = these @ K.reshape(len(these), self.run, -1)
+        return partial if len(partial) % 4 else partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
+
+    def bounded(self, rows: Array, sums: Array, envelopes: Array, joins: int) -> Sums:
+        # Two to convert a coefficient, a run, those that join runs, and `row_sums`: 1 + 8n²u for n terms.
+        depth = 2 + self.run + joins + 1 + 8 * (len(self.runs) + 1) ** 2 * FLOAT.u
+        radius = depth * FLOAT.u * envelopes[0] + _entry_errors(self.blocks, rows, self.size, *envelopes)
+        return Sums(sums, MARGIN * radius, MARGIN * envelopes[0])
+
+
+def _in_runs(vectors: Array, run: int) -> Array:
+    return np.ascontiguousarray(vectors.reshape(len(vectors), vectors.shape[1] // run, run).swapaxes(0, 1))
+
+
+def _total(partials: list[Array]) -> Array:
+    terms = np.concatenate(partials)
+    return np.add(*row_sums(terms.reshape(len(terms), -1).T)).reshape(terms.shape[1:])
+
+
 def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_RUN) -> Sums:
-    """In float64. The vectors share one radius and one magnitude."""
-    size, m = np.abs(vectors).max(axis=0), len(vectors)
-    weights = np.array([size, size * blocks.error[blocks.columns]])
-    runs = np.ascontiguousarray(vectors.reshape(m, len(size) // run, run).swapaxes(0, 1))
-    sums, envelopes = np.zeros((m, len(rows))), np.zeros((2, len(rows)))
+    """In float64, for any rows."""
+    runs, slices = _Runs(blocks, vectors, run), _column_blocks(blocks)
+    sums, envelopes = np.zeros((len(vectors), len(rows))), np.zeros((2, len(rows)))
 
     def add_up(strips: list[slice]) -> None:
         for down in strips:
             partials = [sums[None, :, down]]
-            for across in _column_blocks(blocks):
+            for across in slices:
                 K, envelope, _ = blocks.block(across, rows[down])
-                these = runs[across.start // run : across.stop // run]
-                partial = these @ K.reshape(len(these), run, -1)
-                if len(partial) % 4 == 0:  # three more roundings save most of the work of `row_sums`
-                    partial = partial.reshape(4, -1, *partial.shape[1:]).sum(axis=0)
-                partials.append(partial)
-                envelopes[:, down] += weights[:, across] @ envelope
-            terms = np.concatenate(partials)
-            sums[:, down] = np.add(*row_sums(terms.reshape(len(terms), -1).T)).reshape(m, -1)
+                partials.append(runs.partial_sums(across, K))
+                envelopes[:, down] += runs.weights[:, across] @ envelope
+            sums[:, down] = _total(partials)
 
     _share_strips(add_up, rows, _threads_for(rows, vectors))
-    # Two to convert a coefficient, a run, three to join four runs, and `row_sums`: 1 + 8n²u for n terms.
-    depth = 2 + run + 3 + 1 + 8 * (len(runs) + 1) ** 2 * FLOAT.u
-    radius = depth * FLOAT.u * envelopes[0] + _entry_errors(blocks, rows, size, *envelopes)
-    return Sums(sums, MARGIN * radius, MARGIN * envelopes[0])
+    return runs.bounded(rows, sums, envelopes, joins=3)
+
+
+def summed_by_symmetry(blocks: Blocks, vectors: Array) -> Sums:
+    """In float64, for the rows `blocks.columns`. An entry off the diagonal serves its row and its column."""
+    runs, rows, m = _Runs(blocks, vectors, SUM_RUN), blocks.columns, len(vectors)
+
+    def add_up(piece: slice) -> tuple[Array, Array, Array]:
+        """What the piece's strips give to their own rows, and to the rows before them."""
+        own, mirrored, envelopes = (np.zeros((count, piece.stop)) for count in (m, m, 2))
+        for down in _slices(piece.start, piece.stop, BLOCK_ROWS):
+            partials, these = [], runs.runs[down.start // SUM_RUN : down.stop // SUM_RUN]
+            for across in _slices(0, down.stop, BLOCK_COLUMNS):
+                K, envelope, _ = blocks.block(across, rows[down])
+                partials.append(runs.partial_sums(across, K))
+                envelopes[:, down] += runs.weights[:, across] @ envelope
+                before = slice(across.start, min(across.stop, down.start))
+                count = before.stop - before.start
+                for run in these @ K[:count].T.reshape(len(these), SUM_RUN, count):
+                    mirrored[:, before] += run
+                envelopes[:, before] += runs.weights[:, down] @ envelope[:count].T
+            own[:, down] = _total(partials)
+        return own, mirrored, envelopes
+
+    sums, carries, envelopes = (np.zeros((count, len(rows))) for count in (m, m, 2))
+    pieces = _slices(0, len(rows), PIECE_ROWS)[::-1]  # the longest first, so that the threads end together
+    for *parts, more in in_pieces(add_up, pieces, _threads_for(rows, vectors)):
+        reached = np.s_[:, : more.shape[1]]
+        envelopes[reached] += more
+        for part in parts:
+            sums[reached], carry = two_sum(sums[reached], part)
+            carries[reached] += carry
+    # A piece joins its mirrored runs one by one. The carries are of second order, like those of `row_sums`.
+    return runs.bounded(rows, sums + carries, envelopes, joins=PIECE_ROWS // SUM_RUN - 1)
+
+
+def summed_roughly(blocks: Blocks, rows: Array, vectors: Array) -> Sums:
+    """From blocks in float32 that are their own envelopes, at most 2, and also off by ROUGH_FLOOR.
+
+    The radius is the first vector's. The second is summed as its difference from the first, which keeps that.
+    """
+    size = np.abs(vectors[0])
+    factors = np.array([vectors[0], vectors[1] - vectors[0], size, size * blocks.error[blocks.columns]])
+    scales = power_above(np.abs(factors).max(axis=1, keepdims=True))
+    runs, sums = _in_runs((factors / scales).astype(np.float32), SUM_RUN), np.zeros((4, len(rows)))
+    slices = _column_blocks(blocks)
+
+    def add_up(piece: slice) -> None:
+        for down in _slices(piece.start, piece.stop, 2 * BLOCK_ROWS):
+            for across in slices:
+                these = runs[across.start // SUM_RUN : across.stop // SUM_RUN]
+                K = blocks.block(across, rows[down]).values.reshape(len(these), SUM_RUN, -1)
+                sums[:, down] += (these @ K).sum(axis=0, dtype=np.float64)
+
+    list(in_pieces(add_up, _slices(0, len(rows), 2 * PIECE_ROWS), _threads_for(rows, vectors)))
+    first, difference, magnitude, weighted = sums * scales
+    # A scaled factor is below 1, so twice the floor also covers what underflows in float32.
+    floor = 2 * ROUGH_FLOOR * len(size) * scales[0] + FLOAT.tiny * len(size)
+    # One rounding to convert a coefficient, a run, and one for all that is done in float64.
+    radius = ((1 + SUM_RUN + 1) * FLOAT32_U + blocks.error[rows]) * magnitude + weighted + floor
+    return Sums(np.array([first, first + difference]), MARGIN * radius, MARGIN * (magnitude + floor))
 
 
 def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble, by_columns: bool = True) -> Sums:
