@@ -83,9 +83,11 @@ def _in_float32(
 
 
 def _may_have_slack(terms: Terms, sums: Sums, intercepts: list[Any]) -> Array:
-    """Slack is convex in b, so the ends of a range speak for it."""
-    slacks = [worst(terms.loss.slack, terms, sums.values[0] + float(b), sums.radius) for b in intercepts]
-    return terms.kept & np.any(slacks, axis=0)
+    """Slack is convex in b, so the ends of a range speak for it. A stretch needs half a radius to spare."""
+    slacks = [
+        worst(terms.loss.slack, terms, sums.values[0] + float(b), 1.5 * sums.radius) for b in intercepts
+    ]
+    return np.any(slacks, axis=0)
 
 
 def _gap(terms: Terms, beta: Array, f: Array) -> float:

@@ -29,7 +29,6 @@ from dualgap.verifier.rounding.error_free import by_column, entries, row_sums, t
 from dualgap.verifier.rounding.probe import LIBRARY_ROUNDINGS, has_true_float32
 from dualgap.verifier.rounding.products import (
     DOT_RUN,
-    FEW_VALUES,
     Dots,
     Rows,
     Sparsity,
@@ -45,6 +44,7 @@ from dualgap.verifier.rounding.sums import FIRST_ORDER, Block, Blocks
 MAX_SPLIT_VALUES = 2**23  # of X, for the finer blocks; past it double-double is the next step
 # The errors past which differences are worth their time, in float64 and in double-double.
 FLOAT_CANCELLATION, SPLIT_CANCELLATION = 1e5 * FLOAT.u, FLOAT.u / 16
+MOSTLY_ZEROS = 1 / 6  # below this share of other entries the zeros are kept, since they round nothing
 FEW_ENTRIES = 2**20  # of X, up to which all of z is kept at hand
 ROUGH_EXPONENT = -60  # its exp is below ROUGH_FLOOR, and far above where float32 underflows
 
@@ -216,7 +216,7 @@ def _with_centre(X: Matrix) -> tuple[Matrix, Array]:
     (N, d), mean = X.shape, X.mean(axis=0)
     if not sparse.issparse(X):
         filled = np.count_nonzero(X, axis=0) / N
-        return X, np.where(filled > 0.5, mean, 0) if filled.mean() <= FEW_VALUES else mean
+        return X, np.where(filled > 0.5, mean, 0) if filled.mean() <= MOSTLY_ZEROS else mean
     is_full = np.bincount(X.indices, minlength=d) > N / 2
     if len(full := np.flatnonzero(is_full)):
         stored, zeros = X.tocoo(), np.zeros(N * len(full))

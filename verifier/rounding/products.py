@@ -5,6 +5,7 @@ product is exact in any order of summation, plus a tail. Only products with a ta
 """
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from dualgap.verifier.rounding.error_free import by_row, entries, on_grid, power
 
 BLOCK_ROWS, BLOCK_COLUMNS = 64, 1024
 SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features that the BLAS may add up
-FEW_VALUES = 1 / 6  # the share of entries other than 0 below which skipping the zeros beats the BLAS
+FEW_VALUES = 1 / 12  # the share of entries other than 0 below which skipping the zeros beats the BLAS
 
 Dots = Callable[[slice, Array], Array]
 Rows = Callable[[Array], Matrix]
@@ -73,29 +74,15 @@ def blocked_dots(A: Matrix, B: Matrix | Rows, sparsity: Sparsity) -> Dots:
     """
     rows_of = B if callable(B) else B.__getitem__
     if sparsity.is_sparse or sparsity.skips_zeros:
-        lefts = range(0, A.shape[0], BLOCK_COLUMNS)
-        packed = {left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in lefts}
-        if sparsity.is_sparse:
-            packed = {left: part.T.tocsr() for left, part in packed.items()}
-
-        def sparse_dots(across: slice, rows: Array) -> Array:
-            part, right, count = packed[across.start], rows_of(rows), across.stop - across.start
-            if sparsity.is_sparse:
-                return (right @ part).toarray(order="F").T[:count]
-            return (part @ np.ascontiguousarray(right.T))[:count]
-
-        return sparse_dots
-    d, size = A.shape[1], A.itemsize
-    parts = {start: np.ascontiguousarray(A[:, start : start + DOT_RUN]) for start in range(0, d, DOT_RUN)}
-    kind = A.dtype
+        return _sparse_dots(A, rows_of, sparsity)
+    d, columns_of = A.shape[1], _remembering(lambda rows: _aligned_copy(rows_of(rows).T))
+    step = 2 * DOT_RUN if sparsity.most <= DOT_RUN else DOT_RUN  # few entries make a single run anyway
+    parts = {start: np.ascontiguousarray(A[:, start : start + step]) for start in range(0, d, step)}
 
     def dots(across: slice, rows: Array) -> Array:
-        # Rows that start on a cache line are read nearly twice as fast.
-        buffer = np.empty(d * len(rows) + 16, kind)
-        right = buffer[-buffer.ctypes.data % 64 // size :][: d * len(rows)].reshape(d, -1)
-        right[:] = rows_of(rows).T
+        right, height = columns_of(rows), SUM_RUN if min(d, step) * len(rows) <= 2**13 else SUM_RUN // 2
         runs = (
-            part[across].reshape(-1, SUM_RUN, part.shape[1]) @ right[start : start + DOT_RUN]
+            part[across].reshape(-1, height, part.shape[1]) @ right[start : start + step]
             for start, part in parts.items()
         )
         product = next(runs)
@@ -104,6 +91,42 @@ def blocked_dots(A: Matrix, B: Matrix | Rows, sparsity: Sparsity) -> Dots:
         return product.reshape(-1, len(rows))
 
     return dots
+
+
+def _sparse_dots(A: Matrix, rows_of: Rows, sparsity: Sparsity) -> Dots:
+    lefts = range(0, A.shape[0], BLOCK_COLUMNS)
+    packed = {left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in lefts}
+    if sparsity.is_sparse:
+        packed, right = {left: part.T.tocsr() for left, part in packed.items()}, _remembering(rows_of)
+    else:
+        right = _remembering(lambda rows: np.ascontiguousarray(rows_of(rows).T))
+
+    def dots(across: slice, rows: Array) -> Array:
+        part = packed[across.start]
+        whole = (right(rows) @ part).toarray(order="F").T if sparsity.is_sparse else part @ right(rows)
+        return whole[: across.stop - across.start]
+
+    return dots
+
+
+def _remembering(function: Rows) -> Rows:
+    """A strip of rows meets every block of columns, so each thread keeps what it made of its last strip."""
+    last = threading.local()
+
+    def remembered(rows: Array) -> Matrix:
+        if getattr(last, "rows", None) is not rows:
+            last.result, last.rows = function(rows), rows
+        return last.result
+
+    return remembered
+
+
+def _aligned_copy(A: Array) -> Array:
+    """Rows that start on a cache line are read nearly twice as fast."""
+    buffer = np.empty(A.size + 16, A.dtype)
+    copy = buffer[-buffer.ctypes.data % 64 // A.itemsize :][: A.size].reshape(A.shape)
+    copy[:] = A
+    return copy
 
 
 def side_by_side(first: Matrix, *others: Matrix) -> Matrix:

@@ -120,9 +120,9 @@ def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_R
 
     def add_up(strips: list[slice]) -> None:
         for down in strips:
-            partials = [sums[None, :, down]]
+            strip, partials = rows[down], [sums[None, :, down]]
             for across in slices:
-                K, envelope, _ = blocks.block(across, rows[down])
+                K, envelope, _ = blocks.block(across, strip)
                 partials.append(runs.partial_sums(across, K))
                 envelopes[:, down] += runs.weights[:, across] @ envelope
             sums[:, down] = _total(partials)
@@ -137,20 +137,22 @@ def summed_by_symmetry(blocks: Blocks, vectors: Array) -> Sums:
 
     def add_up(piece: slice) -> tuple[Array, Array, Array]:
         """What the piece's strips give to their own rows, and to the rows before them."""
-        own, mirrored, envelopes = (np.zeros((count, piece.stop)) for count in (m, m, 2))
+        own, mirrored, envelopes = (np.zeros((piece.stop, count)) for count in (m, m, 2))
         for down in _slices(piece.start, piece.stop, BLOCK_ROWS):
-            partials, these = [], runs.runs[down.start // SUM_RUN : down.stop // SUM_RUN]
+            strip, partials = rows[down], []
+            these = runs.runs[down.start // SUM_RUN : down.stop // SUM_RUN].swapaxes(1, 2).copy()
+            weights = runs.weights[:, down].T.copy()
             for across in _slices(0, down.stop, BLOCK_COLUMNS):
-                K, envelope, _ = blocks.block(across, rows[down])
+                K, envelope, _ = blocks.block(across, strip)
                 partials.append(runs.partial_sums(across, K))
-                envelopes[:, down] += runs.weights[:, across] @ envelope
+                envelopes[down] += (runs.weights[:, across] @ envelope).T
                 before = slice(across.start, min(across.stop, down.start))
                 count = before.stop - before.start
-                for run in these @ K[:count].T.reshape(len(these), SUM_RUN, count):
-                    mirrored[:, before] += run
-                envelopes[:, before] += runs.weights[:, down] @ envelope[:count].T
-            own[:, down] = _total(partials)
-        return own, mirrored, envelopes
+                for run in K[:count].reshape(count, len(these), SUM_RUN).swapaxes(0, 1) @ these:
+                    mirrored[before] += run
+                envelopes[before] += envelope[:count] @ weights
+            own[down] = _total(partials).T
+        return own.T, mirrored.T, envelopes.T
 
     sums, carries, envelopes = (np.zeros((count, len(rows))) for count in (m, m, 2))
     pieces = _slices(0, len(rows), PIECE_ROWS)[::-1]  # the longest first, so that the threads end together
@@ -167,7 +169,7 @@ def summed_by_symmetry(blocks: Blocks, vectors: Array) -> Sums:
 def summed_roughly(blocks: Blocks, rows: Array, vectors: Array) -> Sums:
     """From blocks in float32 that are their own envelopes, at most 2, and also off by ROUGH_FLOOR.
 
-    The radius is the first vector's. The second is summed as its difference from the first, which keeps that.
+    Only the first vector gets a radius. The second is summed as a difference, for the KKT residuals.
     """
     size = np.abs(vectors[0])
     factors = np.array([vectors[0], vectors[1] - vectors[0], size, size * blocks.error[blocks.columns]])
@@ -177,9 +179,10 @@ def summed_roughly(blocks: Blocks, rows: Array, vectors: Array) -> Sums:
 
     def add_up(piece: slice) -> None:
         for down in _slices(piece.start, piece.stop, 2 * BLOCK_ROWS):
+            strip = rows[down]
             for across in slices:
                 these = runs[across.start // SUM_RUN : across.stop // SUM_RUN]
-                K = blocks.block(across, rows[down]).values.reshape(len(these), SUM_RUN, -1)
+                K = blocks.block(across, strip).values.reshape(len(these), SUM_RUN, -1)
                 sums[:, down] += (these @ K).sum(axis=0, dtype=np.float64)
 
     list(in_pieces(add_up, _slices(0, len(rows), 2 * PIECE_ROWS), _threads_for(rows, vectors)))
