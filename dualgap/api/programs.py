@@ -116,7 +116,7 @@ def _proved(subject: Subject, tol: float, atol: float, budget: Budget, exact: bo
     proof, obstacles = route.proof, route.obstacles | ({} if budget.remaining() else {"time": ""})
     report = program_report(subject.problem, proof, obstacles, subject.names, exact)
     has_both_sides = proof.point is not None and proof.multipliers is not None
-    residuals = partial(_own_residuals, proof, subject.names) if has_both_sides else None
+    residuals = partial(_own_residuals, proof, subject.names, budget.seconds) if has_both_sides else None
     return Optimum(replace(report, route=tuple(route.steps), _residuals=residuals), cause(proof, obstacles))
 
 
@@ -149,7 +149,9 @@ def _judged_point(
         values=values,
         multipliers={**best.multipliers, **duals},
         notes=(*report.notes, *notes),
-        _residuals=partial(_residuals, measured, given or _of_constraints(proof), best._names),
+        _residuals=partial(
+            _residuals, measured, given or _of_constraints(proof), best._names, budget.seconds
+        ),
     )
 
 
@@ -157,11 +159,13 @@ def _of_constraints(proof: Proof) -> Multipliers:
     return {block: slopes for block, slopes in (proof.multipliers or {}).items() if block.atom.is_constraint}
 
 
-def _own_residuals(proof: Proof, names: Mapping[Any, str]) -> ProgramKKT:
+def _own_residuals(proof: Proof, names: Mapping[Any, str], seconds: float) -> ProgramKKT:
     assert proof.point is not None
     measured = measure(proof.program, by_variable(proof.program, proof.point))
-    return _residuals(measured, _of_constraints(proof), names)
+    return _residuals(measured, _of_constraints(proof), names, seconds)
 
 
-def _residuals(measured: Measured, multipliers: Multipliers, names: Mapping[Any, str]) -> ProgramKKT:
-    return kkt(measured, *lagrangian_slopes(measured, multipliers), names)
+def _residuals(
+    measured: Measured, multipliers: Multipliers, names: Mapping[Any, str], seconds: float
+) -> ProgramKKT:
+    return kkt(measured, *lagrangian_slopes(measured, multipliers, Budget(seconds)), names)

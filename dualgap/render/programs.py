@@ -27,9 +27,9 @@ def sections(report: ProgramReport) -> list[Section]:
         found.append(Section([f"{title} (entries count from 0):", *lines]))
     if report.bounds != (None, None):
         low, high = report.bounds
-        sides = ("not proved" if low is None else f"≥ {lower_text(low, 15)}",)
-        row = ["optimum", *sides, "not proved" if high is None else f"≤ {upper_text(high, 15)}"]
-        found.append(Section(table=[["", "lower bound", "upper bound"], row]))
+        below = "not proved" if low is None else f"≥ {lower_text(low, 15)}"
+        above = "not proved" if high is None else f"≤ {upper_text(high, 15)}"
+        found.append(Section(table=[["", "lower bound", "upper bound"], ["optimum", below, above]]))
     return [*found, *_residuals(report), *closing_sections(report.route, report.notes)]
 
 

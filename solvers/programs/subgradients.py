@@ -48,7 +48,9 @@ GRADIENTS: dict[type, Callable[[Any, Array, Array], Array]] = {
 
 
 @np.errstate(all="ignore")
-def lagrangian_slopes(measured: Measured, given: Multipliers) -> tuple[dict[Block, Array], Array]:
+def lagrangian_slopes(
+    measured: Measured, given: Multipliers, budget: Budget
+) -> tuple[dict[Block, Array], Array]:
     """The multipliers of every constraint, and the slope in each unknown: NaN where no fit was found."""
     program, z = measured.program, floats(measured.z)
     size = max(np.abs(floats(measured.point)).max(initial=0), measured.scales.min())
@@ -60,7 +62,7 @@ def lagrangian_slopes(measured: Measured, given: Multipliers) -> tuple[dict[Bloc
     rest = {block: np.zeros(block.shape) for block in gradients if block not in smooth}
     gradient = _chained(measured, slopes | rest, smooth)
     if rest and program.free:
-        fitted = _fitted(measured, given, smooth, size, np.abs(gradient).max())
+        fitted = _fitted(measured, given, smooth, size, np.abs(gradient).max(), budget)
         rest = rest if fitted is None else {block: fitted[block] for block in rest}
         gradient = _chained(measured, slopes | rest, smooth) * (np.nan if fitted is None else 1)
     return slopes | rest, gradient
@@ -89,7 +91,12 @@ def _chained(measured: Measured, slopes: Mapping[Block, Array], smooth: Mapping[
 
 
 def _fitted(
-    measured: Measured, given: Multipliers, smooth: Mapping[Block, Array], size: float, steepness: float
+    measured: Measured,
+    given: Multipliers,
+    smooth: Mapping[Block, Array],
+    size: float,
+    steepness: float,
+    budget: Budget,
 ) -> dict[Block, Array] | None:
     if not (np.isfinite(floats(measured.z)).all() and np.isfinite(steepness)):
         return None
@@ -104,7 +111,8 @@ def _fitted(
     rho = steepness / size
     for _ in range(2):  # a first step shows how steep L is, and a second one is then kept short
         form = conic_form(_with_proximal_term(program, centre, rho))
-        if (hint := interior_point(form, Budget(), ACCURACY, size=steepness * size * NEAR)) is None:
+        hint = interior_point(form, budget, ACCURACY, size=steepness * size * NEAR)
+        if hint is None or not hint.is_answer or budget.remaining() <= 0:
             break
         slopes = form.multipliers(rationals(hint.z), rationals(hint.y))
         found = {block: floats(slopes[new]) for block, new in stand_ins.items() if new in slopes}

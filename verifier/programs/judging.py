@@ -139,9 +139,8 @@ def _too_far(report: ProgramReport, excess: Any) -> str:
         return f"its objective overflows, and {reasons.optimum(proof)}"
     distance = lower_text(as_fraction(lower(abs(excess))), 2)
     side = "above" if bool(excess > 0) != proof.program.statement.maximise else "below"
-    words = (
-        f"its objective, {report.primal:.12g}, is {distance} {side} the optimum: {reasons.optimum(proof, 12)}"
-    )
+    optimum = reasons.optimum(proof, 12, "the optimum, which")
+    words = f"its objective, {report.primal:.12g}, is {distance} {side} {optimum}"
     may_be_zero = proof.gap is not None and proof.least_size == 0 and not report.atol
     return words + "; around 0, only an atol allows any error" * may_be_zero
 

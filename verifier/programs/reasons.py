@@ -33,10 +33,10 @@ def reason(proof: Proof, obstacles: Mapping[str, str], names: Mapping[Any, str])
     return f"{optimum(proof)}, to a relative gap of {upper_text(gap, 1)}"
 
 
-def optimum(proof: Proof, digits: int = 9) -> str:
+def optimum(proof: Proof, digits: int = 9, subject: str = "the optimum") -> str:
     is_assumed = proof.low is not None and proof.low.assumed
     assumption = ", assuming that its quad_form is semidefinite" if is_assumed else ""
-    return f"the optimum is {proved_value(*proof.bounds, digits)}{assumption}"
+    return f"{subject} is {proved_value(*proof.bounds, digits)}{assumption}"
 
 
 def cause(proof: Proof, obstacles: Mapping[str, str]) -> str:

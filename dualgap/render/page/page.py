@@ -153,7 +153,7 @@ def _pair_name(report: Report) -> str:
 def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
     own, report = result.parts[place]
     title = _pair_name(report)
-    if hasattr(result, "_part_names"):  # an audit
+    if hasattr(result, "_part_names"):
         name, has_constant = result._part_names()[place]
         title = name or title
         if features is not None and has_constant:
