@@ -185,7 +185,10 @@ def _first_level(problem: Problem, request: Request) -> Report:
     if request.form is not None:
         raise InputError("platt always solves both of its levels; leave out the form")
     seconds = request.budget.remaining()
-    return request.verify(svm, solver=request.solver, tol=request.tol, exact=request.exact, max_time=seconds)
+    found = request.verify(svm, solver=request.solver, tol=request.tol, exact=request.exact, max_time=seconds)
+    # The second level needs scores, and `solve` has some however little time is left.
+    is_empty = found.stopped_by is not None and found.scores is None
+    return solve_within(svm, request.tol, request.budget) if is_empty else found
 
 
 def _calibrate(svm: Report, variant: str, seed: int, request: Request) -> Calibration:

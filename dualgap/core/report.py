@@ -1,6 +1,5 @@
 """The verifier's findings, as one immutable value."""
 
-import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -152,15 +151,15 @@ class Shown:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return renderer("text").as_text(self._sections())
+        return _renderer().as_text(self._sections())
 
     def _repr_html_(self) -> str:
-        return renderer("text").as_html(self._sections())
+        return _renderer().as_html(self._sections())
 
     @property
     def latex(self) -> str:
         """The report as LaTeX, which needs no package."""
-        return renderer("text").as_latex(self._sections())
+        return _renderer().as_latex(self._sections())
 
 
 class _Deferred:
@@ -302,12 +301,14 @@ class Report(Shown):
         )
 
     def _sections(self) -> list[Any]:
-        return renderer("reports").sections(self)
+        return _renderer().sections(self)
 
 
-def renderer(name: str) -> Any:
+def _renderer() -> Any:
     """The one import that points upward: Python and notebooks ask a value itself how it is shown."""
-    return importlib.import_module(f"dualgap.render.{name}")
+    from dualgap.render import reports
+
+    return reports
 
 
 def jsonable(value: Any) -> Any:

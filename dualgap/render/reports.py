@@ -10,9 +10,11 @@ from dualgap.api.perceptrons import PerceptronReport
 from dualgap.api.platt import PlattReport
 from dualgap.core.numbers import fraction_text
 from dualgap.core.report import Report, Step
-from dualgap.render.text import Section, listing, number
+from dualgap.render.text import Section, as_html, as_latex, as_text, listing, number
 from dualgap.verifier import lower_text, upper_text
 from dualgap.verifier.mistakes import MistakeReport
+
+__all__ = ["as_html", "as_latex", "as_text", "sections"]  # a report shows itself with these
 
 TIGHT_GAP = 1e-8  # up to here the best b for the reported w is shown as the optimum's
 

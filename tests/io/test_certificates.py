@@ -181,3 +181,9 @@ def test_the_command(tmp_path, capsys):
     assert "\nPROVED: the optimum is exactly" in capsys.readouterr().out
     path.write_text(json.dumps(certificate("lp") | {"bounds": ["100", None]}))
     assert [main(["recheck", path, "--all"]), main(["recheck", tmp_path / "absent.json"])] == [1, 2]
+
+
+def test_the_report_of_a_check_certifies_the_optimum():
+    x = cp.Variable()
+    report = dg.check(cp.Problem(cp.Minimize(x), [3 * x >= 1]), values={x: 1})
+    assert report.verdict == "not-optimal" and holding(report)["claim"] == "bounds"

@@ -8,4 +8,7 @@ Neither step needs the problem to be convex, so nothing that cvxpy says about cu
 In the order of the work: reading (the only file that imports cvxpy) turns a problem into a tree, with atoms/
 as its table; flattening multiplies the tree out into a program of exact affine maps; bounds judges points,
 slopes, rays and directions; proof collects what they show, and gives the verdict.
+
+For somebody else's answer: violations measures a point, lagrangian reads multipliers, and judging holds both
+against the proof. kkt has the residuals. naming, reasons and report put it all in the user's terms.
 """

@@ -58,7 +58,7 @@ def judge_point(best: ProgramReport, measured: Measured, cause: str) -> ProgramR
         elif best.verdict == Verdict.OPTIMAL:
             reason = f"its objective is too near the edge of the tolerance to tell; {optimum}"
     if faults:
-        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+        more = f"; {len(faults)} conditions fail in all" if faults[1:] else ""
         reason = faults[0].message + more
         return replace(
             report, verdict=Verdict.NOT_OPTIMAL, reason=reason, faults=(*faults,), at_fault="primal"
@@ -137,7 +137,7 @@ def _too_far(report: ProgramReport, excess: Any) -> str:
     proof = report._proof
     if report.primal is None:
         return f"its objective overflows, and {reasons.optimum(proof)}"
-    distance = lower_text(as_fraction(lower(abs(excess))), 2)
+    distance = lower_text(as_fraction(lower(abs(excess))), 3)
     side = "above" if bool(excess > 0) != proof.program.statement.maximise else "below"
     optimum = reasons.optimum(proof, 12, "the optimum, which")
     words = f"its objective, {report.primal:.12g}, is {distance} {side} {optimum}"

@@ -13,6 +13,15 @@ from dualgap.verifier.programs.tree import Constraint, Shape, Variable
 LONGEST_TEXT = 70
 _LONG_ARRAY = re.compile(r"\[[-+\d\s.einf\[\]]{24,}\]")
 _SPARSE_MATRIX = re.compile(r"<[^<>]*sparse[^<>]*>(\s*Coords\s+Values(\s+(\(\d+, \d+\)\s+[-+\d.e]+|:))*)?")
+_AS_TYPED = {  # what cvxpy prints, and what a person types
+    r"Promote\(([-+]?[\w.]+(?:[-+]\d+)?), \([\d, ]+\)\)": r"\1",
+    r"Promote\(((?:(?!Promote).)*?), \([\d, ]+\)\)": r"(\1)",
+    r"quad_over_lin\(((?:(?!quad_over_lin).)*?), 1\.0, None, False\)": r"sum_squares(\1)",
+    r", None, False\)": ")",
+    r"\bPnorm(Approx)?\(": "norm(",
+    r"\bPower(Approx)?\(": "power(",
+    r" \+ -": " - ",
+}
 _STRUCTURES = ("symmetric", "PSD", "NSD", "diag", "sparsity")
 
 
@@ -32,6 +41,8 @@ def written(source: Any, longest: int = LONGEST_TEXT) -> str:
     """An expression or a constraint on one line, without the entries of its large constants."""
     text = " ".join(_LONG_ARRAY.sub("[…]", _SPARSE_MATRIX.sub("[…]", str(source))).split())
     text = text.removeprefix(f"{getattr(source, 'label', None)}: ")
+    for pattern, replacement in _AS_TYPED.items():
+        text = re.sub(pattern, replacement, text)
     return text if len(text) <= longest else f"{text[: longest // 2]} … {text[-longest // 3 :]}"
 
 

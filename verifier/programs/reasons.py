@@ -1,5 +1,6 @@
 """What a proof shows, in words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -82,7 +83,7 @@ def notes(proof: Proof) -> tuple[str, ...]:
 
 
 def conflict_faults(proof: Proof, names: Mapping[Any, str]) -> tuple[Fault, ...]:
-    """Each constraint, attribute and domain that the ray needs, with the entries that it uses."""
+    """Each constraint, attribute and domain that the ray needs, with its entries, heaviest first."""
     return tuple(
         Fault("conflict", f"{part}{at_entries(rows, shape)}", rows)
         for part, rows, shape in _in_conflict(proof, names)
@@ -90,7 +91,7 @@ def conflict_faults(proof: Proof, names: Mapping[Any, str]) -> tuple[Fault, ...]
 
 
 def at_entries(rows: Sequence[int], shape: Shape) -> str:
-    if not shape or not rows:
+    if math.prod(shape) == 1 or not rows:
         return ""
     return f" at {'entries' if rows[1:] else 'entry'} {listing(rows, lambda row: entry_name(row, shape))}"
 
@@ -103,12 +104,13 @@ def _in_conflict(proof: Proof, names: Mapping[Any, str]) -> list[tuple[Part, tup
     for block in reversed(proof.program.blocks):
         if block not in proof.ray or not proof.ray[block].any():
             continue
-        rows = np.flatnonzero(proof.ray[block].astype(bool).any(axis=1))
+        sizes = np.abs(proof.ray[block]).max(axis=1)
+        rows = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         has_domain = any(block.atom.signs(block.shape[1]))
         if block.atom.is_constraint or (has_domain and not weighted[block.columns[rows]].all()):
             part = part_of(block, proof.program, names)
             earlier = found.get(key := (part.name, id(part.source)), (part, ()))[1]
-            found[key] = part, tuple(sorted({*earlier, *rows.tolist()})), block.node.shape
+            found[key] = part, tuple(dict.fromkeys([*earlier, *rows.tolist()])), block.node.shape
         is_used = np.isin(block.argument.rows // block.shape[1], rows)
         weighted[block.argument.columns[is_used]] = True
     return list(reversed(found.values()))

@@ -10,7 +10,7 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
-from dualgap.core.report import Fault, Shown, Step, Stop, Verdict, renderer
+from dualgap.core.report import Fault, Shown, Step, Stop, Verdict
 from dualgap.verifier.programs import reasons
 from dualgap.verifier.programs.flattening import Program
 from dualgap.verifier.programs.kkt import ProgramKKT
@@ -85,7 +85,7 @@ class ProgramReport(Shown):
     stopped_by: Stop | None = None
     notes: tuple[str, ...] = ()
     _names: Mapping[Any, str]  # of the constraints
-    _proof: Proof = field(default=None)  # type: ignore[arg-type]
+    _proof: Proof = field(default=None)  # type: ignore[arg-type]  # None once pickled
     _residuals: Callable[[], ProgramKKT] | None = None
 
     @cached_property
@@ -97,14 +97,14 @@ class ProgramReport(Shown):
         """One row for each entry of each variable and constraint, with its residuals, worst first."""
         import pandas
 
-        return pandas.DataFrame(renderer("programs").entries(self))
+        return pandas.DataFrame(_renderer().entries(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: plain values only, with names for the variables and constraints."""
-        return renderer("programs").plain(self)
+        return _renderer().plain(self)
 
     def _sections(self) -> list[Any]:
-        return renderer("programs").sections(self)
+        return _renderer().sections(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """The findings, without the proof's inner workings, or the solver that a solved problem holds."""
@@ -116,6 +116,13 @@ class ProgramReport(Shown):
         if state.pop("version") > PICKLE_VERSION:
             raise InputError("this report was pickled by a later dualgap; upgrade to open it")
         vars(self).update(state)
+
+
+def _renderer() -> Any:
+    """Upward, as for a `Report`: Python and notebooks ask a value itself how it is shown."""
+    from dualgap.render import programs
+
+    return programs
 
 
 def program_report(

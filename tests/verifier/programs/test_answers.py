@@ -36,7 +36,7 @@ class TestTheObjective:
         assert (report.gap, report.relative_gap) == (2.25, 2.25 / 8)
         side = "above" if sign > 0 else "below"
         assert (
-            report.reason == f"its objective, {10.25 * sign}, is 2.2 {side} the optimum, which is {8 * sign}"
+            report.reason == f"its objective, {10.25 * sign}, is 2.25 {side} the optimum, which is {8 * sign}"
         )
         assert report.values[x].tolist() == [0.5, 0]
 
@@ -49,7 +49,7 @@ class TestTheObjective:
         if verdict == "optimal":
             assert report.reason.endswith("within a relative 1e-06 of it")
         else:
-            assert f"is 8.{3 if way > 0 else 4}e-06 {'below' if way * sign > 0 else 'above'}" in str(report)
+            assert f"is 8.{39 if way > 0 else 4}e-06 {'below' if way * sign > 0 else 'above'}" in str(report)
 
     def test_atol(self, problem, sign):
         passed = dg.check(problem, values={x: [0.5, 0]}, atol=2.25)
@@ -134,7 +134,7 @@ def test_each_entry_is_held_to_its_own_terms(constraints, point, small, large):
         ([D <= 5], {D: [[1, 0], [3, 1]]}, "it misses the attribute diag of D at entry (1, 0), by 3 (1 of"),
         ([X <= 5], {X: [[1, 3], [3, 1]]}, "it misses the attribute PSD of X, by 2 (2 of its terms)"),
         ([x <= 1], {x: [2, 3]}, "it misses constraints[0] (x <= 1.0) at entries 1, 0, by 2 (0.5 of"),
-        ([y <= 1, t <= 1], {y: 2, t: 3}, "constraints[1] (t <= 1.0), by 2 (0.5 of its terms) (and 1 more)"),
+        ([y <= 1, t <= 1], {y: 2, t: 3}, "constraints[1] (t <= 1.0), by 2 (0.5 of its terms); 2 conditions"),
         ([cp.sqrt(y) >= -1], {y: -3}, "it misses the domain of sqrt in constraints[0], by 3 (1 of"),
         ([cp.log(x) >= -99], {x: [1, 0]}, "it lies outside the domain of log in constraints[0] at entry 1"),
         ([cp.ExpCone(y, 1, t)], {y: -500, t: -2}, "by 2 (1 of its terms)"),
@@ -373,7 +373,8 @@ class TestConflicts:
         constraints = [z <= 9, (z[0] + z[2] <= -3).set_label("budget")]
         report = dg.verify(cp.Problem(cp.Minimize(0), constraints))
         assert report.reason == (
-            "budget and the attribute nonneg of z cannot hold together; every point misses one of them by at least 1"
+            "budget and the attribute nonneg of z cannot hold together; "
+            "every point misses one of them by at least 1"
         )
         assert [(fault.message, fault.rows) for fault in report.faults] == [
             ("budget (z[0] + z[2] <= -3.0)", (0,)),
