@@ -1,7 +1,8 @@
 """How often is a correct dual refuted? Run as `python -m benchmarks.false_alarms`.
 
 Run n takes the nth style of tests/derive/correct_duals.py, in turn, and the seed n. The fixed data sets do
-not depend on the seed, so only each style's first run includes them.
+not depend on the seed, so only each style's first run includes them. Then each dual of
+tests/derive/gallery.py is tested once, on instances of its own.
 It exits with 1 if there is any false alarm.
 """
 
@@ -9,9 +10,12 @@ import argparse
 import time
 from collections import Counter
 
+import dualgap as dg
+from dualgap.derive.cases import Cases
 from dualgap.derive.duals import dual_comparison
-from dualgap.derive.search import Cases, search
+from dualgap.derive.search import search
 from tests.derive.correct_duals import STYLES
+from tests.derive.gallery import GALLERY
 
 
 def main() -> int:
@@ -24,7 +28,7 @@ def main() -> int:
     for seed in range(args.runs):
         dual, model, recover = STYLES[seed % len(STYLES)]
         cases = Cases(None, {}, seed, args.examples, with_bank=seed < len(STYLES))
-        report = search(dual_comparison(dual, model, recover), cases)
+        report = search(dual_comparison(dual, model, recover, None, cases), cases)
         verdicts[report.verdict] += 1
         agreed += report.examples
         if not report:
@@ -36,6 +40,10 @@ def main() -> int:
         f"{verdicts['inconclusive']} inconclusive; {agreed} data sets agreed; "
         f"{time.process_time() - start:.0f} CPU-seconds"
     )
+    for primal, dual, make in GALLERY:
+        report = dg.check_dual(dual, primal, instances=make)
+        verdicts[report.verdict] += 1
+        print(f"{primal.__name__}: {report.verdict}; {report.proved} of {report.examples} proved", flush=True)
     return int(verdicts["refuted"] > 0)
 
 

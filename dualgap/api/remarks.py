@@ -19,10 +19,9 @@ def with_remarks(report: Report, given: Candidate, optimum: Report) -> Report:
     """`optimum` is our own report on the problem, or this one where it is proved closely enough."""
     if not is_tight(optimum):
         return report
-    found = ties(optimum)
-    notes = [found and _uniqueness_note(optimum, found)]
+    notes = [uniqueness_note(optimum)]
     if report.verdict != Verdict.OPTIMAL:
-        notes.insert(0, rounding_note(_beside_optimal(given, optimum, found)))
+        notes.insert(0, rounding_note(_beside_optimal(given, optimum)))
     return replace(report, notes=(*report.notes, *filter(None, notes)))
 
 
@@ -30,21 +29,23 @@ def is_tight(report: Report) -> bool:
     return report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) <= MAX_GAP
 
 
-def _beside_optimal(given: Candidate, optimum: Report, found: Ties | None) -> list[tuple[Array, Array]]:
+def _beside_optimal(given: Candidate, optimum: Report) -> list[tuple[Array, Array]]:
     """Each part that was given, and the optimal value nearest to it."""
     assert optimum.b_range is not None
     b = None if given.b is None else np.clip(float(given.b), *optimum.b_range)
     parts = [(given.w, optimum.w), (given.b, b), (given.slack, optimum.slack)]
     for beta in (given.beta, given.coefficients):
         if beta is not None:
-            parts.append((beta, _nearest(optimum, found, beta.astype(float))))
+            parts.append((beta, _nearest(optimum, ties(optimum), beta.astype(float))))
     if given.overlap is not None:
         parts.append((given.overlap, 0 * given.overlap))
     return [(own, best) for own, best in parts if own is not None and best is not None]
 
 
-def _uniqueness_note(optimum: Report, found: Ties) -> str | None:
-    assert optimum.beta is not None
+def uniqueness_note(optimum: Report) -> str | None:
+    """None unless another optimal β is found."""
+    if optimum.beta is None or (found := ties(optimum)) is None:
+        return None
     size = np.abs(optimum.beta).max()
     # If β can move at all, it can move along a direction in general position, or against it.
     direction = np.random.default_rng(0).choice([-1, 1], len(found.rows)) * np.sqrt(found.rows + np.pi)

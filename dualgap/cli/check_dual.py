@@ -1,4 +1,4 @@
-"""Test hand-derived duals against a model, or against a primal of your own.
+"""Test hand-derived duals against a model or a primal of your own, or two primals against each other.
 
 Each answer runs in a process of its own, so one that crashes or loops does not stop the rest. It is ordinary
 Python, run with your rights. The status is 0 only if every answer ends in no-counterexample."""
@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the function for each answer given as FILE.py alone, or as a folder",
     )
-    add("--recover", metavar="NAME", help="a function in each answer's file that returns w or β")
-    add("--task", choices=("classification", "regression"), help="what y holds, for a primal of your own")
+    place = "; a NAME in each answer's file, or FILE.py:NAME"
+    add("--recover", metavar="NAME", help=f"a function that returns w or β, or a dict that may hold b{place}")
+    add(
+        "--instances",
+        metavar="NAME",
+        help=f"your own instances: a function of rng, a strategy or a list{place}",
+    )
+    add(
+        "--parameter",
+        type=_parameter,
+        action="append",
+        default=[],
+        metavar="NAME=V,V",
+        help="the values to try for a parameter, such as tau=0.2,0.9; it may be repeated",
+    )
+    tasks = ("classification", "regression", "multiclass")
+    add("--task", choices=tasks, help="what y holds, for a primal of your own")
+    add("--equivalent", action="store_true", help="each answer is a primal with the minimisers of --against")
+    add("--mapping", metavar="NAME", help=f"with --equivalent: the map of the parameters{place}")
+    add(
+        "--scale",
+        metavar="NAME",
+        help=f"with --equivalent: --against's optimum over the answer's{place}, or a number",
+    )
+    add("--variable", metavar="NAME", help="with --equivalent: the variable to compare (default: w)")
     add("--seed", type=options.whole, default=0, help="of the random data sets (default: 0)")
-    add("--examples", type=options.whole, default=100, help="how many random data sets (default: 100)")
+    add("--examples", type=options.whole, default=100, help="random data sets or instances (default: 100)")
     add(
         "--timeout",
         type=options.positive,
@@ -47,15 +71,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output_options(parser, html=False)
 
 
-def run(args: argparse.Namespace) -> int:
+def _parameter(text: str) -> tuple[str, list[float]]:
+    name, _, values = text.partition("=")
+    try:
+        return name, [int(word) if word.isdecimal() else float(word) for word in values.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no NAME=V,V, such as tau=0.2,0.9") from None
+
+
+def _job(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of derive.answer.outcome, but for the answer."""
+    for flag in ("recover",) if args.equivalent else ("mapping", "scale", "variable"):
+        if getattr(args, flag) is not None:
+            raise InputError(f"--{flag} {'does not go with' if args.equivalent else 'needs'} --equivalent")
+    functions = ("recover", "instances", "mapping", "scale")
+    names = (*functions, "against", "variable", "task", "seed", "examples")
+    job = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    with suppress(KeyError, ValueError):
+        job["scale"] = float(job["scale"])
+    named = {name: job.pop(name) for name in functions if isinstance(job.get(name), str)}
     if ":" in args.against:
-        Path(args.against.rpartition(":")[0]).stat()
+        named["against"] = job.pop("against")
     elif model_named(args.against).loss is None:
         raise InputError(f"{args.against} has no dual; choose one of {', '.join(CONVEX)}")
+    for file in filter(None, (place.rpartition(":")[0] for place in named.values())):
+        Path(file).stat()
+    return job | {"named": named, "equivalent": args.equivalent, "parameters": dict(args.parameter)}
+
+
+def run(args: argparse.Namespace) -> int:
+    job = _job(args)
     answers = [answer for word in args.answers for answer in _answers(word, args.function)]
     results = []
     for answer in answers:
-        outcome = _in_a_process(answer, args)
+        outcome = _in_a_process(answer, job, args.timeout)
         if "error" in outcome:
             if len(answers) == 1 or outcome["fatal"]:
                 raise InputError(outcome["error"])
@@ -91,10 +140,9 @@ def _inconclusive(reason: str) -> dict[str, Any]:
     return {"report": report.to_dict(), "text": str(report)}
 
 
-def _in_a_process(answer: str, args: argparse.Namespace) -> dict[str, Any]:
+def _in_a_process(answer: str, job: dict[str, Any], timeout: float) -> dict[str, Any]:
     if not Path(file := answer.rpartition(":")[0]).is_file():
         return {"error": f"{file}: no such file", "fatal": False}
-    job = {name: getattr(args, name) for name in ("against", "recover", "task", "seed", "examples")}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
         # -P: an answer called numpy.py or random.py in the current folder must not replace the library.
@@ -106,12 +154,10 @@ def _in_a_process(answer: str, args: argparse.Namespace) -> dict[str, Any]:
                 stdin=nowhere,
                 stdout=nowhere,
                 stderr=nowhere,
-                timeout=min(args.timeout, 1e6),
+                timeout=min(timeout, 1e6),
             )
         except subprocess.TimeoutExpired:
-            return _inconclusive(
-                f"it did not finish in {args.timeout:g} s; look for a loop, or raise --timeout"
-            )
+            return _inconclusive(f"it did not finish in {timeout:g} s; look for a loop, or raise --timeout")
         if not result.exists():
             return _inconclusive(
                 f"its process ended with the status {process.returncode}, before any verdict"

@@ -1,5 +1,6 @@
 """Private. Deriving a dual mechanically (`dualize`), and testing one that was derived by hand.
 
 `check_dual` (duals.py) and `check_equivalent` (equivalence.py) each state a comparison. search.py runs it on
-the data sets of datasets.py, and shrinks a counterexample. This package may import render, api and below.
+the instances that cases.py lists, ours (datasets.py) or the user's, and shrinks a counterexample.
+differences.py names what is wrong. This package may import render, api and below.
 """

@@ -11,6 +11,7 @@ from typing import Any
 from dualgap.core.errors import InputError
 from dualgap.derive.calling import described
 from dualgap.derive.duals import check_dual
+from dualgap.derive.equivalence import check_equivalent
 from dualgap.derive.result import DerivationReport
 from dualgap.derive.solving import Unsettled
 
@@ -32,16 +33,25 @@ def functions(file: str, *names: str | None) -> list[Any]:
     return [name and namespace[name] for name in names]
 
 
-def outcome(answer: str, against: Any, recover: str | None, **options: Any) -> dict[str, Any]:
+def outcome(answer: str, equivalent: bool, named: dict[str, str], **options: Any) -> dict[str, Any]:
+    """`named` gives arguments as FILE.py:NAME, or as a NAME in the answer's file."""
     try:
-        if ":" in against:
-            (against,) = functions(*against.rsplit(":", 1))
+        for argument, place in named.items():
+            if ":" in place:
+                (options[argument],) = functions(*place.rsplit(":", 1))
     except (InputError, Unsettled) as error:
         return {"error": str(error), "fatal": True}
     try:
         file, name = answer.rsplit(":", 1)
-        dual, back = functions(file, name, recover)
-        report = check_dual(dual, against, recover=back, **options)
+        own = {argument: place for argument, place in named.items() if ":" not in place}
+        tested, *others = functions(file, name, *own.values())
+        options |= dict(zip(own, others, strict=True))
+        against = options.pop("against")
+        report = (
+            check_equivalent(against, tested, **options)
+            if equivalent
+            else check_dual(tested, against, **options)
+        )
     except InputError as error:
         return {"error": str(error), "fatal": False}
     except Unsettled as error:

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +10,24 @@ import cvxpy as cp
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.derive.datasets import Dataset
+from dualgap.core.numbers import Array, dense
+from dualgap.derive.instance import QUANTITIES, Instance
 from dualgap.derive.solving import Unsettled, convex
 
-QUANTITIES: dict[str, Callable[[Dataset], Any]] = {
-    "X": lambda data: data.X.copy(),
-    "y": lambda data: data.y.copy(),
-    "C": lambda data: data.C,
-    "lam": lambda data: data.lam,
-    "epsilon": lambda data: data.epsilon,
-    "K": lambda data: data.K,
-    "Q": lambda data: data.K * np.outer(data.y, data.y),
-    "kernel": lambda data: data.kernel,
-    "N": lambda data: data.n_samples,
-    "d": lambda data: data.X.shape[1],
-}
 SPELLINGS = {"x": "X", "Y": "y", "c": "C", "n": "N", "eps": "epsilon", "ε": "epsilon"} | dict.fromkeys(
     ("lambda_", "lmbda", "lambd", "lamb", "λ"), "lam"
 )
-KERNEL_QUANTITIES = {"K", "Q", "kernel"}
+SPELLINGS |= {"weights": "sample_weight", "sample_weights": "sample_weight", "num_classes": "n_classes"}
+PROBLEM_NAMES = {"problem", "prob", "p", "P", "dual", "dual_problem", "solved", "qp", "first"}
+TABLE_NAMES = {"values", "variables", "vars", "v", "solution", "sol"}
+
+
+class _Value(np.ndarray):
+    """A variable's value, which may be used as it is or, out of habit, as `alpha.value`."""
+
+    @property
+    def value(self) -> Array:
+        return np.asarray(self)
 
 
 def described(error: BaseException, path: str | None) -> str:
@@ -59,6 +58,7 @@ class UserFunction:
         self.optional = {p.name for p in self.parameters if p.default is not p.empty}
         if "epsilon" in self.asked:
             self.leave_default("eps")
+        self.leave_default("weights")  # it may weigh anything
         self.open: dict[str, str] = {}  # what goes to its **kwargs
         if any(p.kind == p.VAR_KEYWORD for p in everything):
             self.open = {name: name for name in sorted({"X", "y", "C", "epsilon", *extras} - self.quantities)}
@@ -69,10 +69,10 @@ class UserFunction:
     def require(self, supplied: Collection[str]) -> None:
         for name in self.unknown:
             if name not in supplied:
-                offered = ", ".join([*QUANTITIES, *self.extras])
+                offered = ", ".join(dict.fromkeys([*QUANTITIES, *self.extras]))
                 raise InputError(
                     f"{self.name} asks for {name!r}, which is none of {offered}; "
-                    "rename it, give it a default, or list its values in `parameters`"
+                    "rename it, give it a default, or supply it in `parameters` or `instances`"
                 )
 
     @property
@@ -81,16 +81,18 @@ class UserFunction:
 
     def leave_default(self, *names: str) -> None:
         """Do not pass these where they have a default: `eps=1e-9` is then no tube's width."""
-        for name in self.optional.intersection(names):
+        for name in self.optional.intersection(names).difference(self.extras):
             self.asked.pop(name, None)
 
-    def __call__(self, data: Dataset, overrides: Mapping[str, Any] | None = None, /, **given: Any) -> Any:
-        values = {**data.extras, **(overrides or {})}
-        arguments = {
-            name: values[own] if own in values else QUANTITIES[own](data)
-            for name, own in (self.open | self.asked).items()
-        }
-        arguments |= {name: values[name] for name in self.unknown if name in values} | given
+    def __call__(self, data: Instance, overrides: Mapping[str, Any] | None = None, /, **given: Any) -> Any:
+        overrides, arguments = overrides or {}, {}
+        for name, own in (self.open | self.asked | {name: name for name in self.unknown}).items():
+            value = overrides.get(own, data.get(own))
+            if value is not None or own in data.given:
+                arguments[name] = value
+            elif name not in {*given, *self.optional, *self.open}:
+                raise InputError(f"{self.name} asks for {name!r}, which an instance does not give")
+        arguments |= given
         positional = [
             arguments.pop(p.name, p.default) for p in self.parameters if p.kind == p.POSITIONAL_ONLY
         ]
@@ -100,7 +102,31 @@ class UserFunction:
             path = self.function.__code__.co_filename if inspect.isfunction(self.function) else None
             raise Unsettled(f"{self.name} raised {described(error, path)}") from error
 
-    def problem(self, data: Dataset, overrides: Mapping[str, Any] | None = None) -> cp.Problem:
+    def at_solution(self, data: Instance, owner: "UserFunction", problem: cp.Problem, **also: Any) -> Any:
+        """Call it with the solution of the problem that `owner` made. `also` holds further variables."""
+        named = also | {variable.name(): variable for variable in problem.variables()}
+        values = {name: np.array(dense(v.value)).view(_Value) for name, v in named.items() if v is not None}
+        # A variable called `lam` or `d` hides the datum of that name, unless its owner asked for the datum.
+        names = [p.name for p in self.parameters if p.name not in owner.asked]
+        arguments: dict[str, Any] = {name: values[name] for name in names if name in values}
+        unknown = [name for name in self.unknown if name not in arguments]
+        for name in unknown:
+            if name in TABLE_NAMES:
+                arguments[name] = values
+            elif name in PROBLEM_NAMES:
+                arguments[name] = problem
+            elif len(problem.variables()) == 1 == len(unknown) and self.role == "recover":
+                (arguments[name],) = values.values()
+            else:
+                raise (Unsettled if self.role == "recover" else InputError)(
+                    f"{self.name} asks for {name!r}, but the variables of {owner.role} are "
+                    f"{', '.join(values)}; create one as cp.Variable(..., name={name!r}), "
+                    "or ask for `problem`"
+                )
+        with np.errstate(all="ignore"):
+            return self(data, **arguments)
+
+    def problem(self, data: Instance, overrides: Mapping[str, Any] | None = None) -> cp.Problem:
         result = self(data, overrides)
         # It may come with its variables, as (problem, alpha), or inside one of dualgap's own results.
         problem = result[0] if isinstance(result, tuple) and result else getattr(result, "cvxpy", result)

@@ -15,6 +15,7 @@ from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Gaussian, Kernel, Linear, Polynomial
 from dualgap.core.numbers import Array, Number, dense, parameter
+from dualgap.derive.instance import Instance
 
 # A whole number between two bounds, both included: from a seeded generator, or from hypothesis.
 Draw: TypeAlias = Callable[[int, int], int]
@@ -22,6 +23,7 @@ Table: TypeAlias = tuple[Array, Array]
 
 C_VALUES = (1, 2, 0.5, 10, 0.1, 3, 0.25, 5, 30, 100, 0.01, 1000)
 EPSILON_VALUES = (0.5, 0, 1, 0.1, 2, 0.25, 5)
+WEIGHTS = (1, 2, 0.5, 3, 0.25)
 SCALES = (1, 1, 1, 0.5, 0.25, 2)
 KERNEL_VALUES = (Linear(), Gaussian(0.5), Linear(), Polynomial(2, 0.25, 1))
 
@@ -53,8 +55,7 @@ class Dataset:
 
     @property
     def K(self) -> Array:
-        gram = self.kernel(self.X, self.X)
-        return (gram + gram.T) / 2
+        return as_instance(self)["K"]
 
     @property
     def lam(self) -> float:
@@ -65,9 +66,12 @@ class Dataset:
         return type(self.kernel) is Linear
 
 
-def as_dataset(data: Dataset | Mapping[str, Any]) -> Dataset:
+def as_instance(data: Dataset | Mapping[str, Any]) -> Instance:
+    """One data set, checked."""
     if isinstance(data, Dataset):
-        return data
+        own = {part.name: getattr(data, part.name) for part in fields(Dataset)}
+        extras = own.pop("extras")
+        return Instance(own | dict(extras))
     if not (isinstance(data, Mapping) and {"X", "y"} <= data.keys()):
         raise InputError("data must be a Dataset, or a dict of X, y and any parameters")
     known = {part.name for part in fields(Dataset)}
@@ -78,13 +82,7 @@ def as_dataset(data: Dataset | Mapping[str, Any]) -> Dataset:
             raise InputError("give C or lam in data, not both: C = 1/(2λ)")
         own["C"] = 1 / (2 * parameter("lam", data["lam"]))
     own.setdefault("extras", extras)
-    return Dataset(**own)
-
-
-def with_values(data: Dataset, values: Mapping[str, Any]) -> Dataset:
-    """The same rows and kernel, with these values of parameters in place of its own."""
-    own = {"X": data.X, "y": data.y, "epsilon": data.epsilon, "kernel": data.kernel, **data.extras}
-    return as_dataset(own | ({} if "lam" in values else {"C": data.C}) | dict(values))
+    return as_instance(Dataset(**own))
 
 
 def choose(draw: Draw, options: Sequence[Any]) -> Any:
@@ -144,6 +142,20 @@ def _unrelated(draw: Draw, N: int, d: int) -> Table:
     return _integers(draw, N, d), overlapping(draw, N, 1)[1]
 
 
+def _several_classes(draw: Draw, N: int, d: int) -> Table:
+    """Two to four classes, numbered from 0, each of which has a row."""
+    count = min(N, choose(draw, (3, 3, 4, 2)))
+    labels = [*range(count), *(draw(0, count - 1) for _ in range(N - count))]
+    return _integers(draw, N, d), np.array(labels)
+
+
+FAMILIES = {
+    "classification": (overlapping, separable, _unrelated, duplicated, degenerate),
+    "regression": (regression, regression, _repeated_regression),
+    "multiclass": (_several_classes,),
+}
+
+
 def drawn(draw: Draw, family: Callable[[Draw, int, int], Table], N: int, d: int) -> Dataset:
     X, y = family(draw, N, d)
     if not X.any():
@@ -168,6 +180,8 @@ _LARGE_SHAPES = ((12, 15), (20, 2), (40, 6), (120, 3))
 def bank(task: str) -> Iterator[Dataset]:
     """The data sets that every check starts with, the simplest first."""
     tables = [(np.array(X), np.array(targets if task == "regression" else y)) for X, y, targets in _TINY]
+    if task == "multiclass":
+        tables = [(X, np.arange(len(X)) % 3) for X, _ in tables]
     for C, epsilon in _TINY_PARAMETERS:
         yield from (Dataset(X, y, float(C), float(epsilon)) for X, y in tables)
     yield from (Dataset(*tables[2], C=C) for C in _EXTREME_C)
@@ -177,46 +191,25 @@ def bank(task: str) -> Iterator[Dataset]:
     yield from (Dataset(*tables[n], C=2, kernel=KERNEL_VALUES[k]) for n in (2, 5) for k in (1, 3))
     draw = _seeded(0)
     for (N, d), C in zip(_LARGE_SHAPES, (0.5, 2, 0.1, 1), strict=True):
-        for family in (regression,) if task == "regression" else (_unrelated, separable):
+        for family in FAMILIES[task][:1] if task in ("regression", "multiclass") else (_unrelated, separable):
             yield Dataset(*family(draw, N, d), C=C, epsilon=0.25)
 
 
 def random_datasets(task: str, seed: int) -> Iterator[Dataset]:
     draw = _seeded(seed)
-    families = (overlapping, separable, _unrelated, duplicated, degenerate)
-    for family in cycle((regression, regression, _repeated_regression) if task == "regression" else families):
+    for family in cycle(FAMILIES.get(task, FAMILIES["classification"])):
         N, d = draw(2, choose(draw, (4, 8, 8, 16))), draw(1, choose(draw, (2, 3, 5)))
         yield replace(drawn(draw, family, N, d), kernel=choose(draw, KERNEL_VALUES))
+
+
+def in_general_position(data: Instance, task: str) -> Instance:
+    """With the same kernel and further parameters, but no two numbers that are equal by chance."""
+    rng = np.random.default_rng(0)
+    y = {"regression": rng.normal(size=7), "multiclass": np.arange(7) % 3}.get(task, (-1.0) ** np.arange(7))
+    weights = {"sample_weight": rng.uniform(1, 2, 7)} if "sample_weight" in data.given else {}
+    return data.changed({"X": rng.normal(size=(7, 3)), "y": y, "C": 1.37, "epsilon": 0.23, **weights})
 
 
 def _seeded(seed: int) -> Draw:
     rng = np.random.default_rng(seed)
     return lambda low, high: int(rng.integers(low, high, endpoint=True))
-
-
-def simpler(data: Dataset, task: str) -> Iterator[Dataset]:
-    """Data sets that are one step simpler, the boldest steps first."""
-    X, y, (N, d) = data.X, data.y, data.X.shape
-    for width in dict.fromkeys(width for width in (N // 2, N // 4, 2, 1) if 0 < width <= N - 2):
-        for start in range(0, N, width):
-            kept = np.delete(np.arange(N), slice(start, start + width))
-            if X[kept].any() and (task != "classification" or np.ptp(y[kept])):
-                yield replace(data, X=X[kept], y=y[kept])
-    yield from (replace(data, X=rest) for j in range(d) if (rest := np.delete(X, j, axis=1)).any())
-    if not data.is_linear:
-        yield replace(data, kernel=Linear())
-    for name, plain in (("C", (1, 2, 0.5, 10, 0.1)), ("epsilon", (0.5, 0, 1))):
-        now = getattr(data, name)
-        for value in plain[: plain.index(now) if now in plain else None]:
-            changes: dict[str, Any] = {name: value}
-            yield replace(data, **changes)
-    if (X.round() != X).any() and X.round().any():
-        yield replace(data, X=X.round())
-    if task == "regression":
-        yield from (replace(data, y=np.where(np.arange(N) == n, 0, y)) for n in np.flatnonzero(y)[:8])
-    for n, j in np.argwhere(X)[:16]:
-        for value in {0, np.sign(X[n, j])} - {X[n, j]} if abs(X[n, j]) >= 1 else ():
-            changed = X.copy()
-            changed[n, j] = value
-            if changed.any():
-                yield replace(data, X=changed)

@@ -1,202 +1,181 @@
-"""The search for a counterexample: try data sets, confirm a disagreement, shrink it and report it."""
+"""The search for a counterexample: try instances, confirm a disagreement, shrink it and report it."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, islice, product
-from numbers import Integral
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from dualgap.core.errors import InputError
-from dualgap.core.kernels import Linear
-from dualgap.core.models import PARAMETERS, Model
-from dualgap.derive.calling import KERNEL_QUANTITIES, QUANTITIES
-from dualgap.derive.datasets import Dataset, as_dataset, bank, random_datasets, simpler, with_values
+from dualgap.derive.calling import UserFunction
+from dualgap.derive.cases import Cases, Scope, in_task
+from dualgap.derive.coverage import methods, not_tried, tried
+from dualgap.derive.datasets import FAMILIES
+from dualgap.derive.diagnosis import Finding
+from dualgap.derive.instance import KERNEL_QUANTITIES, Instance
 from dualgap.derive.result import DerivationReport
+from dualgap.derive.shrinking import simpler
 from dualgap.derive.snippet import snippet
-from dualgap.derive.solving import SOLVERS, Backend, Unsettled
+from dualgap.derive.solving import PROOF, SCREEN, SOLVERS, Backend, Unsettled
 
 SHRINK_TRIALS = 200
 MAX_UNSETTLED = 12  # data sets that cannot be settled, before the search gives up
-SETTABLE = {"C", "lam", "epsilon"}  # the quantities that `parameters` may set
-TASKS = ("classification", "regression")
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What one solver shows on one data set. Without a `diagnosis` the two sides agree."""
-
-    expected: float
-    found: float
-    diagnosis: str | None = None
-    reason: str = ""
-    accurate: bool = True
-    excess: Any = None  # the discrepancy, where it is not that of the two values
-    notes: Mapping[str, str] = field(default_factory=dict)  # by topic, so that a search gives each once
-
-    def confirms(self, other: "Finding") -> bool:
-        """Whether both show the same discrepancy, to a tenth of its size."""
-        if self.diagnosis != other.diagnosis or not (self.accurate and other.accurate):
-            return False
-        first, second = (f.found - f.expected if f.excess is None else f.excess for f in (self, other))
-        if np.isinf(first).any() or np.isinf(second).any():
-            return bool(np.array_equal(first, second))
-        return bool(np.linalg.norm(first - second) <= np.linalg.norm(first) / 10)
-
-
-Trial: TypeAlias = Callable[[Backend], Finding]
+ALWAYS_PROVED = 24  # of our data sets; a later one is proved unless its solved values leave no room for it
 
 
 class Comparison(ABC):
-    """Two things that should agree on every data set."""
+    """Two things that should agree on every instance."""
 
     check: str  # the public function, and the arguments with which it repeats this comparison
     arguments: dict[str, Any]
     labels: tuple[str, str]
-    task: str
+    scope: Scope
     quantities: set[str]  # those that either side depends on
     asked: set[str]  # those that any of the user's functions takes
-    kernels: bool  # whether both sides can take a kernel that is not linear
 
     @abstractmethod
-    def trial(self, data: Dataset) -> Trial | None:
-        """Build both sides; None if this data set can show nothing."""
+    def trial(self, data: Instance, solver: Backend) -> Finding | None:
+        """Build both sides and compare them; None if this instance can show nothing."""
 
-    def explained(self, finding: Finding, data: Dataset) -> Finding:
-        """The finding with the best diagnosis that further data sets allow."""
+    def explained(self, finding: Finding, data: Instance, cases: Cases) -> Finding:
+        """The finding with the best diagnosis that further instances allow."""
         return finding
 
-    def settle(self, data: Dataset) -> Finding | None:
-        """Agreement by any solver, or the same disagreement by two different ones. Else raise Unsettled."""
-        if (trial := self.trial(data)) is None:
-            return None
+    def differences(self, data: Instance) -> Sequence[str]:
+        """What is wrong, in words, given the counterexample as it was found."""
+        return ()
+
+    def settle(self, data: Instance, *, screened: bool = True) -> Finding | None:
+        """A proof; or agreement by any solver, or the same disagreement by two. Else raise Unsettled."""
+        if screened:
+            with suppress(Unsettled):
+                if (finding := self.trial(data, SCREEN)) is None or finding.diagnosis is None:
+                    return finding
         findings: list[tuple[str, Finding]] = []
-        failures = []
-        for solver in SOLVERS:
+        failures: dict[str, Unsettled] = {}
+        for solver in (PROOF, *SOLVERS):
             try:
-                finding = trial(solver)
+                finding = self.trial(data, solver)
             except Unsettled as error:
-                failures.append(error)
+                failures.setdefault(solver.name, error)
                 continue
-            if finding.diagnosis is None:
+            if finding is not None and PROOF.name in failures:
+                finding = replace(finding, obstacle=str(failures[PROOF.name]))
+            if finding is None or finding.is_conclusive:
                 return finding
             for name, earlier in findings:
                 if name != solver.name and finding.confirms(earlier):
                     return earlier
             findings.append((solver.name, finding))
         if not findings:
-            raise failures[0]
+            raise failures[SOLVERS[0].name]
         name, finding = findings[0]
         raise Unsettled(f"{name} suggests a fault that no second solver confirms ({finding.reason})")
 
-    def refutation(self, data: Dataset) -> Finding | None:
+    def attempt(self, data: Instance) -> Finding | None:
+        """`settle` for an instance of our making, which the functions may rightly refuse."""
         try:
-            finding = self.settle(data)
-        except Unsettled:
+            return self.settle(data)
+        except (Unsettled, InputError):
             return None
-        return finding if finding and finding.diagnosis else None
 
 
-def task_of(task: str | None, quantities: set[str]) -> str:
-    if task is None:
-        return "regression" if "epsilon" in quantities else "classification"
-    if task not in TASKS:
-        raise InputError(f"task must be {' or '.join(map(repr, TASKS))}, not {task!r}")
-    return task
+def scope_of(task: str | None, sides: Sequence[UserFunction], is_regression: bool, cases: Cases) -> Scope:
+    """For two functions of the user's."""
+    if task is not None and task not in FAMILIES:
+        raise InputError(f"task must be {' or '.join(map(repr, FAMILIES))}, not {task!r}")
+    if (
+        task is None
+        and not is_regression
+        and cases.given is None
+        and all(_counts_classes(f, cases) for f in sides)
+    ):
+        task = "multiclass"
+    return Scope(
+        task or ("regression" if is_regression else "classification"),
+        kernels=all(side.quantities & KERNEL_QUANTITIES for side in sides),
+        weights=all("sample_weight" in side.quantities for side in sides),
+    )
 
 
-@dataclass(frozen=True)
-class Cases:
-    """What to try: the user's one data set, or else ours, and the values of some parameters."""
-
-    data: Dataset | None
-    values: Mapping[str, Sequence[Any]]
-    seed: int
-    examples: int
-    with_bank: bool = True
-
-    @classmethod
-    def of(
-        cls,
-        data: Any,
-        parameters: Mapping[str, Any] | None,
-        seed: int,
-        examples: int,
-        models: Iterable[Model],
-    ) -> "Cases":
-        """From the user's arguments. A parameter of a model that they leave open takes its usual values."""
-        for name, count in (("seed", seed), ("examples", examples)):
-            if not isinstance(count, Integral) or count < 0:
-                raise InputError(f"{name} must be a whole number of at least 0, not {count!r}")
-        values = {name: list(own) if np.iterable(own) else [own] for name, own in (parameters or {}).items()}
-        for name, own in values.items():
-            if not own or (name in QUANTITIES and name not in SETTABLE):
-                example = "such as {'tau': [0.1, 0.5]}"
-                raise InputError(f"parameters[{name!r}] must list values of a parameter, {example}")
-        data = None if data is None else as_dataset(data)
-        for name in (name for model in models for name in model.parameters if name not in QUANTITIES):
-            if data is None:
-                values.setdefault(name, list(PARAMETERS[name].examples))
-            elif name not in data.extras:
-                values.setdefault(name, [PARAMETERS[name].default])
-        return cls(data, values, seed, examples)
-
-    @property
-    def extras(self) -> list[str]:
-        """The names of the parameters that our data sets lack."""
-        names = dict.fromkeys([*(self.data.extras if self.data else ()), *self.values])
-        return [name for name in names if name not in QUANTITIES]
-
-    def datasets(self, comparison: Comparison) -> Iterator[Dataset]:
-        """The user's data with every combination of the values; or the bank, then random data sets."""
-        if self.data is not None:
-            if not (self.data.is_linear or comparison.kernels):
-                raise InputError("data has a kernel that is not linear, so every function must ask for K")
-            for chosen in product(*self.values.values()):
-                yield with_values(self.data, dict(zip(self.values, chosen, strict=True)))
-            return
-        rng = np.random.default_rng(self.seed)
-        fixed = bank(comparison.task) if self.with_bank else ()
-        fixed = (data for data in fixed if comparison.kernels or data.is_linear)
-        for data in chain(fixed, islice(random_datasets(comparison.task, self.seed), self.examples)):
-            drawn = {name: own[int(rng.integers(len(own)))] for name, own in self.values.items()}
-            yield with_values(data if comparison.kernels else replace(data, kernel=Linear()), drawn)
+def _counts_classes(function: UserFunction, cases: Cases) -> bool:
+    """Whether its problem grows with the number of classes, on the same rows."""
+    values = {name: own[0] for name, own in cases.values.items()} | {"X": np.vander(np.arange(6.0), 2)}
+    mapped = dict.fromkeys(function.unknown, 1.0)
+    try:
+        two, four = (function.problem(Instance(values | {"y": np.arange(6) % k}), mapped) for k in (2, 4))
+    except Unsettled:
+        return False
+    return sum(v.size for v in four.variables()) > sum(v.size for v in two.variables())
 
 
 def search(comparison: Comparison, cases: Cases) -> DerivationReport:
-    agreements: list[Finding] = []
-    unsettled: list[tuple[Dataset, str]] = []
-    for data in cases.datasets(comparison):
+    agreed: list[tuple[Instance, Finding]] = []
+    unsettled: list[tuple[Instance, str]] = []
+    skipped = 0
+    for count, data in enumerate(cases.instances(comparison.scope)):
         try:
-            finding = comparison.settle(data)
+            finding = comparison.settle(data, screened=cases.given is None and count >= ALWAYS_PROVED)
         except Unsettled as error:
             unsettled.append((data, str(error)))
-            if len(unsettled) >= MAX_UNSETTLED + len(agreements):
+            if len(unsettled) >= MAX_UNSETTLED + len(agreed):
                 break
             continue
-        if finding and finding.diagnosis:
-            if cases.data is None:
-                data, finding = _shrunk(comparison, data, finding, cases.values)
-            return _refuted(comparison, data, finding, len(agreements))
-        if finding:
-            agreements.append(finding)
-    report = _unrefuted(comparison, agreements, unsettled)
-    notes = {topic: note for finding in reversed(agreements) for topic, note in finding.notes.items()}
-    unused = [f"no function asks for {name!r}" for name in cases.extras if name not in comparison.asked]
-    return replace(report, notes=(*notes.values(), *unused))
+        if finding is None:
+            skipped += 1
+        elif finding.diagnosis:
+            report = _refuted(comparison, cases, data, finding)
+            return replace(report, examples=len(agreed), proved=_proved(agreed))
+        else:
+            agreed.append((data, finding))
+    findings, instances = [finding for _, finding in agreed], [data for data, _ in agreed]
+    notes = {topic: note for finding in reversed(findings) for topic, note in finding.notes.items()}
+    supplied = cases.values if cases.are_users else cases.extras
+    unused = [f"no function asks for {name!r}" for name in supplied if name not in comparison.asked]
+    report = replace(_unrefuted(comparison, findings, unsettled), notes=(*notes.values(), *unused))
+    if not agreed:
+        return report
+    return replace(
+        report,
+        proved=_proved(agreed),
+        tried=(*tried(instances, comparison.quantities, comparison.scope), *methods(findings)),
+        not_tried=tuple(not_tried(instances, comparison.scope, skipped)),
+    )
 
 
-def _refuted(comparison: Comparison, data: Dataset, finding: Finding, agreed: int) -> DerivationReport:
-    finding = comparison.explained(finding, data)
-    report = DerivationReport("refuted", finding.reason, agreed, finding.diagnosis)
-    return _with_data(replace(report, expected=finding.expected, found=finding.found), comparison, data)
+def _proved(agreed: Sequence[tuple[Instance, Finding]]) -> int:
+    return sum(finding.bounds is not None for _, finding in agreed)
+
+
+def _refuted(comparison: Comparison, cases: Cases, first: Instance, finding: Finding) -> DerivationReport:
+    data = first
+    if cases.given is None or cases.are_users:
+        data, finding = _shrunk(comparison, first, finding, cases)
+    finding = comparison.explained(finding, data, cases)
+    differences = () if finding.diagnosis == "recovery" else tuple(comparison.differences(first))
+    named = f"; against the derived dual, {' and '.join(differences)}" if differences else ""
+    notes = [note for topic, note in finding.notes.items() if topic == "assumed"]
+    if finding.obstacle:
+        notes.append(f"two solvers agree on this, but it is not proved: {finding.obstacle}")
+    report = DerivationReport(
+        "refuted",
+        finding.reason + named,
+        diagnosis=finding.diagnosis,
+        expected=finding.expected,
+        found=finding.found,
+        notes=tuple(notes),
+        differences=differences,
+        bounds=finding.bounds,
+    )
+    return _with_data(report, comparison, data)
 
 
 def _unrefuted(
-    comparison: Comparison, agreements: Sequence[Finding], unsettled: Sequence[tuple[Dataset, str]]
+    comparison: Comparison, agreements: Sequence[Finding], unsettled: Sequence[tuple[Instance, str]]
 ) -> DerivationReport:
     agreed = len(agreements)
     if unsettled:
@@ -216,27 +195,38 @@ def _unrefuted(
 
 
 def _shrunk(
-    comparison: Comparison, data: Dataset, finding: Finding, held: Iterable[str]
-) -> tuple[Dataset, Finding]:
-    unused = {"epsilon"} - comparison.quantities | (set() if {"C", "lam"} & comparison.quantities else {"C"})
-    fixed, trials = {*held, *unused} & SETTABLE, SHRINK_TRIALS
+    comparison: Comparison, first: Instance, finding: Finding, cases: Cases
+) -> tuple[Instance, Finding]:
+    used = comparison.asked | ({"C"} if "lam" in comparison.asked else set())
+    fixed = {*cases.values, *(() if first.is_users else {"C", "epsilon"} - used)}
+    data, trials, task = first, SHRINK_TRIALS, comparison.scope.task
     while trials:
-        for candidate in simpler(data, comparison.task):
-            if trials and all(getattr(candidate, name) == getattr(data, name) for name in fixed):
-                trials -= 1
-                if smaller := comparison.refutation(candidate):
-                    data, finding = candidate, smaller
-                    break
+        for candidate in islice(simpler(data, first, task, fixed), trials):
+            trials -= 1
+            smaller = comparison.attempt(in_task(candidate, task))
+            if smaller and smaller.diagnosis and (not first.is_users or _is_alike(smaller, finding)):
+                data, finding = candidate, smaller
+                break
         else:
             break
     return data, finding
 
 
-def _with_data(report: DerivationReport, comparison: Comparison, data: Dataset) -> DerivationReport:
+def _is_alike(smaller: Finding, finding: Finding) -> bool:
+    """Another kind of fault may only mean that a step left the instances that the user has in mind."""
+    return smaller.diagnosis == finding.diagnosis and (smaller.bounds is not None or finding.bounds is None)
+
+
+def _with_data(report: DerivationReport, comparison: Comparison, data: Instance) -> DerivationReport:
     quantities = comparison.quantities
-    names = ["X", "y", *(["lam"] if "lam" in quantities else quantities & {"C"}), *quantities & {"epsilon"}]
-    if not data.is_linear and quantities & KERNEL_QUANTITIES:
-        names.append("kernel")
-    shown = {name: getattr(data, name) for name in names} | dict(data.extras)
-    code = snippet(comparison.check, comparison.arguments, shown)
+    hidden = {"C", "lam", *({"epsilon"} - quantities)}
+    if data.is_linear or not quantities & KERNEL_QUANTITIES:
+        hidden.add("kernel")
+    names = ["X", "y", *(["lam"] if "lam" in quantities else quantities & {"C"})]
+    names = list(data.given) if data.is_users else names + [name for name in data.given if name not in hidden]
+    shown = {name: data[name] for name in names}
+    arguments = comparison.arguments | (
+        {"task": "multiclass"} if comparison.scope.task == "multiclass" else {}
+    )
+    code = snippet(comparison.check, arguments, shown, data.is_users)
     return replace(report, data=shown, snippet=code, _labels=comparison.labels)

@@ -22,19 +22,22 @@ class _NoSource(Exception):
     pass
 
 
-def snippet(check: str, arguments: Mapping[str, Any], data: Mapping[str, Any]) -> str:
+def snippet(check: str, arguments: Mapping[str, Any], data: Mapping[str, Any], is_users: bool) -> str:
     """A script that calls `check` with these arguments, the first by position, on one data set."""
     script = _Script()
     first, *others = (script.argument(name, value) for name, value in arguments.items() if value is not None)
     names = [name for name, value in arguments.items() if value is not None][1:]
     values = ", ".join(f"{name!r}: {script.argument(name, value)}" for name, value in _plain(data).items())
-    call = ", ".join([first, *map("{}={}".format, names, others), f"data={{{values}}}"])
+    last = f"instances=[{{{values}}}]" if is_users else f"data={{{values}}}"
+    call = ", ".join([first, *map("{}={}".format, names, others), last])
     imports = sorted({"import dualgap as dg", *script.imports})
     return "\n\n".join(["\n".join(imports), *script.blocks, f"result = dg.{check}({call})\nprint(result)"])
 
 
 def _plain(data: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value.tolist() if name in ("X", "y") else value for name, value in data.items()}
+    """X and y as lists, which have no limit on their size here."""
+    arrays = {name for name in ("X", "y") if isinstance(data.get(name), np.ndarray)}
+    return {name: value.tolist() if name in arrays else value for name, value in data.items()}
 
 
 class _Script:

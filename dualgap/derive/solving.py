@@ -1,13 +1,22 @@
-"""Solving a user's problem with one solver after another, quietly."""
+"""A user's problem proved, or solved by one solver after another, quietly."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions.solution import Solution
 
-from dualgap.core.numbers import dense
+from dualgap.api.verifying import verify
+from dualgap.core.errors import InputError
+from dualgap.core.numbers import Array, dense
 from dualgap.solvers.silence import silence
+from dualgap.verifier.apart import APART, Enclosure
+
+RELATIVE = 1e-5  # solved values closer than this agree; the solvers are asked for 1e-9 or better
+NEGLIGIBLE = 1e-12  # what rounding in a problem's own data may add to an optimum of 0
+PROOF_SECONDS = 10
 
 
 class Unsettled(Exception):
@@ -18,6 +27,11 @@ class Unsettled(Exception):
 class Backend:
     name: str
     options: dict[str, Any]
+    relative: float = RELATIVE  # with `absolute`: how far its values may be apart, and still agree
+    absolute: float = 1e-7
+
+    def tolerance(self, value: float) -> float:
+        return self.relative * abs(value) + self.absolute
 
 
 _TIGHT = {"eps_abs": 1e-9, "eps_rel": 1e-9}
@@ -30,6 +44,9 @@ SOLVERS = (
     Backend("SCS", _TIGHT | {"eps_infeas": 1e-10, "max_iters": 20_000}),
     Backend("CLARABEL", {"equilibrate_enable": False, "max_step_fraction": 0.9}),
 )
+PROOF = Backend("verify", {"max_time": PROOF_SECONDS, "atol": NEGLIGIBLE})
+# Values that agree as closely as this would not be proved apart either.
+SCREEN = replace(SOLVERS[0], relative=float(APART) / 2, absolute=1e-10)
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,8 @@ class OptimalValue:
 
     value: float
     accurate: bool
+    bounds: Enclosure | None = None  # where it is proved
+    assumes: bool = False  # that a matrix within rounding of a semidefinite one is semidefinite
 
 
 def sense(problem: cp.Problem) -> int:
@@ -46,6 +65,9 @@ def sense(problem: cp.Problem) -> int:
 
 
 def solve(problem: cp.Problem, solver: Backend) -> OptimalValue:
+    """The solution is left in the problem's variables."""
+    if solver is PROOF:
+        return _proved(problem)
     # These are the steps of problem.solve(), less its warnings, which only a global filter could silence.
     try:
         data, chain, inverse = problem.get_problem_data(solver.name, ignore_dpp=True, solver_opts={})
@@ -63,6 +85,25 @@ def solve(problem: cp.Problem, solver: Backend) -> OptimalValue:
     if np.isnan(value) or np.isfinite(value) != solution.status.startswith(cp.OPTIMAL):
         raise Unsettled(f"{solver.name} failed: it returned the value {value}")
     return OptimalValue(value, not solution.status.endswith("_inaccurate"))
+
+
+def _proved(problem: cp.Problem) -> OptimalValue:
+    try:
+        report: Any = verify(problem, **PROOF.options)
+    except InputError as refusal:
+        raise Unsettled(f"verify refuses it ({refusal})") from refusal
+    if report.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    if report.verdict in ("infeasible", "unbounded"):
+        value = sense(problem) * (np.inf if report.verdict == "infeasible" else -np.inf)
+        return OptimalValue(value, True, (value, value))
+    if report.verdict != "optimal":
+        raise Unsettled(f"verify leaves it undecided ({report.reason})")
+    point = {variable.id: np.asarray(value) for variable, value in report.values.items()}
+    multipliers = {c.id: value for c, value in report.multipliers.items() if not isinstance(value, list)}
+    with np.errstate(all="ignore"):
+        problem.unpack(Solution(cp.OPTIMAL, report.primal, point, multipliers, {}))
+    return OptimalValue(report.primal, True, report.bounds, "assuming" in report.reason)
 
 
 def convex(problem: cp.Problem, owner: str) -> cp.Problem:
@@ -94,18 +135,24 @@ def _psd_wrapped(node: Any) -> Any:
     return node if all(a is b for a, b in zip(arguments, node.args, strict=True)) else node.copy(arguments)
 
 
-def pinned(problem: cp.Problem, variable: cp.Variable, value: Any, radius: float) -> cp.Problem:
-    """The problem with a variable held near a value. The optimum stays just if a minimiser is there."""
-    centre = np.reshape(value, variable.shape)
-    return cp.Problem(
-        problem.objective, [*problem.constraints, variable >= centre - radius, variable <= centre + radius]
-    )
+def pinned(problem: cp.Problem, pins: Iterable[tuple[cp.Variable, Array, float]]) -> cp.Problem:
+    """With variables held within a radius of values. The optimum stays just if a minimiser is there."""
+    constraints = list(problem.constraints)
+    for variable, value, radius in pins:
+        centre = np.reshape(value, variable.shape)
+        constraints += [variable >= centre - radius, variable <= centre + radius]
+    return cp.Problem(problem.objective, constraints)
+
+
+def point_of(problem: cp.Problem) -> Array:
+    """All the variables' values, end to end."""
+    return np.concatenate([[], *(np.ravel(dense(variable.value)) for variable in problem.variables())])
 
 
 def can_double(problem: cp.Problem) -> bool:
     """Whether twice the point that was found is feasible too, as it is along a ray."""
     variables = problem.variables()
-    size = max(np.abs(variable.value).max() for variable in variables)
+    size = np.abs(point_of(problem)).max()
     try:
         for variable in variables:
             variable.value = 2 * variable.value

@@ -13,7 +13,7 @@ from dualgap.core.kernels import KERNELS
 from dualgap.core.models import CONVEX, MODELS, PARAMETERS
 from dualgap.core.problem import make_problem
 from tests.derive.correct_duals import STYLES, hard, soft_maximum, svr_two_multipliers
-from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped
+from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped, unprovable
 
 THREE = {"X": [[0], [1], [3]], "y": [-1, 1, 1], "C": 0.5}
 
@@ -146,11 +146,14 @@ def test_solvers_that_are_wrong_raise_no_alarm(liars, verdict):
             objective = cp.Maximize(self.objective.expr + errors.get(solver, 0))
             return cp.Problem(objective, self.constraints).get_problem_data(solver, **options)
 
-    def dual(X, y, C):
+    def dual(X, y, C, is_refused=True):
         problem = soft(X, y, C)
-        return Misreported(problem.objective, problem.constraints)
+        return Misreported(
+            problem.objective, [*problem.constraints, *unprovable()] if is_refused else problem.constraints
+        )
 
     assert dg.check_dual(dual, data=THREE).verdict == verdict
+    assert dg.check_dual(functools.partial(dual, is_refused=False), data=THREE).proved == 1
 
 
 def unbounded_minimum():
@@ -190,7 +193,7 @@ def test_where_no_optimum_was_compared_it_is_inconclusive(check, first, second, 
         (lambda w: (w, 0.0), None),
         (lambda w: {"w": w, "b": -0.75}, None),
         (lambda w: (w, 0.8), "b = 0.8, outside b_range, on 2 samples where the optimal b is -0.75 to 0.75"),
-        (lambda w: {"w": w, "b": -99}, "b = -99"),
+        (lambda w: (w, -99), "b = -99"),
         (lambda w: (w, np.inf), "b = inf"),
         (lambda w: (w, "none"), "b = nan"),
         (lambda w: {"w": w, "bias": 0}, "'bias'"),
@@ -215,8 +218,8 @@ def test_a_right_b_gets_no_note_and_a_wrong_one_gets_one():
         return cp.Problem(cp.Maximize(cp.sum(alpha) - cp.quad_form(alpha, Q) / 2), [y @ alpha == 0])
 
     report = dg.check_dual(dual, recover=functools.partial(way_back, sign=1), examples=20)
-    assert report and not report.notes
-    assert len(dg.check_dual(dual, recover=functools.partial(way_back, sign=-1), examples=0).notes) == 1
+    assert report and "b_range" not in str(report)
+    assert "b_range" in str(dg.check_dual(dual, recover=functools.partial(way_back, sign=-1), examples=0))
 
 
 def test_parameters_are_tried_on_the_given_data():
@@ -310,3 +313,40 @@ def test_it_is_repeatable_quiet_and_leaves_nothing_behind(tmp_path, monkeypatch,
 def test_bad_input_is_refused(dual, options, message):
     with pytest.raises(dg.InputError, match=message):
         dg.check_dual(dual, **options)
+
+
+@pytest.mark.parametrize(("b", "is_right"), [(0.75, True), (None, True), (0.8, False), (-99, False)])
+def test_a_b_in_a_dict_is_checked(b, is_right):
+    data = {"X": [[-1], [1]], "y": [-1, 1], "C": 1 / 8}  # any |b| ≤ 3/4 is optimal
+    for against in ("soft-svm", lambda X, y, C: dg.primal(dg.soft_svm(X, y, C))):
+        for recover in (lambda: {"b": b}, lambda alpha, y: {"beta": y * alpha, "b": b}):
+            report = dg.check_dual(soft_maximum, against, recover=recover, data=data)
+            assert (bool(report), report.diagnosis) == (is_right, None if is_right else "recovery")
+
+
+def test_a_beta_that_differs_from_ours_but_is_optimal_gets_a_note():
+    twins = {"X": [[0], [3], [3]], "y": [-1, 1, 1]}  # the copies share α = 2/9
+    ours = dg.solve(dg.soft_svm(**twins, C=1)).beta
+    other = np.array([-2, *((0, 2) if ours[1] > ours[2] else (2, 0))]) / 9
+    assert "α is not unique" in str(dg.check_dual(soft_maximum, recover=lambda: other, data=twins))
+    assert not dg.check_dual(soft_maximum, recover=lambda: ours, data=twins).notes
+
+
+def test_sample_weights_are_tried_where_the_dual_takes_them():
+    def weighted(X, y, C, sample_weight, power=1):
+        return soft(X, y, C * sample_weight**power)
+
+    assert "sample weights" in dg.check_dual(weighted, examples=0).tried
+    report = dg.check_dual(functools.partial(weighted, power=0))
+    assert report.differences == ("the bound α ≤ C should be α ≤ C·sample_weight",)
+    assert reproduced(report).verdict == "refuted"
+
+
+def test_the_result_says_what_was_tried_and_what_was_not():
+    linear, kernel = (dg.check_dual(STYLES[n][0], examples=2) for n in (0, 1))
+    assert "kernels other than the linear" in linear.not_tried[0]
+    assert "kernels: Linear, Gaussian, Polynomial" in kernel.tried
+    assert all(
+        words in str(kernel) for words in ("N from 2 to 120", "sample weights", "more than two classes")
+    )
+    assert f"both optima proved on {kernel.proved}" in kernel.to_dict()["tried"]

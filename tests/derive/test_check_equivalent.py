@@ -1,7 +1,11 @@
+from functools import partial
+
 import cvxpy as cp
+import numpy as np
 import pytest
 
 import dualgap as dg
+from tests.derive.gallery import nu_svm, two_classes
 
 FOUR = {"X": [[0, 1], [1, 1], [3, 0], [2, 2]], "y": [-1, 1, 1, -1], "lam": 2}
 
@@ -72,9 +76,43 @@ def test_minimisers_need_not_be_unique():
         (lambda_form, {"mapping": lambda lam: 1 / lam}, "must return a dict"),
         (lambda_form, {"mapping": lambda lam: {"R": lam}}, "neither primal asks"),
         (lambda X, y, R: None, {}, "asks for 'R'"),
+        (
+            lambda_form,
+            {"mapping": lambda slope: {"lam": slope}, "data": FOUR | {"X": [[0] * 3, [1] * 3] * 2}},
+            "slope",
+        ),
         (lambda_form, {"variable": "theta"}, "name='theta'"),
     ],
 )
 def test_bad_input_is_refused(second, options, message):
     with pytest.raises(dg.InputError, match=message):
         dg.check_equivalent(c_form, second, **options)
+
+
+def norm_bound(X, y, R):
+    w, b = cp.Variable(X.shape[1], name="w"), cp.Variable()
+    return cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))), [cp.sum_squares(w) <= R])
+
+
+def test_a_map_may_use_the_first_solution():
+    check = partial(dg.check_equivalent, "soft-svm", norm_bound, examples=5)
+    report = check(lambda w: {"R": w @ w})
+    assert report, report
+    assert check({"R": lambda w: np.linalg.norm(w)}).diagnosis == "minimiser"
+    unnamed = dg.check_equivalent(
+        c_form, norm_bound, lambda w: {"R": w @ w}, instances=two_classes, examples=3
+    )
+    assert unnamed, unnamed
+
+
+def test_nu_gives_c_and_a_longer_w():
+    check = partial(dg.check_equivalent, nu_svm, "soft-svm", parameters={"nu": [0.3, 0.6]}, examples=5)
+    report = check(lambda w, rho, N: {"C": 1 / (N * rho), "w": w / rho})
+    assert report and "nothing to compare" in report.not_tried[0], report
+    assert check(lambda w, rho: {"C": 1 / rho, "w": w / rho}).diagnosis == "minimiser"
+
+
+def test_with_instances_a_scale_that_is_a_millionth_off_is_refuted():
+    check = partial(dg.check_equivalent, c_form, lambda_form, instances=two_classes, examples=3)
+    assert check(scale=lambda N, C: N * C).proved == 3
+    assert check(scale=lambda N, C: N * C * (1 + 1e-6)).diagnosis == "too-high"

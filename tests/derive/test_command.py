@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +58,7 @@ def test_a_loop_is_stopped(folder, capfd):
         (["right.py"], "FILE.py:FUNCTION"),
         (["absent.py:dual"], "no such file"),
         (["right.py:duel"], "it defines dual, back"),
+        (["right.py:dual", "--mapping", "back"], "needs --equivalent"),
         (["right.py:dual", "--against", "pla"], "has no dual"),
         (["right.py:dual", "--against", "absent.py:primal"], "absent.py"),
     ],
@@ -66,3 +68,28 @@ def test_bad_input_exits_2(folder, capfd, words, message):
     output = capfd.readouterr()
     assert output.out == ""
     assert message in output.err
+
+
+CLAIMS = """
+from tests.derive.gallery import lasso, lasso_dual, regression
+from tests.derive.test_check_equivalent import lambda_form, norm_bound
+
+def radius(w):
+    return {"R": w @ w}
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("own.py:lasso_dual --against own.py:lasso --instances regression", 0),
+        ("own.py:lasso_dual --against own.py:lasso --instances own.py:regression --parameter slip=0,1", 1),
+        ("own.py:norm_bound --equivalent --mapping radius", 0),
+        ("own.py:lambda_form --equivalent --scale 2 --variable w", 1),
+    ],
+)
+def test_instances_and_two_primals_have_flags(folder, capfd, monkeypatch, words, status):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    (folder / "own.py").write_text(CLAIMS)
+    assert main(["check-dual", *words.split(), "--examples", "2", "--json"]) == status
+    assert json.loads(capfd.readouterr().out)["verdict"] == ("no-counterexample", "refuted")[status]

@@ -45,6 +45,11 @@ def swapped(K, y, C, epsilon):
     return svr(K, -y, C, epsilon, epsilon)
 
 
+def unprovable():
+    """A constraint that changes nothing, but that verify refuses."""
+    return [cp.Variable(complex=True) == 0]
+
+
 # name: (model, dual, the diagnoses that fit)
 CLASSIC = {
     "no equality": ("soft-svm", lambda X, y, C: soft(X, y, C, equality=None), "too-high"),
