@@ -250,3 +250,34 @@ assert "matplotlib.pyplot" not in sys.modules
 assert dg.plots.classification_losses().figure is sys.modules["matplotlib.pyplot"].gcf()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_logistic_regression_shows_probabilities_and_no_support_vectors():
+    X, y = np.array([[0.0, 0], [1, 2], [2, 0], [3, 2], [4, 1]]), [0, 0, 1, 0, 1]
+    report = dg.solve(dg.kernel_logistic(X, y, C=20, kernel=dg.Gaussian(0.5)))
+    ax = plots.boundary(report, axes())
+    assert legend_of(ax) == [
+        "class 1 (y = +1)",
+        "class 0 (y = −1)",
+        "boundary",
+        "probability of class 1 (y = +1)",
+    ]
+    assert ax.texts
+    for text in ax.texts:
+        (score,) = report.decision_function([text.get_position()])
+        assert 1 / (1 + np.exp(-score)) == pytest.approx(float(text.get_text()), abs=0.01)
+    line = dg.solve(dg.logistic(X[:, :1], y, C=1))
+    heights = [height for _, height in marks(plots.boundary(line, axes()), "non_sv")]
+    assert sorted(heights) == pytest.approx(sorted(1 / (1 + np.exp(-line.scores))))
+
+
+def test_no_number_is_buried_under_the_samples():
+    X, y = np.zeros((4, 2)), [1, -1, 1, -1]
+    ax = plots.boundary(dg.solve(dg.soft_svm(X, y, C=1)), axes())
+    assert min(text.zorder for text in ax.texts) > max(marks.zorder for marks in ax.collections)
+    assert "a number is its sample's ξ" in legend_of(ax)
+    assert not plots.cost_panels(X, y, [axes()], C=[1])[0].texts

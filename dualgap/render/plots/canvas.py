@@ -7,16 +7,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 
 # Colour only ever repeats what a shape, a fill or a line style already says.
 BLUE, ORANGE, INK, GREY, PALE = "#0b62a4", "#c8560a", "#1b1f24", "#6b737c", "#e8eff6"
 SIZE = (5.6, 4.3)
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+# For text among the samples: above them, with a white edge.
+ON_TOP: dict[str, Any] = {
+    "color": INK,
+    "zorder": 7,
+    "path_effects": [withStroke(linewidth=2.5, foreground="white")],
+}
 SHAPES = {"non_sv": "o", "free": "s", "bounded": "^"}
 ROLE_NAMES = {"non_sv": "non-SV", "free": "free SV", "bounded": "bounded SV"}
 MANY = 1_500  # past this many marks, a vector file holds them as one image
@@ -99,26 +107,41 @@ def add_legend(ax: Axes, keys: Sequence[Any] = (), columns: int = 3) -> None:
         line.set_linewidth(max(line.get_linewidth(), 1))
 
 
+def has_roles(report: Report) -> bool:
+    """Where the loss is 0 only at a point or nowhere, every row has a β, and its role tells nothing."""
+    loss = report.problem.model.loss
+    is_dense = loss is not None and loss.smooth and (loss.two_sided or not loss.quadratic_dual)
+    return report.roles is not None and not is_dense
+
+
+def class_name(problem: Problem, sign: int) -> str:
+    """As "class yes (y = +1)", or as "y = +1" where the labels are ±1 already."""
+    signed = f"y = {'+' if sign > 0 else '−'}1"
+    if problem.classes is None or problem.classes == (-1, 1):
+        return signed
+    label = problem.classes[sign > 0]
+    return f"class {plain(f'{label:g}' if isinstance(label, float) else label, 16)} ({signed})"
+
+
 def samples(ax: Axes, report: Report, x: Array, y: Array) -> list[Line2D]:
     """Shape for the role; filled for +1 and hollow for −1. Returns the legend's entries."""
     problem, N = report.problem, len(x)
-    roles = np.full(N, "non_sv") if report.roles is None else report.roles
+    roles = report.roles if has_roles(report) else np.full(N, "non_sv")
     two_classes, shown = problem.model.task == "classification", problem.weights > 0
     positive = problem.y > 0 if two_classes else np.full(N, True)
     inches = ax.bbox.width / ax.figure.dpi
     area = float(np.clip(min(4000 / N, 34) * min(1, inches / 3.6), 4, None))
     keys = []
     if two_classes:
-        is_named = problem.classes not in (None, (-1, 1))
-        low, high = (f": {plain(name, 16)}" if is_named else "" for name in problem.classes or (-1, 1))
-        keys += [key(f"+1{high}", "o", colour=BLUE), key(f"−1{low}", "o", colour=ORANGE, mfc="white")]
+        keys.append(key(class_name(problem, 1), "o", colour=BLUE))
+        keys.append(key(class_name(problem, -1), "o", colour=ORANGE, mfc="white"))
     for layer, (role, shape) in enumerate(SHAPES.items()):
         for side, edge, face in ((positive, BLUE, BLUE), (~positive, ORANGE, "white")):
             if (rows := side & shown & (roles == role)).any():
                 ax.scatter(
                     x[rows],
                     y[rows],
-                    s=area * (0.55 if role == "non_sv" and report.roles is not None else 1.15),
+                    s=area * (0.55 if role == "non_sv" and has_roles(report) else 1.15),
                     marker=shape,
                     facecolors=face,
                     edgecolors=edge,
@@ -128,8 +151,14 @@ def samples(ax: Axes, report: Report, x: Array, y: Array) -> list[Line2D]:
                     rasterized=N > MANY,
                     gid=f"{role}{'+' if edge == BLUE else '-'}",
                 )
-        if report.roles is not None and (count := np.sum(shown & (roles == role))):
-            keys.append(key(f"{ROLE_NAMES[role]} ({count:,})", shape, colour=GREY if two_classes else BLUE))
+        if has_roles(report) and (count := np.sum(shown & (roles == role))):
+            keys.append(
+                key(
+                    f"{count:,} {ROLE_NAMES[role]}{'' if count == 1 else 's'}",
+                    shape,
+                    colour=GREY if two_classes else BLUE,
+                )
+            )
     return keys
 
 
@@ -138,7 +167,9 @@ def ringed(ax: Axes, x: Array, y: Array, name: str) -> None:
     if len(x):
         size, width = (150, 1.2) if len(x) <= 60 else (45, 0.5)
         style: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": width}
-        ax.scatter(x, y, s=size, zorder=5, label=f"{name} ({len(x):,})", rasterized=len(x) > MANY, **style)
+        ax.scatter(
+            x, y, s=size, zorder=5, label=f"{name}: {len(x):,} samples", rasterized=len(x) > MANY, **style
+        )
 
 
 def segments(ax: Axes, starts: Any, ends: Any, name: str, line: Any = "-", colour: str = GREY) -> None:

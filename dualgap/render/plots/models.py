@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 from scipy.spatial import KDTree
 
+from dualgap.core.elementary import sigmoid
 from dualgap.core.errors import InputError
+from dualgap.core.losses import Logistic
 from dualgap.core.numbers import Array, dense
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
@@ -16,6 +19,9 @@ from dualgap.render.plots import canvas
 from dualgap.render.plots.canvas import BLUE, GREY, INK, ORANGE, PALE
 
 KERNEL_VALUES = 6e7  # spent on the grid of one picture
+MAX_WRITTEN = 60  # values of ξ in one picture; more would cover each other and the samples
+PROBABILITIES = (0.1, 0.25, 0.75, 0.9)  # each has a line, beside the boundary's 0.5
+SHADES = LinearSegmentedColormap.from_list("probability", ["#f6cfb0", "white", "#b5d2ec"])
 
 
 def boundary(
@@ -26,6 +32,7 @@ def boundary(
     Free support vectors are squares, bounded ones triangles and other samples dots; +1 is filled and −1
     hollow. Two features are drawn as they are, and a ξ whose curved margin is far off is a number. With any
     other number the vertical axis is the score, so that the boundary, the margin and each ξ are still exact.
+    Logistic regression shows its probabilities instead.
     An `infeasible` report shows its conflict.
     """
     canvas.needs(report, "boundary")
@@ -79,7 +86,10 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     levels, margins, layer = _levels(problem), {}, 2 if len(X) < 300 else 6
-    if f.max() > 1e-7:
+    shading: list[Any] = [Patch(facecolor=PALE, label=f"predicted {canvas.class_name(problem, 1)}")]
+    if problem.model.loss is Logistic:
+        shading = _probabilities(ax, problem, across, up, sigmoid(f))
+    elif f.max() > 1e-7:
         ax.contourf(across, up, f, [0, f.max() + 1], colors=[PALE])
     for level in (0, *levels):
         if f.min() + 1e-7 < level < f.max() - 1e-7:
@@ -89,18 +99,36 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
             margins[level] = np.concatenate(
                 ax.contour(across, up, f, [level], colors=INK, zorder=layer, **style).allsegs[0]
             )
-    _plane_slack(ax, report, X, margins)
+    if _plane_slack(ax, report, X, margins):
+        shading.append(canvas.key("a number is its sample's ξ"))
     keys = canvas.samples(ax, report, X[:, 0], X[:, 1])
     ax.set(xlim=xlim, ylim=ylim)
     if 0.4 < np.ptp(xlim) / np.ptp(ylim) < 2.5:
         ax.set_aspect("equal")
     title = "" if 0 in margins else "no boundary in view: every score has the same sign"
     canvas.label(ax, canvas.feature_label(names, 0, 2), canvas.feature_label(names, 1, 2), title)
-    return [*keys, *_line_keys(problem), Patch(facecolor=PALE, label="score above 0")]
+    return [*keys, *_line_keys(problem), *shading]
 
 
-def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) -> None:
-    """Each ξ runs to the nearest point of its margin. Where a curved margin is far off, it is written."""
+def _probability_name(problem: Problem) -> str:
+    return f"probability of {canvas.class_name(problem, 1)}"
+
+
+def _probabilities(ax: Axes, problem: Problem, across: Array, up: Array, probability: Array) -> list[Any]:
+    """Shades, and lines that carry their numbers. Returns the legend's entry."""
+    ax.contourf(across, up, probability, [0, *sorted([0.5, *PROBABILITIES]), 1], cmap=SHADES, zorder=0)
+    if levels := [level for level in PROBABILITIES if probability.min() < level < probability.max()]:
+        lines = ax.contour(across, up, probability, levels, colors=GREY, linewidths=0.7)
+        for text in ax.clabel(lines, fmt="%g", fontsize="small"):
+            text.set(**canvas.ON_TOP)
+    return [canvas.key(_probability_name(problem), line="-", colour=GREY, linewidth=0.7)]
+
+
+def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) -> bool:
+    """Each ξ runs to the nearest point of its margin. Where a curved margin is far off, it is written.
+
+    Returns whether any was written.
+    """
     assert report.scores is not None
     rows, y = _violations(report), report.problem.y
     feet = np.full((len(rows), 2), np.nan)
@@ -112,10 +140,11 @@ def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) 
         feet[np.hypot(*((feet - X[rows]) / (np.ptp(X, axis=0) + 1e-300)).T) > 0.3] = np.nan
     found = np.isfinite(feet[:, 0])
     canvas.segments(ax, X[rows[found]].T, feet[found].T, "ξ")
-    if np.sum(~found) <= 60:
-        for n in rows[~found]:
-            text = f"{1 - y[n] * report.scores[n]:.2g}"
-            ax.annotate(text, X[n], (4, 3), textcoords="offset points", fontsize="x-small", color=GREY)
+    written = rows[~found] if np.sum(~found) <= MAX_WRITTEN else ()
+    for n in written:
+        text = f"{1 - y[n] * report.scores[n]:.2g}"
+        ax.annotate(text, X[n], (4, 4), textcoords="offset points", fontsize="x-small", **canvas.ON_TOP)
+    return bool(len(written))
 
 
 def _spread(problem: Problem, names: Sequence[str] | None) -> tuple[Array, str]:
@@ -142,6 +171,8 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
     problem, f = report.problem, report.scores
     assert f is not None
     x, name = _spread(problem, names)
+    if problem.model.loss is Logistic:
+        return _side_probabilities(ax, report, x, name)
     levels, rows = _levels(problem), _violations(report)
     low, high = canvas.padded(np.append(f, [0, *levels]))
     ax.axhspan(0, high, color=PALE, linewidth=0, zorder=0)
@@ -155,6 +186,20 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
     keys = canvas.samples(ax, report, x, f)
     ax.set_ylim(low, high)
     canvas.label(ax, name, "score f")
+    return keys + _line_keys(problem)
+
+
+def _side_probabilities(ax: Axes, report: Report, x: Array, name: str) -> list[Any]:
+    problem = report.problem
+    assert report.scores is not None
+    ax.axhspan(0.5, 1, color=PALE, linewidth=0, zorder=0)
+    ax.axhline(0.5, color=INK, linewidth=1.8, zorder=4)
+    if problem.n_features == 1 and not problem.takes_gram:
+        grid, scores = _curve(report, x)
+        ax.plot(grid, sigmoid(scores), color=GREY, linestyle=":", label="probability")
+    keys = canvas.samples(ax, report, x, sigmoid(report.scores))
+    ax.set_ylim(-0.04, 1.04)
+    canvas.label(ax, name, _probability_name(problem))
     return keys + _line_keys(problem)
 
 

@@ -78,6 +78,8 @@ def _panels(cells: list[list[tuple[str, Problem]]], axes: Any, size: tuple[float
         report = reference(problem)
         (tube if problem.model.task == "regression" else boundary)(report, ax, legend=False)
         across = ax.get_xlabel() if row == len(cells) - 1 else ""
+        for written in list(ax.texts):  # a panel is too small for the values of ξ
+            written.remove()
         canvas.label(ax, across, "" if column else ax.get_ylabel(), f"{name}\n{_outcome(report)}")
     return grid
 
