@@ -35,7 +35,7 @@ def methods(findings: Sequence[Finding]) -> Iterator[str]:
     if proved:
         yield f"both optima proved on {proved}"
     if screened := len(findings) - proved - len(obstacles):
-        yield f"{screened} solved, with values too close for a proof to part them"
+        yield f"{screened} solved, and too close to need a proof"
     if obstacles:
         yield f"{len(obstacles)} only solved, to a relative {RELATIVE:g}, since {obstacles[0]}"
 

@@ -233,8 +233,11 @@ def _equalities(given: Outline, derived: Outline, names: Names) -> Iterator[str 
 
 
 def _inequalities(given: Outline, derived: Outline, names: Names) -> Iterator[str | None]:
-    missing, extra = (
-        _not_implied(side.inequalities[~_is_bound(side.inequalities)], other, names)
-        for side, other in ((derived, given), (given, derived))
-    )
-    yield from _changed_rows(missing, extra, names, is_equality=False)
+    """A row that is implied counts too once another is not, since it may be a looser form of that one."""
+    unmatched, differs = [], False
+    for side, other in ((derived, given), (given, derived)):
+        rows = _lacking(side.inequalities[~_is_bound(side.inequalities)], other.inequalities, names)
+        unmatched.append(rows[np.lexsort(rows[:, 1:].round(6).T)])
+        differs |= bool(len(_not_implied(rows, other, names)))
+    if differs:
+        yield from _changed_rows(unmatched[0], unmatched[1], names, is_equality=False)

@@ -3,6 +3,7 @@ import pytest
 
 import dualgap as dg
 from tests.derive.correct_duals import soft_unit_box
+from tests.derive.gallery import lasso, lasso_dual, regression
 from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft
 
 NAMED = {
@@ -56,3 +57,9 @@ def test_nothing_is_named_in_a_dual_in_other_variables():
 def test_against_a_primal_it_is_compared_with_the_derived_dual():
     report = dg.check_dual(lambda X, y: soft(X, y, None), lambda X, y, C: dg.primal(dg.soft_svm(X, y, C)))
     assert report.differences == ("the bound α ≤ C is missing",)
+
+
+@pytest.mark.parametrize(("factor", "words"), [(2, "twice too large"), (0.5, "half of what it should be")])
+def test_a_loose_or_tight_inequality_is_not_called_missing_or_extra(factor, words):
+    report = dg.check_dual(lambda X, y, lam: lasso_dual(X, y, factor * lam), lasso, instances=regression)
+    assert report.differences == (f"the constant side of an inequality in u is {words}",)

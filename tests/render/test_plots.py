@@ -272,7 +272,7 @@ def test_logistic_regression_shows_probabilities_and_no_support_vectors():
         assert 1 / (1 + np.exp(-score)) == pytest.approx(float(text.get_text()), abs=0.01)
     line = dg.solve(dg.logistic(X[:, :1], y, C=1))
     heights = [height for _, height in marks(plots.boundary(line, axes()), "non_sv")]
-    assert sorted(heights) == pytest.approx(sorted(1 / (1 + np.exp(-line.scores))))
+    assert sorted(heights) == pytest.approx(sorted(1 / (1 + np.exp(-line.scores))), abs=1e-6)  # marks rounds
 
 
 def test_no_number_is_buried_under_the_samples():
