@@ -11,13 +11,9 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, dense
-from dualgap.derive.instance import QUANTITIES, Instance
+from dualgap.derive.instance import QUANTITIES, SPELLINGS, Instance
 from dualgap.derive.solving import Unsettled, convex
 
-SPELLINGS = {"x": "X", "Y": "y", "c": "C", "n": "N", "eps": "epsilon", "ε": "epsilon"} | dict.fromkeys(
-    ("lambda_", "lmbda", "lambd", "lamb", "λ"), "lam"
-)
-SPELLINGS |= {"weights": "sample_weight", "sample_weights": "sample_weight", "num_classes": "n_classes"}
 PROBLEM_NAMES = {"problem", "prob", "p", "P", "dual", "dual_problem", "solved", "qp", "first"}
 TABLE_NAMES = {"values", "variables", "vars", "v", "solution", "sol"}
 
@@ -88,9 +84,11 @@ class UserFunction:
         overrides, arguments = overrides or {}, {}
         for name, own in (self.open | self.asked | {name: name for name in self.unknown}).items():
             value = overrides.get(own, data.get(own))
+            if name in self.open and data.is_users and own not in {*overrides, *data.given}:
+                continue
             if value is not None or own in data.given:
                 arguments[name] = value
-            elif name not in {*given, *self.optional, *self.open}:
+            elif name not in {*given, *self.optional}:
                 raise InputError(f"{self.name} asks for {name!r}, which an instance does not give")
         arguments |= given
         positional = [

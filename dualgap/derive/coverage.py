@@ -21,7 +21,7 @@ def tried(instances: Sequence[Instance], quantities: Collection[str], scope: Sco
             yield f"the length of {name} {_span(map(len, values))}"
     if not instances[0].is_users and scope.task in ("classification", "multiclass"):
         yield f"the number of classes {_span(data['n_classes'] for data in instances)}"
-    if any("sample_weight" in data.given for data in instances):
+    if any("sample_weight" in data.known for data in instances):
         yield "sample weights"
     if scope.kernels and sizes and not instances[0].given.keys() & {"K", "Q"}:
         kernels = (data["kernel"] for data in instances)
@@ -50,7 +50,7 @@ def not_tried(instances: Sequence[Instance], scope: Scope, skipped: int) -> Iter
         yield "kernels other than the linear" + ("" if scope.kernels else " (each function must ask for K)")
     else:
         yield "other kernels"
-    if not any("sample_weight" in data.given for data in instances):
+    if not any("sample_weight" in data.known for data in instances):
         yield "sample weights" + ("" if scope.weights else " (each must ask for sample_weight)")
     if scope.task == "classification":
         yield "more than two classes"

@@ -104,11 +104,11 @@ def named_models(*sides: Any) -> list[Model]:
 
 
 def model_problem(model: Model, data: Instance) -> Problem:
-    if not {"X", "y"} <= data.given.keys():
+    if not {"X", "y"} <= data.known.keys():
         raise InputError(f"against {model.name}, an instance must hold X and y; for others, give a primal")
     settings = {name: data[name] for name in (*model.parameters, "kernel")}
     return make_problem(
-        model, data["X"], data["y"], sample_weight=data.given.get("sample_weight"), **settings
+        model, data["X"], data["y"], sample_weight=data.known.get("sample_weight"), **settings
     )
 
 
@@ -193,7 +193,7 @@ class _AgainstModel(_DualComparison):
         return forms.dual(model_problem(self.model, data)).cvxpy
 
     def trial(self, data: Instance, solver: Backend) -> Finding | None:
-        reference = self.reference(data)
+        reference: Any = self.reference(data)
         if reference.verdict == "infeasible":
             optimum, jitter = OptimalValue(np.inf, True, (np.inf, np.inf)), 0.0
         elif reference.verdict != "optimal" or (

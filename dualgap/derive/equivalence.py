@@ -12,12 +12,12 @@ from dualgap.api import forms
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, dense, parameter
 from dualgap.core.problem import make_problem
-from dualgap.derive.calling import SPELLINGS, UserFunction
+from dualgap.derive.calling import UserFunction
 from dualgap.derive.cases import Cases, Scope
 from dualgap.derive.datasets import Dataset
 from dualgap.derive.diagnosis import Finding, side, side_by_side, vector_text
 from dualgap.derive.duals import convex_model, named_models
-from dualgap.derive.instance import Instance
+from dualgap.derive.instance import SPELLINGS, Instance
 from dualgap.derive.recovery import WEIGHT_NAMES
 from dualgap.derive.result import DerivationReport
 from dualgap.derive.search import Comparison, scope_of, search
@@ -76,7 +76,8 @@ def _primal(given: Any, role: str, extras: Collection[str]) -> UserFunction:
         return forms.primal(make_problem(model, X, y, **parameters))
 
     function = UserFunction(primal, role)
-    function.name, function.open = model.name, {name: name for name in (*model.parameters, "sample_weight")}
+    function.name = model.name
+    function.asked |= {name: name for name in (*model.parameters, "sample_weight")}
     return function
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -18,20 +19,24 @@ def _gram(data: "Instance") -> Array:
 
 
 QUANTITIES: dict[str, Callable[["Instance"], Any]] = {
-    "X": lambda data: data.given["X"],
-    "y": lambda data: data.given["y"],
-    "C": lambda data: 1 / (2 * data.given.get("lam", 0.5)),
+    "X": lambda data: data.known["X"],
+    "y": lambda data: data.known["y"],
+    "C": lambda data: 1 / (2 * data.known.get("lam", 0.5)),
     "lam": lambda data: 1 / (2 * data["C"]),
     "epsilon": lambda data: 0.1,
     "K": _gram,
     "Q": lambda data: data["K"] * np.outer(data["y"], data["y"]),
     "kernel": lambda data: Linear(),
-    "N": lambda data: np.shape(data.given.get("y", data.given.get("X")))[0],
+    "N": lambda data: np.shape(data.known.get("y", data.known.get("X")))[0],
     "d": lambda data: np.shape(data["X"])[1],
     "n_classes": lambda data: len(np.unique(data["y"])),
     "sample_weight": lambda data: np.ones(data["N"]),
 }
 KERNEL_QUANTITIES = {"K", "Q", "kernel"}
+SPELLINGS = {"x": "X", "Y": "y", "c": "C", "n": "N", "eps": "epsilon", "ε": "epsilon"} | dict.fromkeys(
+    ("lambda_", "lmbda", "lambd", "lamb", "λ"), "lam"
+)
+SPELLINGS |= {"weights": "sample_weight", "sample_weights": "sample_weight", "num_classes": "n_classes"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +46,21 @@ class Instance:
     given: Mapping[str, Any]
     is_users: bool = False  # from `instances`: nothing is known of its meaning, and no jitter is allowed for
 
+    @cached_property
+    def known(self) -> dict[str, Any]:
+        """What was given, under the usual names too: `eps` is the model's `epsilon`."""
+        return {SPELLINGS.get(name, name): value for name, value in self.given.items()} | dict(self.given)
+
     def __getitem__(self, name: str) -> Any:
-        if name not in self.given:
+        if name not in self.known:
             return QUANTITIES[name](self)
-        value = self.given[name]
+        value = self.known[name]
         return deepcopy(value) if isinstance(value, np.ndarray | list | dict) else value
 
     def get(self, name: str) -> Any:
-        """None for what neither was given nor follows."""
+        """None for what neither was given nor follows. Only a data set has a default C and ε."""
+        if name in ("C", "lam", "epsilon") and not self.known.keys() & {"X", name}:
+            return None
         try:
             return self[name]
         except (LookupError, TypeError, ValueError, ZeroDivisionError):

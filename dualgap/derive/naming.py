@@ -78,7 +78,7 @@ class Names:
 
     def left_side(self, row: Array) -> tuple[str, float] | None:
         """One row as "yᵀα" or "Σup − Σdown", and the factor by which it must be divided to be that."""
-        parts, scale = [], None
+        parts, scale = [], 0.0
         for name, places in self.variables:
             if row[places].any():
                 forms = {"Σ": np.ones(len(places))} | {f"{key}ᵀ": v for key, v in self.vectors.items()}
@@ -89,7 +89,7 @@ class Names:
                 if ratio is None or not self.same(abs(ratio), abs(scale := scale or ratio)):
                     return None
                 parts.append(f"{'+' if ratio * scale > 0 else '−'} {key}{name}")
-        return None if scale is None else (" ".join(parts).removeprefix("+ "), scale)
+        return None if not scale else (" ".join(parts).removeprefix("+ "), scale)
 
     def involved(self, rows: Array) -> str:
         return " and ".join(name for name, places in self.variables if rows[..., places].any())

@@ -31,7 +31,8 @@ class Recovered:
     @classmethod
     def of(cls, result: Any, known: Sequence[str]) -> "Recovered":
         """`known` are the keys that can be checked. A value of None stands for "not here"."""
-        parts, loose_b, notes = {None: result}, None, {}
+        parts: dict[str | None, Any] = {None: result}
+        loose_b, notes = None, {}
         if isinstance(result, Mapping):
             read = [key for key in result if key in known and (key != "beta" or "w" not in result)]
             parts = {key: result[key] for key in read if result[key] is not None}
@@ -88,7 +89,7 @@ def against_model(result: Any, finding: Finding, data: Instance, reference: Repo
                 )
             readings = [_weights(finding, name, values.ravel(), reference, radius) for name in names]
             finding = _best_reading(readings)
-    b = point.parts.get("b", point.loose_b)
+    b: Any = point.parts.get("b", point.loose_b)
     if np.size(b) != 1:
         raise Unsettled(f"recover must return one number as b, not {np.size(b)}")
     if finding.diagnosis or b is None or not (why := _wrong_b(np.ravel(b)[0], reference, radius)):

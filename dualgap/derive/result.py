@@ -57,7 +57,7 @@ class DerivationReport:
     @property
     def n_samples(self) -> int | None:
         """The number of samples in `data`: the rows of X, or else of its first array."""
-        values = [] if self.data is None else [self.data.get("X"), *self.data.values()]
+        values: list[Any] = [] if self.data is None else [self.data.get("X"), *self.data.values()]
         return next((value.shape[0] for value in values if getattr(value, "shape", ())), None)
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import dualgap as dg
 from dualgap import testing
 from dualgap.verifier.apart import scaled_bounds, side_of
 from tests.derive import gallery
-from tests.derive.correct_duals import soft_maximum, soft_minimum
+from tests.derive.correct_duals import soft_maximum, soft_minimum, svr_signed
 from tests.derive.gallery import GALLERY, crammer_singer, crammer_singer_dual, lasso, lasso_dual
 from tests.derive.test_check_dual import reproduced
 from tests.derive.wrong_duals import soft, unprovable
@@ -104,6 +104,7 @@ def test_intervals_are_apart_only_past_the_margin_and_the_allowance():
         ({"instances": [5]}, "must be a dict"),
         ({"instances": lambda: {}}, "instances.rng. raised TypeError"),
         ({"instances": [{"X": [[1]]}]}, "asks for 'y'"),
+        ({"instances": [{"A": 1}], "against": lambda A, C: None}, "asks for 'C'"),
         ({"instances": [{"A": [[1]]}], "against": "svr"}, "must hold X and y"),
         ({"instances": gallery.regression, "data": {"X": [[1]], "y": [1]}}, "not both"),
     ],
@@ -111,3 +112,16 @@ def test_intervals_are_apart_only_past_the_margin_and_the_allowance():
 def test_bad_instances_are_refused(options, message):
     with pytest.raises(dg.InputError, match=message):
         dg.check_dual(lasso_dual, **{"against": lasso} | options)
+
+
+def test_an_instance_may_spell_a_parameter_in_any_accepted_way():
+    instance = {"X": [[0], [1], [3]], "y": [0, 1, 4], "c": 0.25, "eps": 0.75}
+    assert dg.check_dual(lambda X, y, c, eps: svr_signed(X, y, c, eps), "svr", instances=[instance])
+    assert dg.check_dual(svr_signed, "svr", instances=[instance])
+
+
+def test_keywords_get_just_what_the_instance_holds():
+    def dual(**instance):
+        return gallery.markowitz_dual(**instance)
+
+    assert dg.check_dual(dual, gallery.markowitz, instances=gallery.market, examples=1)
