@@ -76,7 +76,7 @@ def _primal(given: Any, role: str, extras: Collection[str]) -> UserFunction:
         return forms.primal(make_problem(model, X, y, **parameters))
 
     function = UserFunction(primal, role)
-    function.name = model.name
+    function.name, function.open = model.name, {}
     function.asked |= {name: name for name in (*model.parameters, "sample_weight")}
     return function
 
