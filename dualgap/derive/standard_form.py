@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from dualgap.core.numbers import Array
 from dualgap.derive.algebra import Expression
 from dualgap.derive.building import value_of
 from dualgap.derive.equations import is_invertible, is_single_entry_each
@@ -22,7 +23,7 @@ from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.atom import Atom
 from dualgap.verifier.programs.atoms.cones import Nonpositive, Zero
 from dualgap.verifier.programs.atoms.quadratic import Squares, WrittenForm
-from dualgap.verifier.programs.formula import Condition, Conjugacy, Operands
+from dualgap.verifier.programs.formula import Condition, Conjugacy, Operands, at_most, equal
 from dualgap.verifier.programs.tree import refuse
 
 
@@ -112,6 +113,14 @@ class _Assembly:
             if not is_bound:
                 self.add(Expression.of(multiplier), _finite(value))
 
+    def compare(self, condition: Condition) -> Expression:
+        """Add an equality or an inequality, and give its multiplier."""
+        left, right = condition.sides
+        multiplier = Unknown(left.shape)
+        signs = [at_most(0, Expression.of(multiplier))] if condition.relation == "≤" else []
+        self.couple(Coupling(condition, ((multiplier, left - right),), signs))
+        return Expression.of(multiplier)
+
     def limits_one_variable(self, value: Expression) -> bool:
         return is_single_entry_each(value) and value.unknowns[0] in self.form.variables.values()
 
@@ -148,11 +157,8 @@ class _Assembly:
             binding, left, right = self.without_open_rows(left, right)
         everywhere = Expression(shape)
         if len(binding):
-            multiplier, condition = Unknown(left.shape), Condition("=" if is_equality else "≤", (left, right))
-            signs = [] if is_equality else [Condition("≤", (0, Expression.of(multiplier)))]
-            self.couple(Coupling(condition, ((multiplier, left - right),), signs))
-            placing = gathering(left.shape, shape, binding, np.arange(len(binding)))
-            everywhere = Expression.of(multiplier).mapped(placing)
+            multiplier = self.compare((equal if is_equality else at_most)(left, right))
+            everywhere = multiplier.mapped(gathering(left.shape, shape, binding, np.arange(len(binding))))
         for place, own in enumerate(block):
             entries = everywhere if len(block) == 1 else everywhere.picked(place)
             self.form.multipliers[own.source] = [entries.reshaped(own.cone.shape)]
@@ -204,9 +210,9 @@ class _Assembly:
         data = [self.translator.expression(own) for own in node.atom.data()]
         if isinstance(node.atom, WrittenForm):
             node, given, data = self.quadratic_form(node, given[0], _finite(data[0]), weight)
-        has_domain = any(node.atom.signs(node.groups.shape[1])) or node.atom.on_matrices
-        if weight.is_constant and not weight.is_kept and not has_domain:
+        if weight.is_constant and not weight.is_kept and not node.atom.on_matrices:
             rows = np.flatnonzero(value_of(weight))
+            self.keep_domain(node, given, np.delete(node.groups, rows, axis=0))
         if not len(rows):
             self.form.written[use.value] = Expression(node.shape)
             return
@@ -237,6 +243,13 @@ class _Assembly:
                 self.couple(Coupling(Condition("=", (r, arg)), ((multiplier, (arg - r) * way),), defines=x))
                 self.form.slopes[x] = -slope
 
+    def keep_domain(self, node: tree.Applied, args: Sequence[Expression], groups: Array) -> None:
+        """Of an atom with the weight 0, all that is left is that its arguments may not be negative."""
+        entries = groups[:, list(node.atom.signs(groups.shape[1])[0])]
+        for arg, start in zip(args, np.cumsum([0] + [arg.size for arg in args]), strict=False):
+            if len(own := np.unique(entries[(start <= entries) & (entries < start + arg.size)])):
+                self.compare(at_most(Expression(own.shape), arg.picked(own - start)))
+
     def variable_of(self, use: Use, place: int, arg: Expression) -> Unknown | None:
         if arg.is_constant:
             return None
@@ -264,7 +277,7 @@ class _Assembly:
         if _is_structured(node) and x in self.form.own_slopes:
             x.is_symmetric = False
             gap = value.picked(fixed) if len(fixed) else value - value.T
-            self.couple(Coupling(Condition("=", (gap, 0)), ((Unknown(gap.shape), gap),)))
+            self.compare(equal(gap, 0))
         slope = self.slope(x)
         if _is_structured(node) and x not in self.form.own_slopes:
             slope = slope.picked(np.flatnonzero(node.entries >= 0)) if len(fixed) else (slope + slope.T) / 2
