@@ -16,6 +16,7 @@ from dualgap.derive.lagrange import Dual, lagrange_dual
 from dualgap.derive.standard_form import standard_form
 from dualgap.derive.steps import Step, written_steps
 from dualgap.derive.translation import without_proof
+from dualgap.derive.typesetting import displayed
 from dualgap.render.text import printable
 from dualgap.verifier.programs.reading import cvxpy_problem, read
 
@@ -52,7 +53,7 @@ class Dualization:
     def latex(self) -> str:
         """The derivation as LaTeX, for a document that loads amsmath and amssymb."""
         steps = enumerate(self.steps, 1)
-        return "\n\n".join(f"\\textbf{{{n}. {step.title}}}\n\\[\n{step.latex}\n\\]" for n, step in steps)
+        return "\n\n".join(f"\\textbf{{{n}. {step.title}}}\n{displayed(step.latex)}" for n, step in steps)
 
     def __repr__(self) -> str:
         return printable(self.text)

@@ -16,6 +16,7 @@ from dualgap.derive.algebra import Expression
 from dualgap.derive.building import value_of
 from dualgap.derive.equations import is_invertible, is_single_entry_each
 from dualgap.derive.linear_maps import MatrixProduct, gathering
+from dualgap.derive.loops import compacted, join_atoms, stacked
 from dualgap.derive.quadratic_forms import FormMatrix, form_matrix
 from dualgap.derive.symbols import Datum, Unknown
 from dualgap.derive.translation import Translator, Use
@@ -77,7 +78,10 @@ class _Assembly:
     def __init__(self, statement: tree.Statement, translator: Translator) -> None:
         self.translator = translator
         self.slopes: dict[Unknown | None, list[Expression]] = defaultdict(list)
-        objective = _finite(translator.compacted(translator.expression(statement.objective)))
+        for node in (statement.objective, *(arg for own in statement.constraints for arg in own.cone.args)):
+            translator.expression(node)
+        join_atoms(translator)
+        objective = _finite(compacted(translator, translator.expression(statement.objective)))
         form = self.form = StandardForm(-objective if statement.maximise else objective, translator.variables)
         self.add(Expression.of(1), form.objective)
         for block in self.blocks(statement.constraints):
@@ -103,7 +107,7 @@ class _Assembly:
 
     def slope(self, base: Unknown | None) -> Expression:
         shape = () if base is None else base.shape
-        return self.translator.compacted(Expression.sum(shape, self.slopes[base]))
+        return compacted(self.translator, Expression.sum(shape, self.slopes[base]))
 
     def couple(self, coupling: Coupling) -> None:
         (_, value), *others = coupling.terms
@@ -149,9 +153,9 @@ class _Assembly:
     def linear_constraint(self, block: Sequence[tree.Constraint]) -> None:
         rows, is_equality = [self.sides(own.cone) for own in block], isinstance(block[0].cone.atom, Zero)
         if len(rows) == 1:
-            left, right = map(self.translator.compacted, rows[0])
+            left, right = (compacted(self.translator, side) for side in rows[0])
         else:
-            left, right = (self.translator.compacted(_stacked(side), 2) for side in zip(*rows, strict=True))
+            left, right = (stacked(self.translator, side) for side in zip(*rows, strict=True))
         shape, binding = left.shape, np.arange(left.size)
         if not is_equality and not _is_finite(left - right):
             binding, left, right = self.without_open_rows(left, right)
@@ -176,7 +180,7 @@ class _Assembly:
 
     def cone_constraint(self, constraint: tree.Constraint) -> None:
         cone = constraint.cone.plain or constraint.cone
-        given = [self.translator.compacted(self.translator.expression(arg)) for arg in cone.args]
+        given = [compacted(self.translator, self.translator.expression(arg)) for arg in cone.args]
         shape, axis, args, signs = _laid_out(cone, given)
         is_symmetric = cone.atom.on_matrices
         multipliers = [Unknown(arg.shape, is_symmetric=is_symmetric) for arg in args]
@@ -286,12 +290,6 @@ class _Assembly:
 
 def _is_structured(node: tree.Variable) -> bool:
     return node.entries.max() + 1 < node.size
-
-
-def _stacked(rows: Sequence[Expression]) -> Expression:
-    shape = (len(rows),)
-    placed = (row.mapped(gathering(row.shape, shape, [place], [0])) for place, row in enumerate(rows))
-    return Expression.sum(shape, placed)
 
 
 def _is_finite(value: Expression) -> bool:

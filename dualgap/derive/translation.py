@@ -1,39 +1,30 @@
 """The verifier's tree of a problem, as expressions in symbols. Each atom's value is an unknown of its own."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from scipy import sparse
 
 from dualgap.core.numbers import Matrix, dense
-from dualgap.derive.algebra import Call, Expression, Term
-from dualgap.derive.building import matrix_of, value_of
+from dualgap.derive.algebra import Call, Expression
+from dualgap.derive.building import value_of
 from dualgap.derive.linear_maps import (
-    LinearMap,
-    MatrixProduct,
-    Moves,
-    Scale,
-    Sparse,
-    Transpose,
     gathering,
-    moving_matrix,
 )
+from dualgap.derive.matrices import matrix_product
 from dualgap.derive.symbols import Datum, Unknown
 from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.atoms.quadratic import WrittenForm
 from dualgap.verifier.programs.formula import Function
 from dualgap.verifier.programs.reading import given_name
 from dualgap.verifier.programs.tree import Node, refuse
-
-MANY_TERMS = 4  # indexed terms of one unknown, from which on they are written as one matrix
 
 
 def without_proof(source: Any, read: Callable[[Any], Node]) -> Node | None:
@@ -47,7 +38,7 @@ def without_proof(source: Any, read: Callable[[Any], Node]) -> Node | None:
         form = tree.applied("quad_form", atom, source.shape, [x], tree.grouped(x.shape, None))
         return tree.negated(form) if is_concave else form
     has_symbols = source.parameters() or any(map(given_name, source.constants()))
-    if has_symbols and isinstance(source, AffAtom):
+    if isinstance(source, Promote) or (has_symbols and isinstance(source, AffAtom)):
         return None
     is_printed = has_symbols and isinstance(source, Elementwise)
     with np.errstate(all="ignore"):
@@ -86,7 +77,7 @@ class Translator:
             return self._constant(node)
         if isinstance(node, tree.Applied):
             node = node.plain or node
-            args = tuple(self.compacted(self.expression(arg)) for arg in node.args)
+            args = tuple(self.expression(arg) for arg in node.args)
             self.uses.append(Use(node, Unknown(node.shape), args))
             return Expression.of(self.uses[-1].value)
         args = tuple(self.expression(arg) for arg in node.args)
@@ -102,7 +93,7 @@ class Translator:
         if node.operator == "divide" and not value_of(args[1]).all():
             refuse("a division by zero", "every entry of a divisor must differ from 0")
         if node.operator == "matmul":
-            return _matrix_product(*args, node.shape)
+            return matrix_product(*args, node.shape)
         return args[0] * args[1] if node.operator == "multiply" else args[0] / args[1]
 
     def _constant(self, node: tree.Constant) -> Expression:
@@ -137,50 +128,6 @@ class Translator:
                     return (Expression.of(known).T if is_transposed else Expression.of(known)) * sign
         return Expression.of(self.data.setdefault(_fingerprint(values), Datum(values.shape, values=values)))
 
-    def compacted(self, value: Expression, least: int = MANY_TERMS) -> Expression:
-        """With what was written entry by entry, as in a loop, multiplied out into one array."""
-        families = defaultdict(list)
-        for term, number in value.terms.items():
-            is_indexed = any(isinstance(own, Moves) for own in term.maps)
-            is_fixed = not any(Expression.of(factor).is_kept for own in term.maps for factor in own.factors)
-            scalars = frozenset(
-                pair for pair in term.scalars if not isinstance(pair[0], Call) or not is_fixed
-            )
-            is_fixed = is_fixed and not any(Expression.of(own).is_kept for own, _ in term.scalars - scalars)
-            families[(term.base, scalars) if is_indexed and is_fixed else term].append((term, number))
-        parts = []
-        for family, terms in families.items():
-            if len(terms) < least:
-                parts.append(Expression(value.shape, terms))
-                continue
-            base, scalars = family
-            numbers = (_matrix(replace(term, scalars=term.scalars - scalars), n) for term, n in terms)
-            blocks = [matrix.tocoo() for matrix in numbers]
-            data, rows, columns = map(
-                np.concatenate, zip(*((m.data, m.row, m.col) for m in blocks), strict=True)
-            )
-            matrix = sparse.csr_array((data, (rows, columns)), blocks[0].shape)
-            whole = self._times_matrix(matrix, Expression.of(base or 1))
-            parts.append(whole.reshaped(value.shape).times(Fraction(1), scalars))
-        return Expression.sum(value.shape, parts)
-
-    def _times_matrix(self, matrix: Sparse, x: Expression) -> Expression:
-        matrix.eliminate_zeros()
-        rows, columns = matrix.shape
-        if not matrix.nnz:
-            return Expression((rows,))
-        if columns == 1:
-            return self.array(matrix.toarray().ravel()) * x.reshaped(())
-        x = x.reshaped((columns,))
-        if rows == 1:
-            return (self.array(matrix.toarray().ravel()) * x).summed()
-        if np.diff(matrix.indptr).max() == 1:
-            moves = Moves((columns,), (rows,), (matrix != 0).astype(float))
-            scales = matrix.sum(axis=1)
-            return self.array(np.where(scales == 0, matrix.data[0], scales)) * x.mapped(moves)
-        values = matrix.toarray() if 2 * matrix.nnz >= rows * columns else matrix
-        return _matrix_product(self.array(values), x, (rows,))
-
 
 def _is_multiple_of_identity(values: Matrix) -> bool:
     if values.ndim != 2 or not values.shape[0] == values.shape[1] == (values != 0).sum():
@@ -213,74 +160,3 @@ def _gathered(node: tree.Gathered, args: tuple[Expression, ...]) -> Expression:
             for arg, start, own in zip(args, starts, owned, strict=False)
         ),
     )
-
-
-def _matrix_product(left: Expression, right: Expression, shape: tree.Shape) -> Expression:
-    if len(left.shape) == len(right.shape) == 1:
-        return (left * right).summed()
-    on_left = left.is_constant and not (right.is_constant and _is_ones(right))
-    matrix, x = (left, right) if on_left else (right, left)
-    if len(matrix.shape) == 1 and on_left:  # vᵀM is Mᵀv
-        x, on_left = x.T, False
-    elif len(x.shape) == 1 and not on_left:
-        matrix, on_left = matrix.T, True
-    if len(matrix.terms) != 1:
-        return x.mapped(MatrixProduct(x.shape, shape, matrix.as_factor(), on_left))
-    ((term, number),) = matrix.terms.items()
-    matrix = Expression(matrix.shape, [(Term(maps=term.maps), Fraction(1))])
-    return _plain_product(matrix, x, on_left, shape).times(number, term.scalars)
-
-
-def _is_ones(matrix: Expression) -> bool:
-    return matrix == Expression.of(1, matrix.shape)
-
-
-def _plain_product(matrix: Expression, x: Expression, on_left: bool, shape: tree.Shape) -> Expression:
-    """The product with one constant term. diag(y)X is taken apart, so that y and X keep their names."""
-    (term,) = matrix.terms
-    outer, *rest = term.maps
-    inner = Expression(outer.source, [(Term(maps=tuple(rest)), Fraction(1))])
-    if isinstance(outer, Moves) and outer.kind == "identity":
-        return inner * x
-    if _is_ones(matrix) and (1 in matrix.shape or len(matrix.shape) == 1):
-        whole = MatrixProduct(x.shape, shape, Datum(matrix.shape, values=np.ones(matrix.shape)), on_left)
-        return x.mapped(Moves(x.shape, shape, _map_matrix(whole)))
-    if isinstance(outer, Transpose):
-        return x.mapped(MatrixProduct(x.shape, shape, inner.as_factor(), on_left, transposed=True))
-    if len(x.shape) == 1:
-        if isinstance(outer, Moves) and outer.kind == "Diag":
-            return inner * x
-        if isinstance(outer, MatrixProduct) and outer.on_left:
-            image = _matrix_product(inner, x, inner.shape[:1])
-            return image.mapped(replace(outer, source=image.shape, shape=shape))
-        if isinstance(outer, Scale) and _repeats_a_column(rest[0]):
-            rows = Expression(rest[0].source, [(Term(maps=tuple(rest[1:])), Fraction(1))])
-            return rows * (Expression.of(1, matrix.shape).mapped(outer) @ x)
-    return x.mapped(MatrixProduct(x.shape, shape, matrix.as_factor(), on_left))
-
-
-def _repeats_a_column(own: LinearMap) -> bool:
-    kind = "reshape" if own.shape[1] == 1 else "as columns"
-    return isinstance(own, Moves) and own.source == own.shape[:1] and own.kind == kind
-
-
-def _matrix(term: Term, number: Fraction) -> Sparse:
-    """Of a term that has maps."""
-    scalars = value_of(Expression((), [(Term(term.scalars), Fraction(1))])) if term.scalars else 1
-    matrix = _map_matrix(term.maps[0]) * (float(number) * float(scalars))
-    for own in term.maps[1:]:
-        matrix = matrix @ _map_matrix(own)
-    return matrix
-
-
-def _map_matrix(own: LinearMap) -> Sparse:
-    if isinstance(own, Scale):
-        entries = np.prod([dense(matrix_of(factor)) ** power for factor, power in own.powers], axis=0)
-        return sparse.diags_array(entries.ravel(), format="csr")
-    if not isinstance(own, MatrixProduct):
-        return moving_matrix(own)
-    values = matrix_of(own.factor)
-    matrix = sparse.csr_array(values if values.ndim == 2 else values[:, None])
-    matrix = matrix.T if own.transposed == own.on_left else matrix
-    identity = sparse.eye_array(int(np.prod(own.source)) // matrix.shape[1])
-    return sparse.kron(*((matrix, identity) if own.on_left else (identity, matrix)), format="csr")

@@ -10,6 +10,7 @@ from dualgap.derive.symbols import GREEK, name_parts
 TEXT_WIDTH = 345  # points, in LaTeX's article class
 MARGINS = 35  # points: the space between the columns, and an allowance for the estimates below
 LETTER = 5.0  # points, for a letter of running text
+TALL = 12  # rows
 
 _LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True)) | {"∞": "∞", "*": "*"}
 _RAISED = {"up": ("∧", r"\wedge"), "down": ("∨", r"\vee")}
@@ -90,6 +91,14 @@ def as_latex(lines: Sequence[Line]) -> str:
             cells += [indent + _as_words(part) for part in textwrap.wrap(remark, int(space / LETTER) - 2)]
         rows += [rf"&{_as_words('' if place else words)}\quad && {cell}" for place, cell in enumerate(cells)]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
+def displayed(latex: str) -> str:
+    """What `as_latex` made, for a document. A tall one may be broken between pages."""
+    if latex.count(r"\\") < TALL:
+        return f"\\[\n{latex}\n\\]"
+    rows = latex.removeprefix(r"\begin{aligned}").removesuffix(r"\end{aligned}")
+    return r"{\allowdisplaybreaks\begin{alignat*}{2}" + rows + r"\end{alignat*}}"
 
 
 def _as_words(text: str) -> str:

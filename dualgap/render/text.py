@@ -15,6 +15,8 @@ _SPELLED = {
     "ₙ": "_n", "∞": "inf", "·": "*", "≈": "~", "∧": "up", "∨": "down", "Σ": "sum ", "α": "alpha",
     "β": "beta", "γ": "gamma", "ε": "epsilon", "θ": "theta", "λ": "lambda", "ξ": "xi", "±": "+-",
     "ν": "nu", "τ": "tau", "ρ": "rho", "δ": "delta", "Δ": "Delta", "ℓ": "l", "′": "'", "√": "sqrt ",
+    "μ": "mu", "η": "eta", "σ": "sigma", "Λ": "Lambda", "𝟏": "1", "∘": ".*", "∂": "d", "⇒": "=>", "⪰": ">>",
+    "⟨": "<", "⟩": ">", "⁻": "^-", "¹": "1", "ℒ": "L", **{chr(ord("₀") + n): f"_{n}" for n in range(10)},
 }  # fmt: skip
 _IN_LATEX = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": "$<$", ">": "$>$",

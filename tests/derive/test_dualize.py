@@ -80,6 +80,29 @@ def test_constraints_written_in_a_loop_give_the_same_dual():
     assert dual.multipliers[constraints[2]].value == pytest.approx(5 / 8, abs=1e-6)
 
 
+def test_atoms_written_in_a_loop_give_the_same_dual():
+    w, b = cp.Variable(1), cp.Variable()
+    errors = sum(cp.pos(1 - SIX_Y[n] * (SIX_X[n] @ w + b)) for n in range(6))
+    dual = assert_strong_duality(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + errors)))
+    (alpha,) = dual.cvxpy.variables()
+    assert alpha.value == pytest.approx([0, 5 / 8, 1, 1, 5 / 8, 0], abs=1e-6)
+
+
+def test_names_of_constants_are_kept_dense_or_sparse():
+    x, B = cp.Variable(3, name="x"), cp.Constant(sparse.csr_array(np.triu(np.ones((3, 3)))), name="B_train")
+    target, lam = cp.Constant([1, 2, 4], name="target"), cp.Parameter(name="lam", value=4, nonneg=True)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(target - B @ x) / 2 + cp.sqrt(lam) * cp.norm1(x)))
+    dual = assert_strong_duality(problem)
+    assert dual.steps[4].text == "maximise    targetᵀν − ½‖ν‖²\nsubject to  −sqrt(λ) ≤ B_trainᵀν ≤ sqrt(λ)"
+
+
+def test_the_released_lasso_reads_as_before():
+    w, lam = cp.Variable(2), cp.Parameter(name="lam", value=0.5, nonneg=True)
+    residual = cp.Parameter(6, name="y", value=SIX_Y) - np.c_[SIX_X, SIX_X**2] @ w
+    dual = dg.dualize(cp.Problem(cp.Minimize(cp.sum_squares(residual) / 2 + lam * cp.norm1(w))))
+    assert dual.steps[4].text == "maximise    yᵀν − ½‖ν‖²\nsubject to  −λ ≤ Aᵀν ≤ λ"
+
+
 def test_a_name_stays_text_in_latex():
     x = cp.Variable(2, name=r"}\input{secret}$<b>")
     latex = dg.dualize(cp.Problem(cp.Minimize(cp.sum_squares(x)), [x >= 1])).latex

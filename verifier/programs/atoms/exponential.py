@@ -29,6 +29,16 @@ EXP, LOG = Function("exp", "exp({0})"), Function("log", "ln({0})")
 REL_ENTR = Function("rel_entr", definition=lambda x, y: x * LOG(x / y))
 
 
+def _above_entropy(x: Formula, y: Formula) -> tuple[Formula, list[Condition]]:
+    z = x.new()
+    return z, [at_most(REL_ENTR(x, y), z)]
+
+
+def _entropy(of: Operands, x: Formula, y: Formula) -> Formula:
+    """x ln(x/y). Under a multiplier both may be 0, where a solver's last digit would make it infinite."""
+    return (REL_ENTR if of.t.is_constant else replace(REL_ENTR, name="", epigraph=_above_entropy))(x, y)
+
+
 def _above_exponential(x: Formula, t: Formula) -> tuple[Formula, list[Condition]]:
     z = x.new()
     return z, [at_most(REL_ENTR(t, z), -x)]
@@ -59,7 +69,7 @@ class Exponential(Atom):
 
     def in_symbols(self, of: Operands) -> Conjugacy:
         (u,), (s,), t = of.u, of.s, of.t
-        return Conjugacy(EXP(u), REL_ENTR(s, t) - s, [at_most(0, s)], EXP(u), LOG(s / t))
+        return Conjugacy(EXP(u), _entropy(of, s, t) - s, [at_most(0, s)], EXP(u), LOG(s / t))
 
 
 class NegativeLogarithm(Falling):
@@ -76,7 +86,7 @@ class NegativeLogarithm(Falling):
 
     def in_symbols(self, of: Operands) -> Conjugacy:
         (u,), (s,), t = of.u, of.s, of.t
-        return Conjugacy(-LOG(u), REL_ENTR(t, -s) - t, [at_most(s, 0)], -1 / u, -t / s)
+        return Conjugacy(-LOG(u), _entropy(of, t, -s) - t, [at_most(s, 0)], -1 / u, -t / s)
 
 
 class NegativeEntropy(OnNonnegatives):
@@ -148,7 +158,7 @@ class LogSumExp(Atom):
     def in_symbols(self, of: Operands) -> Conjugacy:
         (u,), (s,), t = of.u, of.s, of.t
         written = LOG(of.total(EXP(u)))
-        return Conjugacy(written, REL_ENTR(s, of.spread(t)), [at_most(0, s), equal(of.total(s), t)])
+        return Conjugacy(written, _entropy(of, s, of.spread(t)), [at_most(0, s), equal(of.total(s), t)])
 
 
 class Softplus(Atom):
@@ -160,7 +170,7 @@ class Softplus(Atom):
         (u,), (s,), t = of.u, of.s, of.t
         return Conjugacy(
             Function("logistic", "ln(1 + exp({0}))")(u),
-            REL_ENTR(s, t) + REL_ENTR(t - s, t),
+            _entropy(of, s, t) + _entropy(of, t - s, t),
             [at_most(0, s), at_most(s, t)],
             gradient=1 / (EXP(-u) + 1),
             maximiser=LOG(s / (t - s)),
