@@ -64,7 +64,7 @@ def _newton(scores: Array, targets: Array, shares: Array) -> tuple[float, float]
     if (width := float(np.ptp(scores))) == 0:
         return A, B
     centre = float(np.median(scores))
-    s, last = (scores - centre) / width, math.inf
+    s, last, loss = (scores - centre) / width, math.inf, None
     for _ in range(MAX_STEPS):
         logits = A * s + B
         p, q = sigmoid(logits), sigmoid(-logits)
@@ -78,11 +78,16 @@ def _newton(scores: Array, targets: Array, shares: Array) -> tuple[float, float]
         if not 0 < largest_change < math.inf or 1e-4 > largest_change > last / 2:
             break
         # A Newton step that moves no logit by more than ½ always descends, even where rounding hides it.
-        length, loss, slope = 1.0, cross_entropy(logits, targets, shares), slopes @ change
-        while (
-            length * largest_change > 0.5
-            and cross_entropy(logits + length * change, targets, shares) > loss + length * slope / 4
-        ):
+        length, slope = 1.0, slopes @ change
+        while length * largest_change > 0.5:
+            loss = cross_entropy(logits, targets, shares) if loss is None else loss
+            if (
+                trial := cross_entropy(logits + length * change, targets, shares)
+            ) <= loss + length * slope / 4:
+                loss = trial
+                break
             length /= 2
+        else:
+            loss = None
         A, B, last = A + length * dA, B + length * dB, largest_change
     return float(A / width), float(B - A / width * centre)

@@ -20,7 +20,7 @@ _TIE = 1e-12  # scores that tie in exact arithmetic differ by their rounding, wh
 def cross_entropy(logits: Array, targets: Array, weights: Array) -> float:
     """The weighted mean of −t ln θ(u) − (1 − t) ln θ(−u)."""
     losses = targets * softplus(-logits) + (1 - targets) * softplus(logits)
-    return float(np.average(losses, weights=weights))
+    return float((losses * weights).sum() / weights.sum())
 
 
 def separated(scores: Array, targets: Array) -> bool:

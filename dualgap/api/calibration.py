@@ -1,6 +1,6 @@
 """Platt's second level: from a solved SVM to its sigmoid, for `solve` and for the estimators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,17 +31,25 @@ class Calibration:
         return sum(report.verdict != Verdict.OPTIMAL for _, report in self.folds)
 
 
+def draw_folds(y: Array, weights: Array, variant: str, random: Random) -> tuple[Array, ...]:
+    """The rows that each fold holds out; no folds unless the variant is "out-of-fold"."""
+    return stratified_folds(weights, y, FOLDS, random) if variant == "out-of-fold" else ()
+
+
 def calibrate(
-    svm: Report, variant: str, random: Random, solve: Callable[[Problem], Report], counts: Array | None = None
+    svm: Report,
+    variant: str,
+    held_out: Sequence[Array],
+    solve: Callable[[Problem], Report],
+    counts: Array | None = None,
 ) -> Calibration:
     """`solve` fits each fold. In the sigmoid's loss a row weighs as in the SVM, unless `counts` are given."""
     problem, scores = svm.problem, scores_of(svm).copy()
     folds = []
-    if variant == "out-of-fold":
-        for held in stratified_folds(problem.weights, problem.y, FOLDS, random):
-            report = solve(problem.with_rows(counts_without(held, problem.n_samples)))
-            scores[held] = scores_of(report)[held]
-            folds.append((held, report))
+    for held in held_out:
+        report = solve(problem.with_rows(counts_without(held, problem.n_samples)))
+        scores[held] = scores_of(report)[held]
+        folds.append((held, report))
     # Where w = 0 what is left of it is rounding, and a sigmoid would fit that with a huge A.
     if is_constant := may_be_constant(svm):
         scores = np.zeros(len(scores))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dualgap.api.arguments import Request, whole_option
-from dualgap.api.calibration import Calibration, calibrate, scores_of
+from dualgap.api.calibration import Calibration, calibrate, draw_folds, scores_of
 from dualgap.api.plans import solve_within
 from dualgap.core.elementary import sigmoid as theta
 from dualgap.core.errors import InputError
@@ -193,4 +193,5 @@ def _first_level(problem: Problem, request: Request) -> Report:
 
 def _calibrate(svm: Report, variant: str, seed: int, request: Request) -> Calibration:
     solve = partial(solve_within, tol=request.tol, budget=request.budget)
-    return calibrate(svm, variant, np.random.default_rng(seed), solve)
+    held_out = draw_folds(svm.problem.y, svm.problem.weights, variant, np.random.default_rng(seed))
+    return calibrate(svm, variant, held_out, solve)

@@ -24,7 +24,7 @@ FULL_EFFORT = {"tol": 1e-9, "max_iter": -1}
 
 def own_fit(estimator: Any, data: TrainingData, X: Any, y: Any) -> AuditedFit:
     """X and y are as `fit` takes them."""
-    reports, parts = estimator._reports, []
+    reports, parts = estimator._whole_reports(), []
     if any(report.point is None for report in reports):
         reason = estimator.certificate_.reason
         raise InputError(f"the estimator holds no model with a dual to audit: {reason}")

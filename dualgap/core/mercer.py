@@ -11,6 +11,10 @@ from dualgap.core.limits import check_gram_rows
 from dualgap.core.numbers import Array, Matrix, frozen
 
 
+class MercerError(InputError):
+    """A matrix is not symmetric, or not positive semidefinite."""
+
+
 def valid_kernel(kernel: Any, X: Matrix, exact_X: Array | None = None) -> Kernel:
     """`kernel` is a kernel, its name, a Gram matrix, a callable, or None for the linear kernel."""
     if kernel is None:
@@ -55,7 +59,9 @@ def _supplied(kernel: Any, X: Matrix) -> Precomputed:
         K, exact = call_kernel(function, X, X)
     asymmetry = np.abs(K - K.T).max()
     if asymmetry > 1e-10 * np.abs(K).max():
-        raise InputError(f"the kernel matrix is not symmetric: K and its transpose differ by {asymmetry:.3g}")
+        raise MercerError(
+            f"the kernel matrix is not symmetric: K and its transpose differ by {asymmetry:.3g}"
+        )
     if exact is not None:
         exact = frozen((exact + exact.T) / 2)
         K = frozen(exact.astype(float))
@@ -85,7 +91,7 @@ def check_semidefinite(K: Array) -> float | None:
             return shift
     smallest = eigvalsh(K, subset_by_index=[0, 0])[0]
     if smallest < -allowance:
-        raise InputError(
+        raise MercerError(
             f"the kernel is not positive semidefinite: its smallest eigenvalue is {smallest:.6g}, "
             "so the problem is not convex and no gap proves anything"
         )

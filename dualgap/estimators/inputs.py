@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import check_array, gen_batches
+from sklearn.utils.class_weight import compute_class_weight
 
 from dualgap.core.arrays import as_array, check_finite, feature_matrix, real_array
 from dualgap.core.errors import InputError
@@ -16,6 +17,7 @@ from dualgap.fitted.predictor import rounded
 from dualgap.fitted.sklearn_private import take_rows
 
 LARGEST_KERNEL_VALUE = 1e305
+KEPT_DIGITS = 1e-5  # of its largest entry: how far off each entry of a matrix may be, to be mended
 
 
 def unrounded(name: str, given: Any, checked: Matrix) -> Matrix:
@@ -45,6 +47,18 @@ def sample_weights(given: Any, N: int) -> Array:
     if not weights.any():
         raise InputError("every sample weight is zero")
     return unrounded("sample_weight", given, weights)
+
+
+def class_weights(given: Any, classes: Array, y: Array, sample_weight: Array | None = None) -> Array:
+    """The factor on C of each class."""
+    if given is None:
+        return np.ones(len(classes))
+    if not (isinstance(given, dict) or given == "balanced"):
+        raise InputError(f"class_weight must be a dict, 'balanced' or None, not {given!r}")
+    factors = compute_class_weight(given, classes=classes, y=y, sample_weight=sample_weight)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise InputError(f"each class weight must be finite and not negative, but they are {factors}")
+    return factors
 
 
 def row_count(X: Any) -> int:
@@ -90,7 +104,7 @@ class KernelView:
         K = self(X)
         if K.shape[0] != K.shape[1]:
             raise InputError(f"a precomputed kernel must be a square matrix, but its shape is {K.shape}")
-        return _mended(K) if K.dtype == np.float32 else (K, None)
+        return mended(K) if K.dtype == np.float32 else (K, None)
 
     def diagonal(self, X: Any, given: Any) -> Array | None:
         """K(x, x) of new rows, where problems cannot compute it."""
@@ -112,16 +126,25 @@ def checked_features(X: Matrix) -> Matrix:
     return X
 
 
-def _mended(K: Array) -> tuple[Array, str | None]:
-    """Rounding to float32 leaves a Gram matrix of low rank slightly indefinite. Nothing worse is mended."""
-    wide, allowance = K.astype(float), 16 * 2.0**-24 * float(np.abs(K).sum(axis=1).max())
-    if np.abs(wide - wide.T).max() > 16 * 2.0**-24 * np.abs(wide).max():
+def mended(K: Array) -> tuple[Array, str | None]:
+    """Rounding leaves a Gram matrix of low rank slightly indefinite. Nothing worse is mended."""
+    wide, repairs = K.astype(float), []
+    entry, asymmetry = KEPT_DIGITS * np.abs(wide).max(), np.abs(wide - wide.T).max()
+    if asymmetry > entry:
         return wide, None
     wide = wide / 2 + wide.T / 2
-    if not 0 < (shift := -linalg.eigvalsh(wide, subset_by_index=[0, 0])[0]) <= allowance:
+    # Independent errors in the entries move an eigenvalue by about √N of them; those of float32 may add up.
+    allowance = max(np.sqrt(len(K)) * entry, 16 * 2.0**-24 * np.abs(wide).sum(axis=1).max())
+    if (shift := -linalg.eigvalsh(wide, subset_by_index=[0, 0])[0]) > allowance:
         return wide, None
-    wide.flat[:: len(K) + 1] += 2 * shift
-    return wide, (
-        f"rounding to float32 made the kernel matrix indefinite, so {2 * shift:.2g} was added to its "
-        "diagonal, and the certificate is for that matrix; compute it in float64"
+    if asymmetry and (shift > 0 or K.dtype != np.float32):
+        repairs.append(f"it differed from its transpose by {asymmetry:.2g}, so their mean was taken")
+    if shift > 0:
+        wide.flat[:: len(K) + 1] += 2 * shift
+        repairs.append(f"it was indefinite, so {2 * shift:.2g} was added to its diagonal")
+    cause = "rounding to float32" if K.dtype == np.float32 else "rounding"
+    note = (
+        f"the kernel matrix was off by as much as {cause} explains: {'; '.join(repairs)}. The certificate "
+        "is for the repaired matrix; to avoid this, compute it in float64 and keep all digits"
     )
+    return wide, note if repairs else None

@@ -1,22 +1,28 @@
 """The base of the classifiers: one problem for each pair of classes, laid out as scikit-learn's SVC is."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, fractions, parameter
-from dualgap.estimators.base import KernelMachine
-from dualgap.estimators.inputs import sample_weights
-from dualgap.fitted.pairs import Labels, pair_problems
+from dualgap.core.report import Report
+from dualgap.estimators.inputs import class_weights, sample_weights
+from dualgap.estimators.support import SupportVectorMachine
+from dualgap.fitted.pairs import Labels, PairProblems, pair_problems
+from dualgap.fitted.reports import PairReport
+from dualgap.fitted.together import solve_together
 
 
-class PairwiseClassifier(ClassifierMixin, KernelMachine):
+class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
+    _impl = "c_svc"
+    _pairs: PairProblems | None = None  # with several classes, the rows of all pairs
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify one problem for each pair of classes.
 
@@ -27,9 +33,8 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
         settings, counts = self._settings(), sample_weights(sample_weight, len(y))
         codes, weights = self._weigh_classes(y, counts)
         labels = Labels(tuple(self.classes_.tolist()), codes)
-        seen = self._open_view(X, np.sort(np.bincount(codes[codes >= 0]))[-2:].sum())
-        problems = pair_problems(seen, labels, weights, kernel=self._view.problem_kernel, **settings)
-        self.n_iter_ = self._solve(seen, problems)
+        largest_pair = np.sort(np.bincount(codes[codes >= 0]))[-2:].sum()
+        self.n_iter_ = self._on_view(X, largest_pair, partial(self._solve_pairs, labels, weights, settings))
         self._keep_support(X, codes, range(len(self.classes_)))
         self._certify(self._calibrate(counts.astype(float), weights.astype(float)))
         return self
@@ -38,6 +43,31 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
     def coef_(self) -> Matrix:
         """For the linear kernel: w, one row for each pair of classes."""
         return self._linear_coefficients()
+
+    def slim(self) -> Self:
+        model = super().slim()
+        vars(model).pop("_pairs", None)
+        return model
+
+    slim.__doc__ = SupportVectorMachine.slim.__doc__
+
+    def _solve_pairs(self, labels: Labels, weights: Array, settings: dict[str, Any], seen: Matrix) -> Array:
+        """Return the rounds that each pair took. Those that are solved together count as one."""
+        settings, self._pairs = settings | {"kernel": self._view.problem_kernel}, None
+        if len(labels.classes) == 2:
+            return self._solve(seen, pair_problems(seen, labels, weights, **settings))
+        effort, source = self._effort(), PairProblems(seen.copy(), labels, weights, settings)
+        proved = (
+            solve_together(source, effort.tightest_gap, effort.memory) if math.isinf(effort.rounds) else {}
+        )
+
+        def alone(place: int) -> tuple[Array, Report, int]:
+            rows, problem = source[place]
+            report, rounds = self._solved(effort, problem, self._start(place), None)
+            return rows, PairReport.in_place_of(source, place, report), rounds
+
+        self._pairs = source
+        return self._keep(seen, [(*proved[n], 1) if n in proved else alone(n) for n in range(len(source))])
 
     def _settings(self) -> dict[str, Any]:
         """The model's name and its C."""
@@ -51,16 +81,8 @@ class PairwiseClassifier(ClassifierMixin, KernelMachine):
 
     def _weigh_classes(self, y: Array, counts: Array) -> tuple[Array, Array]:
         """Each row's place in `classes_` and its weight. A class with no weight at all has the place −1."""
-        if not (
-            self.class_weight is None
-            or isinstance(self.class_weight, dict)
-            or self.class_weight == "balanced"
-        ):
-            raise InputError(f"class_weight must be a dict, 'balanced' or None, not {self.class_weight!r}")
         classes, codes = np.unique(y, return_inverse=True)
-        by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-        if not (np.isfinite(by_class) & (by_class >= 0)).all():
-            raise InputError(f"each class weight must be finite and not negative, but they are {by_class}")
+        by_class = class_weights(self.class_weight, classes, y)
         weights = counts * (fractions(by_class) if counts.dtype == object else by_class)[codes]
         present = np.bincount(codes, weights.astype(float)) > 0
         if present.sum() < 2:

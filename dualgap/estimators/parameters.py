@@ -43,6 +43,11 @@ class Effort:
         """The relative gap that must be proved: scikit-learn's default tol stands for dualgap's."""
         return DEFAULT_GAP if self.tol <= DEFAULT_TOL else min(self.tol, 0.9) ** 3
 
+    @property
+    def tightest_gap(self) -> float:
+        """The gap that is tried for."""
+        return min(self.gap, max(self.tol, SMALLEST_GAP))
+
     def solve(
         self, problem: Problem, start: Report | None = None, gram: Array | None = None
     ) -> tuple[Report, int]:
@@ -51,8 +56,7 @@ class Effort:
         if start is not None and start.problem.n_samples != problem.n_samples:
             start = None
         report = solve_within(problem, self.gap, budget, warm_start=start, gram=gram)
-        tighter_gap = max(self.tol, SMALLEST_GAP)
-        if report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) > tighter_gap:
-            tighter = solve_within(problem, tighter_gap, budget, warm_start=report, gram=gram)
+        if report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) > self.tightest_gap:
+            tighter = solve_within(problem, self.tightest_gap, budget, warm_start=report, gram=gram)
             report = tighter if tighter.verdict == Verdict.OPTIMAL else report
         return report, int(min(max(budget.iterations, 1), self.rounds))

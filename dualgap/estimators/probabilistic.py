@@ -3,41 +3,62 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from dualgap.api.calibration import Calibration, calibrate
+from dualgap.api.calibration import Calibration, calibrate, draw_folds, scores_of
 from dualgap.api.platt import VARIANTS
+from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, parameter
 from dualgap.core.report import Report
 from dualgap.estimators.pairwise import PairwiseClassifier
 from dualgap.fitted.sklearn_kernels import check_choice
+from dualgap.fitted.together import held_out_scores
 from dualgap.fitted.voting import certain_winners, log_probabilities
-from dualgap.solvers.sigmoid import targets_of
+from dualgap.solvers.sigmoid import fit_sigmoid, targets_of
 from dualgap.verifier.corollaries.calibration import (
     fitted_score_bounds,
     logit_bounds,
     sigmoid_radius,
     stays_separated,
 )
-from dualgap.verifier.corollaries.certainty import Bounds
+from dualgap.verifier.corollaries.certainty import NEARLY_EQUAL, Bounds
 
 
 class WithOdds(PairwiseClassifier):
     """A classifier that may have a sigmoid for each pair."""
 
-    def _fit_sigmoids(self, counts: Array, variant: str) -> list[Calibration]:
-        """Give the predictor its sigmoids, unless some pair has no model."""
-        random, effort = check_random_state(self.random_state), self._effort()
-        if any(report.scores is None for report in self._reports):
+    def _fit_sigmoids(self, counts: Array, variant: str, *, keeps_folds: bool = False) -> list[Calibration]:
+        """Give the predictor its sigmoids, unless some pair has no model.
+
+        Unless it `keeps_folds` as reports, the folds of small pairs are solved together.
+        """
+        random, effort, source = check_random_state(self.random_state), self._effort(), self._pairs
+        if any(report.b is None for report in self._reports):
             return []
+        targets = (
+            source.targets(self._rows)
+            if source
+            else [(r.problem.y, r.problem.weights) for r in self._reports]
+        )
+        folds, together = [draw_folds(*pair, variant, random) for pair in targets], {}
+        if source and not keeps_folds and math.isinf(effort.rounds):
+            together = held_out_scores(source, folds, effort.tightest_gap, effort.memory)
 
-        def calibrated(rows: Array, svm: Report) -> Calibration:
-            return calibrate(svm, variant, random, lambda fold: effort.solve(fold, svm)[0], counts[rows])
+        def calibrated(place: int, rows: Array, svm: Report) -> Calibration:
+            (y, weights), scores = targets[place], together.get(place)
+            if scores is None or np.ptp(scores_of(svm)[weights > 0]) < NEARLY_EQUAL:
+                return calibrate(
+                    svm, variant, folds[place], lambda fold: effort.solve(fold, svm)[0], counts[rows]
+                )
+            return Calibration(
+                fit_sigmoid(scores, y, counts[rows] * (weights > 0), smoothed=True), scores, (), False
+            )
 
-        calibrations = list(map(calibrated, self._rows, self._reports))
+        calibrations = list(map(calibrated, count(), self._rows, self._reports))
         sigmoids = np.transpose([(each.sigmoid.A, each.sigmoid.B) for each in calibrations])
         self._predictor = replace(self._predictor, sigmoids=sigmoids)
         return calibrations
@@ -90,6 +111,19 @@ class _Likeliest(WithOdds):
         return certain_winners(
             self._logits(X), self._logit_bounds(X, diagonal), len(self.classes_), "coupling"
         )
+
+    def to_sklearn(self) -> Any:
+        """For two classes: a fitted `sklearn.svm.SVC` whose `decision_function` is these log odds."""
+        self._check_has_model()
+        if len(self.classes_) > 2:
+            raise InputError(
+                "no model of scikit-learn predicts the likeliest of several classes from their pairs; "
+                "use slim() or dg.save, or fit an SVC"
+            )
+        A, B = (1.0, 0.0) if self._predictor.sigmoids is None else self._predictor.sigmoids[:, 0]
+        layout = self._predicting_layout()  # LIBSVM's scores are the negated ones
+        layout = replace(layout, coefficients=A * layout.coefficients, intercepts=A * layout.intercepts - B)
+        return self._exported(layout, np.array([[1.0], [0.0]]), self._predictor.logits)
 
     def _logit_bounds(self, X: Any, diagonal: Any) -> Bounds:
         return self._score_bounds(X, diagonal)
@@ -164,7 +198,7 @@ class PlattSVC(_Likeliest):
         return super()._settings()
 
     def _calibrate(self, counts: Array, weights: Array) -> list[str]:
-        calibrations = self._fit_sigmoids(weights, self.variant)
+        calibrations = self._fit_sigmoids(weights, self.variant, keeps_folds=True)
         self._held_out = self.variant == "out-of-fold"
         pairs = zip(calibrations, self._reports, self._rows, strict=False)
         self._sigmoid_radii = np.array([_radius(each, svm, weights[rows]) for each, svm, rows in pairs])

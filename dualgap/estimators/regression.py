@@ -1,28 +1,34 @@
 """The regressors."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
+import sklearn.kernel_ridge
 from scipy import linalg
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from dualgap.core.arrays import real_array
 from dualgap.core.errors import InputError
+from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Matrix, parameter
 from dualgap.core.problem import Problem, make_problem
-from dualgap.core.report import Report
+from dualgap.core.report import Report, Verdict
 from dualgap.estimators.base import KernelMachine
+from dualgap.estimators.exporting import check_same_scores, twin_of
 from dualgap.estimators.inputs import sample_weights, unrounded
 from dualgap.estimators.parameters import Effort
+from dualgap.estimators.support import SupportVectorMachine
 from dualgap.fitted.predictor import rounded, weight_matrix
 from dualgap.fitted.sklearn_kernels import pairwise_kernel
-from dualgap.verifier import undecided
+from dualgap.verifier import undecided, withdrawn
 from dualgap.verifier.corollaries.certainty import largest_moves
 
 SHARED_GRAM_ROWS = 8_000
+RISING_COSTS = 100.0 ** np.arange(1, 7)  # what C = ∞ tries, in units of the targets' range over max K(x, x)
 
 
 class _Regressor(RegressorMixin, KernelMachine):
@@ -39,7 +45,7 @@ class _Regressor(RegressorMixin, KernelMachine):
         """
         moves = largest_moves(self._scores(X), self._score_bounds(X, diagonal))
         if atol is None:
-            targets = [report.problem.y[report.problem.weights > 0] for report in self._reports]
+            targets = [report.problem.y[report.problem.weights > 0] for report in self._whole_reports()]
             allowed = np.ptp(targets, axis=1) / 1000
         else:
             allowed = float(parameter("atol", atol, sign="non-negative"))
@@ -51,15 +57,18 @@ class _Regressor(RegressorMixin, KernelMachine):
         return X, unrounded("y", y, checked.astype(float))
 
 
-class SVR(_Regressor):
+class SVR(_Regressor, SupportVectorMachine):
     """Support vector regression, in place of `sklearn.svm.SVR`.
 
-    The parameters mean what those of `SVC` do, but C must be finite. The fitted attributes are
-    scikit-learn's, with `certificate_` and `intercept_range_`.
+    The parameters mean what those of `SVC` do. The fitted attributes are scikit-learn's,
+    with `certificate_` and `intercept_range_`.
 
     Args:
+        C: The cost of an error. For `numpy.inf` it is raised until it holds no multiplier down.
         epsilon: Half the width of the tube within which an error costs nothing.
     """
+
+    _impl = "epsilon_svr"
 
     def __init__(
         self,
@@ -82,13 +91,16 @@ class SVR(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify the problem. A row's cost is C times its `sample_weight`."""
         X, y = self._read_targets(X, y)
-        settings = {"C": parameter("C", self.C), "epsilon": self.epsilon}
+        C = 1 if self._is_hard() else parameter("C", self.C)
         weights, rows = sample_weights(sample_weight, len(y)), np.arange(len(y))
-        seen = self._open_view(X, len(y))
-        problem = make_problem(
-            "svr", seen, y, kernel=self._view.problem_kernel, sample_weight=weights, **settings
-        )
-        self.n_iter_ = int(self._solve(seen, [(rows, problem)])[0])
+
+        def solve(seen: Matrix) -> Array:
+            settings = {"C": C, "epsilon": self.epsilon, "kernel": self._view.problem_kernel}
+            return self._solve(
+                seen, [(rows, make_problem("svr", seen, y, sample_weight=weights, **settings))]
+            )
+
+        self.n_iter_ = int(self._on_view(X, len(y), solve)[0])
         self._keep_support(X, rows, ())
         self._certify()
         return self
@@ -97,6 +109,30 @@ class SVR(_Regressor):
     def coef_(self) -> Matrix:
         """For the linear kernel: w, as one row."""
         return self._linear_coefficients()
+
+    def _is_hard(self) -> bool:
+        return isinstance(self.C, float | np.floating) and math.inf == self.C
+
+    def _solved(
+        self, effort: Effort, problem: Problem, start: Report | None, gram: Array | None
+    ) -> tuple[Report, int]:
+        if not self._is_hard():
+            return super()._solved(effort, problem, start, gram)
+        kept, total = problem.weights > 0, 0
+        unit = (np.ptp(problem.y[kept]) or 1) / (problem.diagonal().max() or 1) / problem.weights[kept].min()
+        for C in unit * RISING_COSTS:
+            report, rounds = super()._solved(effort, problem.with_parameters(C=C), start, gram)
+            start, total = report, total + rounds
+            if report.verdict != Verdict.OPTIMAL or report.beta is None:
+                break
+            if (np.abs(report.beta) <= report.problem.costs / 2).all():
+                note = f"C = inf was solved as C = {C:.3g}, which is at least twice every multiplier"
+                return report._with(notes=(*report.notes, note)), total
+        reason = (
+            f"up to C = {C:.3g} no function was found that is within epsilon of every target; "
+            "use a finite C or a larger epsilon"
+        )
+        return withdrawn(report, reason), total
 
 
 class KernelRidge(MultiOutputMixin, _Regressor):
@@ -142,20 +178,53 @@ class KernelRidge(MultiOutputMixin, _Regressor):
         alphas = [parameter("alpha", alpha, sign="non-negative") for alpha in np.ravel(self.alpha)]
         if len(alphas) not in (1, len(targets)):
             raise InputError(f"alpha has {len(alphas)} values, but y has {len(targets)} targets")
-        seen = self._open_view(X, len(y))
-        first = make_problem(
-            "kernel-ridge", seen, targets[0], kernel=self._view.problem_kernel, sample_weight=weights
-        )
-        problems = [(rows, _ridge(first, target, alpha)) for target, alpha in zip(targets, cycle(alphas))]
-        shares = len(targets) > 1 and len(y) <= SHARED_GRAM_ROWS and not first.is_linear
-        self._solve(seen, problems, first.gram() if shares else None)
+
+        def solve(seen: Matrix) -> Problem:
+            kernel = self._view.problem_kernel
+            first = make_problem("kernel-ridge", seen, targets[0], kernel=kernel, sample_weight=weights)
+            problems = [(rows, _ridge(first, target, alpha)) for target, alpha in zip(targets, cycle(alphas))]
+            shares = len(targets) > 1 and len(y) <= SHARED_GRAM_ROWS and not first.is_linear
+            is_kept = self._view.has_features and first.exact.X is None
+            self._solve(first.X if is_kept else seen, problems, first.gram() if shares else None)
+            return first
+
+        first = self._on_view(X, len(y), solve)
         columns = [
             (rows, report.beta if first.is_linear else report.coefficients) for report in self._reports
         ]
         self.dual_coef_ = weight_matrix(columns, len(y)).toarray().reshape(y.shape)
-        self.X_fit_, self.intercept_range_ = rounded(X), np.zeros((len(targets), 2))
+        self.X_fit_ = first.X if self._view.has_features and isinstance(X, np.ndarray) else rounded(X)
+        self.intercept_range_ = np.zeros((len(targets), 2))
         self._certify()
         return self
+
+    def slim(self) -> Self:
+        model = super().slim()
+        if self._view.kernel is None:  # new rows bring their own kernel values, so only the height counts
+            model.X_fit_ = np.zeros((len(self.dual_coef_), 1))
+        elif (used := self.dual_coef_.reshape(len(self.dual_coef_), -1).any(axis=1)).any() and not used.all():
+            model.X_fit_, model.dual_coef_ = self.X_fit_[used], self.dual_coef_[used]
+        return model
+
+    slim.__doc__ = KernelMachine.slim.__doc__
+
+    def to_sklearn(self) -> Any:
+        """The same optimum as a fitted `sklearn.kernel_ridge.KernelRidge`, which predicts without dualgap."""
+        self._check_has_model()
+        model = twin_of(self, sklearn.kernel_ridge.KernelRidge)
+        if isinstance(model.kernel, Kernel):
+            raise InputError(
+                "scikit-learn's KernelRidge cannot call this kernel; give a function of two rows"
+            )
+        model.X_fit_, model.dual_coef_ = self.X_fit_.copy(), self.dual_coef_.copy()
+        if self._view.has_features:
+            rows = self._some_vectors()
+            check_same_scores(model, rows, self._predictor.scores(self._view(rows)))
+        return model
+
+    def _expansion(self) -> tuple[Matrix, Matrix, Array]:
+        weights = self.dual_coef_.reshape(len(self.dual_coef_), -1)
+        return self.X_fit_, weights, np.zeros(weights.shape[1])
 
     def _kernel(self, X: Any) -> Any:
         return pairwise_kernel(self.kernel, X, self.gamma, self.degree, self.coef0, self.kernel_params)
@@ -170,7 +239,7 @@ class KernelRidge(MultiOutputMixin, _Regressor):
         self, effort: Effort, problem: Problem, start: Report | None, gram: Array | None
     ) -> tuple[Report, int]:
         if not problem.options["unregularised"]:
-            return effort.solve(problem, start, gram)
+            return super()._solved(effort, problem, start, gram)
         roots = np.sqrt(problem.weights)
         K = problem.gram() * np.outer(roots, roots)
         beta = roots * linalg.lstsq(K, roots * problem.y, cond=len(K) * np.finfo(float).eps)[0]

@@ -43,16 +43,18 @@ def block_pairs(order: Sequence[int]) -> list[tuple[int, int, float]]:
 
 def pack(machines: Sequence[Machine], codes: Array, order: Sequence[int]) -> LibsvmLayout:
     """The inverse of `LibsvmLayout.machines`. `codes` has each row's place in the classes."""
-    machines = [(rows[beta != 0], beta[beta != 0], b) for rows, beta, b in machines]
+    all_rows, all_beta, intercepts = zip(*machines, strict=True)
+    beta = np.concatenate(all_beta)
+    owners = np.repeat(np.arange(len(machines)), list(map(len, all_beta)))
+    rows, owners, beta = (part[beta != 0] for part in (np.concatenate(all_rows), owners, beta))
     if not order:
-        rows, beta, b = machines[0]
-        return LibsvmLayout(rows, beta[None], np.array([b]))
-    used = np.unique(np.concatenate([rows for rows, _, _ in machines]))
+        return LibsvmLayout(rows, beta[None], np.array(intercepts))
+    used = np.flatnonzero(np.bincount(rows))
     blocks = [used[codes[used] == code] for code in order]
     support, place = np.concatenate(blocks), np.zeros(len(codes), dtype=int)
     place[support] = np.arange(len(support))
-    coefficients, intercepts = np.zeros((len(order) - 1, len(support))), []
-    for (i, j, sign), (rows, beta, b) in zip(block_pairs(order), machines, strict=True):
-        coefficients[np.where(codes[rows] == order[i], j - 1, i), place[rows]] = sign * beta
-        intercepts.append(sign * b)
-    return LibsvmLayout(support, coefficients, np.array(intercepts), [len(block) for block in blocks], order)
+    first, second, signs = map(np.array, zip(*block_pairs(order), strict=True))
+    is_first = codes[rows] == np.array(order)[first[owners]]
+    coefficients = np.zeros((len(order) - 1, len(support)))
+    coefficients[np.where(is_first, second[owners] - 1, first[owners]), place[rows]] = signs[owners] * beta
+    return LibsvmLayout(support, coefficients, signs * intercepts, [len(block) for block in blocks], order)

@@ -1,8 +1,9 @@
 """One against one: a problem for each pair of classes, in which the later class is +1."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,46 @@ def pair_problem(
     weights = None if weights is None else weights[rows]
     problem = make_problem(X=X, y=labels.signs(pair)[rows], sample_weight=weights, **settings)
     return rows, replace(problem, classes=labels.names(pair))
+
+
+@dataclass(frozen=True, eq=False)
+class PairProblems:
+    """The rows of all pairs, held once. Nobody may change them, since a problem is made when it is needed."""
+
+    X: Matrix
+    labels: Labels
+    weights: Array | None
+    settings: Mapping[str, Any]  # keywords of `make_problem`
+
+    def __len__(self) -> int:
+        return comb(len(self.labels.classes), 2)
+
+    def __getitem__(self, place: int) -> tuple[Array, Problem]:
+        """A pair's rows and its problem. Only the last one is remembered."""
+        last = vars(self).get("_last")
+        if last is None or last[0] != place:
+            pair = _pair_at(place, len(self.labels.classes))
+            last = place, pair_problem(self.X, self.labels, pair, self.weights, **self.settings)
+            vars(self)["_last"] = last
+        return last[1]
+
+    def targets(self, rows: Sequence[Array]) -> list[tuple[Array, Array]]:
+        """The y and the weights of each pair, given the rows of each."""
+        codes = self.labels.codes
+        weights = np.ones(len(codes)) if self.weights is None else self.weights.astype(float)
+        each = zip(pairs(len(self.labels.classes)), rows, strict=True)
+        return [(np.where(codes[own] == pair[1], 1.0, -1.0), weights[own]) for pair, own in each]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_last"}
+
+
+def _pair_at(place: int, classes: int) -> Pair:
+    for first in range(classes):
+        if place < (later := classes - 1 - first):
+            return first, first + 1 + place
+        place -= later
+    raise IndexError(place)
 
 
 def pair_among_all(problem: Problem, labels: Labels, pair: Pair) -> Problem:

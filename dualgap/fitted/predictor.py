@@ -45,7 +45,7 @@ class Predictor:
         weights = weights[used] if len(reports) > DENSE_COLUMNS else weights[used].toarray()
         if is_gram:
             return cls(weights, intercepts)
-        vectors = X[used]
+        vectors = X if X is problem.X and weights.shape[0] == X.shape[0] else X[used]
         return cls(weights, intercepts, problem.kernel, rounded(vectors), exact_vectors=_exact(vectors))
 
     def scores(self, X: Matrix) -> Array:
@@ -67,6 +67,15 @@ class Predictor:
     def winners(self, X: Matrix, classes: int, rule: Rule = "votes") -> Array:
         """Each row's place among the classes, by its `logits`."""
         return np.concatenate([winners(self.logits(block), classes, rule) for block in self._blocks(X)])
+
+    def sharing(self, vectors: Matrix, places: Array) -> "Predictor":
+        """With these very `vectors`, if they are its own at these places, so that they are held once."""
+        own = self.vectors
+        is_dense = isinstance(own, np.ndarray) and isinstance(vectors, np.ndarray)
+        if not is_dense or self.exact_vectors is not None or np.shape(own) != vectors.shape:
+            return self
+        is_same = np.array_equal(np.take(own, places, axis=0), vectors)
+        return replace(self, weights=self.weights[places], vectors=vectors) if is_same else self
 
     def widened(self, n_features: int) -> "Predictor":
         """For rows that go on with features which were 0 in every training row."""
@@ -101,14 +110,12 @@ def _exact(X: Matrix) -> Array | None:
 
 def weight_matrix(columns: Iterable[tuple[Array, Array | None]], height: int) -> Matrix:
     """A CSR matrix whose columns are each given as places and their values. None is a column of zeros."""
-    places, values = [], []
-    for rows, given in columns:
-        column = np.zeros(len(rows)) if given is None else given
-        places.append(rows[column != 0])
-        values.append(column[column != 0])
-    starts = np.cumsum([0, *map(len, places)])
-    entries = np.concatenate(values), np.concatenate(places), starts
-    return sparse.csc_array(entries, shape=(height, len(places))).tocsr()
+    filled = [(rows, np.zeros(len(rows)) if given is None else given) for rows, given in columns]
+    places, values = (np.concatenate(parts) for parts in zip(*filled, strict=True))
+    starts = np.cumsum([0, *(len(rows) for rows, _ in filled)])
+    matrix = sparse.csc_array((values, places, starts), shape=(height, len(filled)))
+    matrix.eliminate_zeros()
+    return matrix.tocsr()
 
 
 def _padded(matrix: Matrix, shape: tuple[int, int]) -> Matrix:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import sklearn
 import sklearn.utils
+from scipy import sparse
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, dense
+from dualgap.fitted.libsvm_layout import LibsvmLayout
 
 
 class SvmState(NamedTuple):
@@ -32,6 +34,42 @@ def set_svm_state(estimator: Any, dual_coef: Matrix, intercept: Array, n_support
     for name, value in {"_dual_coef_": dual_coef, "_intercept_": intercept, "_n_support": n_support}.items():
         _read(estimator, name)  # under another name, the old value would go on predicting
         setattr(estimator, name, value)
+
+
+def install_svm(
+    model: Any,
+    layout: LibsvmLayout,
+    vectors: Matrix,
+    shape_fit: tuple[int, ...],
+    gamma: float,
+    sigmoids: tuple[Array, Array],
+    rows: Any,
+) -> None:
+    """Make a new estimator of `sklearn.svm` a fitted one. `rows` are those that a callable kernel needs."""
+    coefficients, is_sparse = np.array(layout.coefficients, order="C"), sparse.issparse(vectors)
+    if is_sparse:  # LIBSVM reads the stored entries as a full matrix, so zeros are stored too
+        values, coefficients = coefficients.ravel(), type(vectors)(np.ones(coefficients.shape))
+        coefficients.data = values
+        vectors = vectors.sorted_indices()
+        vectors.indices, vectors.indptr = sparse.safely_cast_index_arrays(vectors)
+    flip, counts = -1 if len(layout.order) == 2 else 1, np.array(layout.counts, dtype=np.int32)
+    vars(model).update(
+        support_=layout.support.astype(np.int32),
+        support_vectors_=vectors if is_sparse else np.array(vectors, order="C"),
+        dual_coef_=coefficients if flip == 1 else -coefficients,
+        intercept_=flip * layout.intercepts,
+        shape_fit_=shape_fit,
+        _dual_coef_=coefficients,
+        _intercept_=layout.intercepts.copy(),
+        _n_support=counts if layout.order else counts.repeat(2),
+        _gamma=gamma,
+        _probA=sigmoids[0].copy(),
+        _probB=sigmoids[1].copy(),
+        _sparse=is_sparse,
+        _effective_probability=bool(len(sigmoids[0])),
+    )
+    if rows is not None:
+        model._BaseLibSVM__Xfit = rows
 
 
 def take_rows(X: Any, rows: Array) -> Any:

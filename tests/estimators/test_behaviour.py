@@ -144,7 +144,7 @@ def test_frames_and_pickles():
         (SVC(class_weight="even"), "class_weight must be"),
         (SVC(class_weight={0: -1}), "not negative"),
         (SVC(class_weight={0: 0, 1: 0}), "only 1 class"),
-        (SVR(C=np.inf), "C must be finite"),
+        (SVR(C=np.nan), "C must be finite"),
         (PlattSVC(variant="isotonic"), "variant must be"),
         (KernelRidge([1, 2]), "2 values"),
         (KernelRidge(-1), "alpha must be"),

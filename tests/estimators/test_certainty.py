@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import dualgap as dg
-from dualgap.estimators import LSSVC, SVC, SVR, KernelLogisticRegression, KernelRidge, PlattSVC
+from dualgap.estimators import LSSVC, SVC, SVR, KernelLogisticRegression, KernelRidge, PlattSVC, pairwise
 from dualgap.estimators.parameters import Effort
 from tests.verifier.corollaries.test_certainty import spoiled
 
@@ -21,6 +21,7 @@ def loosely(monkeypatch):
         random, solve = np.random.default_rng(0), Effort.solve
         with monkeypatch.context() as patch:
             patch.setattr(Effort, "solve", lambda *given: (spoiled(solve(*given)[0], size, random), 1))
+            patch.setattr(pairwise, "solve_together", lambda *given: {})
             return clone(model).fit(X, y)
 
     return fit
