@@ -86,7 +86,7 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     levels, margins, layer = _levels(problem), {}, 2 if len(X) < 300 else 6
-    shading: list[Any] = [Patch(facecolor=PALE, label=f"predicted {canvas.class_name(problem, 1)}")]
+    shading: list[Any] = [Patch(facecolor=PALE, label="predicted +1")]
     if problem.model.loss is Logistic:
         shading = _probabilities(ax, problem, across, up, sigmoid(f))
     elif f.max() > 1e-7:
