@@ -31,6 +31,8 @@ def main() -> int:
         report = search(dual_comparison(dual, model, recover, None, cases), cases)
         verdicts[report.verdict] += 1
         agreed += report.examples
+        if seed % 50 == 49:
+            print(f"after {seed + 1} runs: {dict(verdicts)}; {agreed} data sets agreed", flush=True)
         if not report:
             print(
                 f"run {seed}, {dual.__name__}: {report.verdict}: {report.reason}\n  {report.data}", flush=True
@@ -43,7 +45,7 @@ def main() -> int:
     for primal, dual, make in GALLERY:
         report = dg.check_dual(dual, primal, instances=make)
         verdicts[report.verdict] += 1
-        print(f"{primal.__name__}: {report.verdict}; {report.proved} of {report.examples} proved", flush=True)
+        print(f"{primal.__name__}: {report.verdict}; {report.proofs} of {report.examples} proved", flush=True)
     return int(verdicts["refuted"] > 0)
 
 

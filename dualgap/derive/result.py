@@ -33,7 +33,7 @@ class DerivationReport:
         notes: What the verdict does not cover, such as a key of `recover` that was not checked.
         differences: How the dual differs from the derived one, where the two have the same shape.
         bounds: For a refutation that was proved, the intervals that hold `expected` and `found`.
-        proved: On how many of the `examples` both optima were proved, and not only solved.
+        proofs: On how many of the `examples` both optima were proved, and not only solved.
         tried: What the data sets covered, and how they were compared. `not_tried` has what they left out.
     """
 
@@ -50,7 +50,7 @@ class DerivationReport:
     _is_vacuous: bool = False  # nothing is wrong, but no data set had an optimum
     differences: tuple[str, ...] = ()
     bounds: tuple[Enclosure, Enclosure] | None = None
-    proved: int = 0
+    proofs: int = 0
     tried: tuple[str, ...] = ()
     not_tried: tuple[str, ...] = ()
 
@@ -63,7 +63,7 @@ class DerivationReport:
     def to_dict(self) -> dict[str, Any]:
         """What `dualgap check-dual --json` prints. An infinite value becomes None."""
         names = ["verdict", "reason", "diagnosis", "examples", "n_samples", "expected", "found", "snippet"]
-        names += ["notes", "differences", "bounds", "proved", "tried", "not_tried"]
+        names += ["notes", "differences", "bounds", "proofs", "tried", "not_tried"]
         data = self.data and {k: v.to_dict() if is_built_in(v) else v for k, v in self.data.items()}
         return jsonable({name: getattr(self, name) for name in names} | {"data": data})
 

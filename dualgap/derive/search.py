@@ -129,7 +129,7 @@ def search(comparison: Comparison, cases: Cases) -> DerivationReport:
             skipped += 1
         elif finding.diagnosis:
             report = _refuted(comparison, cases, data, finding)
-            return replace(report, examples=len(agreed), proved=_proved(agreed))
+            return replace(report, examples=len(agreed), proofs=_proved(agreed))
         else:
             agreed.append((data, finding))
     findings, instances = [finding for _, finding in agreed], [data for data, _ in agreed]
@@ -141,7 +141,7 @@ def search(comparison: Comparison, cases: Cases) -> DerivationReport:
         return report
     return replace(
         report,
-        proved=_proved(agreed),
+        proofs=_proved(agreed),
         tried=(*tried(instances, comparison.quantities, comparison.scope), *methods(findings)),
         not_tried=tuple(not_tried(instances, comparison.scope, skipped)),
     )

@@ -153,7 +153,7 @@ def test_solvers_that_are_wrong_raise_no_alarm(liars, verdict):
         )
 
     assert dg.check_dual(dual, data=THREE).verdict == verdict
-    assert dg.check_dual(functools.partial(dual, is_refused=False), data=THREE).proved == 1
+    assert dg.check_dual(functools.partial(dual, is_refused=False), data=THREE).proofs == 1
 
 
 def unbounded_minimum():
@@ -349,4 +349,4 @@ def test_the_result_says_what_was_tried_and_what_was_not():
     assert all(
         words in str(kernel) for words in ("N from 2 to 120", "sample weights", "more than two classes")
     )
-    assert f"both optima proved on {kernel.proved}" in kernel.to_dict()["tried"]
+    assert f"both optima proved on {kernel.proofs}" in kernel.to_dict()["tried"]

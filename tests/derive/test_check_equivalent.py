@@ -114,5 +114,5 @@ def test_nu_gives_c_and_a_longer_w():
 
 def test_with_instances_a_scale_that_is_a_millionth_off_is_refuted():
     check = partial(dg.check_equivalent, c_form, lambda_form, instances=two_classes, examples=3)
-    assert check(scale=lambda N, C: N * C).proved == 3
+    assert check(scale=lambda N, C: N * C).proofs == 3
     assert check(scale=lambda N, C: N * C * (1 + 1e-6)).diagnosis == "too-high"

@@ -19,7 +19,7 @@ from tests.derive.wrong_duals import soft, unprovable
 @pytest.mark.parametrize(("primal", "dual", "make"), GALLERY, ids=[row[0].__name__ for row in GALLERY])
 def test_the_right_dual_passes_and_the_wrong_one_is_proved_wrong(primal, dual, make):
     right = dg.check_dual(dual, primal, instances=make, examples=6)
-    assert right and right.proved == 6, right
+    assert right and right.proofs == 6, right
     wrong = dg.check_dual(partial(dual, slip=True), primal, instances=make, examples=6)
     (low, high), (least, most) = wrong.bounds
     assert wrong.verdict == "refuted" and (high < least or most < low)
@@ -78,7 +78,7 @@ def test_what_verify_refuses_is_solved_and_the_result_says_so():
         dg.check_dual(partial(dual, slip=slip), lasso, instances=gallery.regression, examples=2)
         for slip in (0, 1)
     )
-    assert right and right.proved == 0 and "2 only solved" in str(right) and "complex" in str(right)
+    assert right and right.proofs == 0 and "2 only solved" in str(right) and "complex" in str(right)
     assert (wrong.verdict, wrong.bounds) == ("refuted", None) and "not proved" in wrong.notes[0]
 
 
