@@ -11,6 +11,7 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.solvers import linear, newton
 from dualgap.solvers.budget import Budget
+from dualgap.solvers.cold_start import in_numpy
 
 Method = Callable[[Problem, float, Budget, Candidate | None], Iterator[tuple[str, Candidate]]]
 
@@ -30,9 +31,12 @@ def methods_for(problem: Problem, gram: Array | None = None) -> list[Method]:
 def _decomposition(
     problem: Problem, tol: float, budget: Budget, start: Candidate | None, gram: Array | None
 ) -> Iterator[tuple[str, Candidate]]:
+    if start is None and (found := in_numpy(problem, budget)) is not None:
+        yield "decomposition", found
+        start = found
     from dualgap.solvers.decomposition import candidates  # loads numba
 
-    return candidates(problem, tol, budget, start, gram)
+    yield from candidates(problem, tol, budget, start, gram)
 
 
 def starting_point(problem: Problem, earlier: Report | None) -> Candidate | None:

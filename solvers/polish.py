@@ -60,11 +60,11 @@ class _ThroughFeatures:
 class _ThroughKernel:
     """The quadratic term through K + diag(ridge)."""
 
-    def __init__(self, problem: Problem, qp: DualQP) -> None:
-        self.balanced = qp.balanced
-        self.K = problem.kernel.less_constant(problem.X) if self.balanced else np.array(problem.gram())
-        self.K[np.diag_indices_from(self.K)] += qp.ridge
-        self.sizes = np.abs(self.K)
+    def __init__(self, problem: Problem, qp: DualQP, K: Array | None) -> None:
+        if K is None:
+            K = problem.kernel.less_constant(problem.X) if qp.balanced else np.array(problem.gram())
+            K[np.diag_indices_from(K)] += qp.ridge
+        self.balanced, self.K, self.sizes = qp.balanced, K, K if K.min() >= 0 else np.abs(K)
 
     def restart(self, beta: Array) -> None:
         pass
@@ -99,11 +99,16 @@ class _ThroughKernel:
         return Candidate(beta)
 
 
-def polish(problem: Problem, beta: Array, budget: Budget | None = None) -> Candidate | None:
-    """The best point reached from `beta`; None if the dual seems unbounded or the numbers overflow."""
+def polish(
+    problem: Problem, beta: Array, budget: Budget | None = None, K: Array | None = None
+) -> Candidate | None:
+    """The best point reached from `beta`; None if the dual seems unbounded or the numbers overflow.
+
+    `K` is the kernel matrix with the ridge on its diagonal, for a caller that has it.
+    """
     with np.errstate(all="ignore"):
         try:
-            candidate = _Polish(problem, beta).run(budget or Budget())
+            candidate = _Polish(problem, beta, K).run(budget or Budget())
         except (LinAlgError, OverflowError, ValueError):
             return None
     parts = [] if candidate is None else [candidate.beta, candidate.w]
@@ -113,11 +118,11 @@ def polish(problem: Problem, beta: Array, budget: Budget | None = None) -> Candi
 class _Polish:
     """Minimises −D over a face, drops the multipliers that meet a bound, and frees those that violate."""
 
-    def __init__(self, problem: Problem, beta: Array) -> None:
+    def __init__(self, problem: Problem, beta: Array, K: Array | None) -> None:
         self.problem, self.balanced = problem, problem.free_b
         self.qp = qp = DualQP.of(problem)
         through_features = problem.is_linear and not qp.ridge.any() and problem.n_features <= 5000
-        self.quadratic = _ThroughFeatures(problem) if through_features else _ThroughKernel(problem, qp)
+        self.quadratic = _ThroughFeatures(problem) if through_features else _ThroughKernel(problem, qp, K)
         self.beta = qp.feasible(self._guessed(np.clip(beta, qp.lower, qp.upper)))
         self.quadratic.restart(self.beta)
         self.side, self.free = np.where(self.beta > 0, 1.0, -1.0), qp.is_free(self.beta)

@@ -31,6 +31,7 @@ from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.model import holds_model
+from dualgap.solvers.cold_start import cold_start
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -82,6 +83,7 @@ def tell_saved(path: str | None, success: str | None) -> None:
         warn(success or f"there is no model, so {path} was not written")
 
 
+@cold_start()
 def solve_all(args: argparse.Namespace, data: Dataset) -> Parts:
     """Each pair's report, with its samples. A pair may take its share of the time that is left."""
     from tqdm import tqdm

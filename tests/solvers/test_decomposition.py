@@ -27,7 +27,7 @@ def curved(N, d=4, noise=0.5):
 
 
 def problem_on(model, X, targets, **settings):
-    return make_problem(model, X, targets if model == "svr" else targets > 0, **settings)
+    return make_problem(model, X, targets if model in ("svr", "quantile") else targets > 0, **settings)
 
 
 def reports(problem, budget=None, **keywords):
