@@ -78,6 +78,15 @@ def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
     return sparse.csr_array(parts, shape=(X.shape[0], len(columns))), columns
 
 
+def centred_where_full(X: Matrix) -> Matrix:
+    """A CSR array less the means of the columns that have no empty place, so it stays as sparse."""
+    is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    if not is_full.any():
+        return X
+    centre = np.where(is_full, X.sum(axis=0) / X.shape[0], 0)
+    return sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), shape=X.shape)
+
+
 def _power_of_two(size: float) -> float:
     """Scaling by it rounds nothing."""
     return float(2.0 ** np.round(np.log2(size))) if size > 1e-150 else 1.0

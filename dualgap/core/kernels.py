@@ -167,21 +167,16 @@ class Gaussian(Exponential):
     def exponent(self, A: Matrix, B: Matrix) -> Array:
         """−gamma·‖a − b‖², by a matrix product where that loses few digits, else from the differences."""
         gamma = _gamma(self, A)
-        if (A.shape[0] + B.shape[0]) * A.shape[1] <= 2**25:
+        stored = sum(part.nnz if sparse.issparse(part) else part.size for part in (A, B))
+        if (A.shape[0] + B.shape[0]) * A.shape[1] <= min(2**25, 2**16 + 50 * stored):
             A, B = dense(A), dense(B)
         both_dense = not (sparse.issparse(A) or sparse.issparse(B))
         centre = B.mean(axis=0) if both_dense and len(B) else None
         left, right = (A, B) if centre is None else (A - centre, B - centre)
         with np.errstate(over="ignore"):
-            a, b = gamma * squared_norms(left), gamma * squared_norms(right)
-            if both_dense and not a.max(initial=0) + b.max(initial=0) < 1e3:
-                from scipy.spatial.distance import cdist
-
-                return -gamma * cdist(A, B, "sqeuclidean")
-        exponent = dense((2 * gamma * left) @ right.T)
-        exponent -= a[:, None]
-        exponent -= b
-        return np.minimum(exponent, 0, out=exponent)
+            if not gamma * (squared_norms(left).max(initial=0) + squared_norms(right).max(initial=0)) < 1e3:
+                return _by_differences(gamma, A, B) if both_dense else _by_columns(gamma, A, B)
+        return _by_products(gamma, left, right)
 
 
 @dataclass(frozen=True)
@@ -277,6 +272,31 @@ def call_kernel(function: Callable[[Any, Any], Any], A: Matrix, B: Matrix) -> tu
     if matrix.shape != (A.shape[0], B.shape[0]):
         raise InputError(f"{convention}; this one returned the shape {matrix.shape}")
     return matrix, exact
+
+
+def _by_products(gamma: float, A: Matrix, B: Matrix) -> Array:
+    exponent = dense((2 * gamma * A) @ B.T)
+    exponent -= gamma * squared_norms(A)[:, None]
+    exponent -= gamma * squared_norms(B)
+    return np.minimum(exponent, 0, out=exponent)
+
+
+def _by_differences(gamma: float, A: Array, B: Array) -> Array:
+    from scipy.spatial.distance import cdist
+
+    return -gamma * cdist(A, B, "sqeuclidean")
+
+
+def _by_columns(gamma: float, A: Matrix, B: Matrix) -> Array:
+    """For sparse rows: differences on the largest columns, such as one of years, and products on the rest."""
+    both, count = sparse.vstack([sparse.csr_array(A), sparse.csr_array(B)], "csr"), A.shape[0]
+    sizes = gamma * dense(abs(both).max(axis=0)).ravel() ** 2
+    far = np.flatnonzero(sizes * np.diff(both.indptr).max() > 500)
+    far = far[np.argsort(-sizes[far])[: max(64, 2**24 // ((1 + count) * (1 + B.shape[0])))]]
+    large = both[:, far].toarray()
+    both.data[np.isin(both.indices, far)] = 0
+    exponent = _by_products(gamma, both[:count], both[count:])
+    return exponent + _by_differences(gamma, large[:count], large[count:])
 
 
 def manhattan_distances(A: Matrix, B: Matrix) -> Array:

@@ -13,13 +13,14 @@ from dualgap.core.problem import Problem
 from dualgap.solvers.compiled import INTERPRETED, tiles
 from dualgap.solvers.compiled.lanes import LANE_BYTES
 from dualgap.solvers.compiled.tiles import DIFFERENCES, EXPANDED, POWER
-from dualgap.solvers.conditioning import without_empty_columns
+from dualgap.solvers.conditioning import centred_where_full, without_empty_columns
 from dualgap.solvers.threads import Team
 
 CHEAP_FEATURES = 128  # with fewer, computing a kernel value is as quick as fetching it
 FUNCTION_WORK = 16  # the kernel's function, in multiply-adds
 SPARSE_SHARE = 0.2  # the share of values other than 0 at which sparse and dense rows are equally quick
 NEAR, FAR = 8, 32  # γ‖x‖² past which rows are centred, and past which even then they are subtracted
+NARROW, FARTHEST = 512, 1e4  # sparse rows with more columns are never subtracted, and so must be this near
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,11 @@ def kernel_form(problem: Problem) -> KernelForm | None:
 
 def _linear(problem: Problem) -> KernelForm:
     X = _quickest_layout(problem.X)
-    may_centre = problem.free_b and not sparse.issparse(X)  # Σβ = 0 hides a shift of the data
-    return _power(X - X.mean(axis=0) if may_centre else X, 1.0, 0.0, 1)
+    return _power(_centred(X) if problem.free_b else X, 1.0, 0.0, 1)  # Σβ = 0 hides a shift of the data
+
+
+def _centred(X: Matrix) -> Matrix:
+    return centred_where_full(X) if sparse.issparse(X) else X - X.mean(axis=0)
 
 
 def _polynomial(problem: Problem) -> KernelForm:
@@ -75,21 +79,19 @@ def _power(X: Matrix, scale: float, constant: float, degree: int) -> KernelForm:
     return KernelForm(X, POWER, scale, constant, degree, np.zeros(len(diagonal)), diagonal, 1.0, fits)
 
 
-def _gaussian(problem: Problem) -> KernelForm:
-    X, gamma = _rows_and_gamma(problem)
-    may_fill = not sparse.issparse(problem.X) or math.prod(X.shape) <= 2**24
-    ones, rate = np.ones(X.shape[0]), gamma * math.log2(math.e)
-    norms = squared_norms(X)
-    if not gamma * norms.max() <= NEAR and (may_fill or not sparse.issparse(X)):
-        given = dense(X)
-        centred = given - given.mean(axis=0)
-        around_centre = squared_norms(centred)
-        if not (farthest := gamma * around_centre.max()) <= FAR:
-            # Float32 must still tell apart rows that are a kernel's width from each other.
-            return KernelForm(given, DIFFERENCES, -rate, 0.0, 1, 0 * ones, ones, 1.0, bool(farthest < 1e8))
-        if not (sparse.issparse(X) and gamma * norms.max() <= FAR):
-            X, norms = centred, around_centre
-    farthest = gamma * float(norms.max())
+def _gaussian(problem: Problem) -> KernelForm | None:
+    given, gamma = _rows_and_gamma(problem)
+    X, ones, rate = given, np.ones(given.shape[0]), gamma * math.log2(math.e)
+    if not gamma * (norms := squared_norms(X)).max() <= NEAR:
+        norms = squared_norms(X := _centred(given))
+    if not gamma * norms.max() <= FAR and sparse.issparse(X):
+        if not sparse.issparse(problem.X) or X.shape[1] <= NARROW:
+            norms = squared_norms(X := _centred(given := dense(given)))
+        elif not gamma * norms.max() <= FARTHEST:
+            return None
+    if not (farthest := gamma * float(norms.max())) <= FAR and not sparse.issparse(X):
+        # Float32 must still tell apart rows that are a kernel's width from each other.
+        return KernelForm(given, DIFFERENCES, -rate, 0.0, 1, 0 * ones, ones, 1.0, farthest < 1e8)
     return KernelForm(
         X, EXPANDED, 2 * rate, 0.0, 1, -rate * norms, ones, max(1, farthest / 4), farthest < 1e3
     )

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.conditioning import without_empty_columns
+from dualgap.solvers.conditioning import centred_where_full, without_empty_columns
 from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.systems import (
     BLOCK,
@@ -21,6 +21,7 @@ from dualgap.solvers.newton.systems import (
     normal_factor,
     normal_matrix,
 )
+from dualgap.solvers.threads import PIECE_WORK
 
 HEAVY_COLUMNS = 512  # the most that a preconditioner treats exactly
 
@@ -31,11 +32,7 @@ def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | slice]:
     if sparse.issparse(X):
         X, columns = without_empty_columns(X)
         if X.shape[0] * X.shape[1] > max(BLOCK // 8, 2 * X.nnz):
-            full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
-            if free_b and full.any():  # only these can be far from the origin
-                centre = np.where(full, X.sum(axis=0) / X.shape[0], 0)
-                X = sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), shape=X.shape)
-            return X, columns
+            return centred_where_full(X) if free_b else X, columns
         X = X.toarray()
     if free_b:
         sample = X[:: max(1, len(X) // 64)]
@@ -66,7 +63,7 @@ class LinearSpace(FeatureSpace):
 
     @cached_property
     def _gram(self) -> Array:
-        return dense(self.X @ self.Xt)
+        return _row_products(self.X, self.budget)
 
     def scores(self, w: Array) -> Array:
         return self.X @ w
@@ -80,8 +77,7 @@ class LinearSpace(FeatureSpace):
     def block(self, rows: Array) -> Array:
         if self.X.shape[0] <= min(self.size, self.direct_limit):
             return self._gram[np.ix_(rows, rows)]
-        part = self.X[rows]
-        return dense(part @ part.T)
+        return _row_products(self.X[rows], self.budget)
 
     def product_cost(self, rows: int) -> float:
         return (250 if self.is_sparse else 60) * (self.entries * rows / self.X.shape[0] + rows + self.size)
@@ -90,7 +86,7 @@ class LinearSpace(FeatureSpace):
         if self.size > 200 and np.count_nonzero(h) < self.size:
             return self.row_system(h)
         total = h.sum() if self.free_b else 0.0
-        centre = (self.Xt @ h) / total if total else 0.0  # eliminates Δb
+        centre = self._combine_few(h) / total if total else 0.0  # eliminates Δb
         if self.size > self.direct_limit:
             divide = self._iterative_columns(h, centre)
         else:
@@ -109,12 +105,32 @@ class LinearSpace(FeatureSpace):
     def operators(self, rows: Array, h: Array) -> tuple[Operator, Operator]:
         X = self._rows(rows)
         Xt, squares = X.T, _squared(X)
-        heavy = _heavy_columns(squares.T @ (h / (1 + h * self.diagonal[rows])), len(rows))
+        heavy = self._heavy_columns(squares.T @ (h / (1 + h * self.diagonal[rows])), rows, h)
         light = np.ones(self.size)
         light[heavy] = 0
         # A row with no light column would otherwise have a weight that swamps Woodbury's identity.
         rest = np.maximum(squares @ light, 1e-4 * self.diagonal[rows])
         return lambda v: X @ (Xt @ v), low_rank_inverse(X[:, heavy], rest, h, self.budget)
+
+    def _heavy_columns(self, weights: Array, rows: Array, h: Array) -> Array:
+        """The columns that stand far above the rest, as frequent words do. They make the large eigenvalues.
+
+        Each one that is taken makes the preconditioner dearer, and saves steps of conjugate gradients.
+        """
+        most = min(HEAVY_COLUMNS, len(weights) // 4, len(rows) // 4)
+        if not most or not weights.any():
+            return np.zeros(0, dtype=int)
+        heavy = np.argpartition(weights, -most)[-most:]
+        heavy = heavy[np.argsort(-weights[heavy])]
+        steps = 2 * np.sqrt((1 + weights[heavy]) * (1 + np.mean(h * self.diagonal[rows])))
+        costs = steps * self.product_cost(len(rows)) + len(rows) * np.arange(most) * (300 + np.arange(most))
+        heavy = heavy[: 1 + costs.argmin()]
+        return np.sort(heavy[weights[heavy] > 5 * np.median(weights[weights > 0])])
+
+    def _combine_few(self, beta: Array) -> Array:
+        if self.entries < BLOCK or len(rows := np.flatnonzero(beta)) > len(beta) / 5:
+            return self.combine(beta)
+        return beta[rows] @ self.X[rows]
 
     def _rows(self, rows: Array) -> Matrix:
         return self.X if len(rows) == self.X.shape[0] else self.X[rows]
@@ -124,7 +140,7 @@ class LinearSpace(FeatureSpace):
         X, h = self._rows(rows), every_h[rows]
         Xt, limit = X.T, self.iteration_limit(self.size, len(rows))
         diagonal = 1 + np.maximum(_squared(X).T @ h - h.sum() * centre**2, 0)
-        heavy = _heavy_columns(diagonal, len(rows))
+        heavy = self._heavy_columns(diagonal, rows, h)
         if len(heavy):
             part = centre[heavy] if isinstance(centre, np.ndarray) else 0.0
             matrix = normal_matrix(X[:, heavy], h, part, self.budget)
@@ -153,16 +169,17 @@ class LinearSpace(FeatureSpace):
         return divide
 
 
+def _row_products(X: Matrix, budget: Budget) -> Array:
+    """XXᵀ, in strips of one triangle that each take a fraction of a second."""
+    N = X.shape[0]
+    products, height = np.empty((N, N)), max(32, int(PIECE_WORK / (1 + X.size)))
+    for top in range(0, N, height):
+        if top:
+            budget.check()
+        strip = dense(X[top : top + height] @ X[top:].T)
+        products[top:, top : top + height], products[top : top + height, top:] = strip.T, strip
+    return products
+
+
 def _squared(X: Matrix) -> Matrix:
     return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else X**2
-
-
-def _heavy_columns(weights: Array, rows: int) -> Array:
-    """The columns that stand far above the rest, as frequent words do. They make the large eigenvalues."""
-    count = min(HEAVY_COLUMNS, len(weights) // 4, rows // 4)
-    if not count:
-        return np.zeros(0, dtype=int)
-    heavy = np.argpartition(weights, -count)[-count:]
-    return (
-        np.sort(heavy[weights[heavy] > 5 * np.median(weights[weights > 0])]) if weights.any() else heavy[:0]
-    )
