@@ -234,6 +234,7 @@ class _KernelColumns:
         def task(start: int, stop: int) -> None:
             for left in range(first + start, first + stop, SIDE):
                 for top in range(0, len(rows), SIDE):
+                    self.team.check_time()
                     down, across = slice(top, top + SIDE), slice(left, left + SIDE)
                     square = self.problem.gram(rows[down], self.indices[across])
                     sums[across] += weights[down] @ square

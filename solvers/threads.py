@@ -80,6 +80,11 @@ class Team(ThreadPoolExecutor):
     def has_the_cores(self) -> AbstractContextManager[None]:
         return one_blas_thread() if self.size > 1 else nullcontext()
 
+    def check_time(self) -> None:
+        """Halt if the budget has ended. It counts no iteration, as pieces vary with the threads."""
+        if not self.budget.remaining():
+            raise Halt
+
     def share(self, task: Callable[[int, int], None], columns: int, width: int, work: float) -> None:
         """Run `task(left, right)` over all the columns, in ranges that start at multiples of `width`.
 
@@ -94,8 +99,7 @@ class Team(ThreadPoolExecutor):
 
         def take_pieces() -> None:
             for left in lefts:
-                if not self.budget.remaining():
-                    raise Halt
+                self.check_time()
                 task(left, min(left + step, columns))
 
         with self.has_the_cores():
