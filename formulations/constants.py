@@ -29,3 +29,8 @@ def costs(problem: Problem) -> cp.Expression:
 def setting(problem: Problem, name: str) -> cp.Constant:
     """A parameter of the model's loss, such as epsilon."""
     return named(float(problem.parameters[name]), name)
+
+
+def sample_count(problem: Problem) -> cp.Constant:
+    """N, with each sample counted by its weight."""
+    return named(float(problem.weights.sum()), "N")

@@ -47,7 +47,7 @@ def primal_builder(model: Model, form: str | None = None) -> Builder:
 
 
 def dual_builder(model: Model) -> Builder:
-    if model.loss is None:
+    if not model.has_dual:
         raise InputError(f"{model.name} has no dual")
     return _module(model).dual
 

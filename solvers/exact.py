@@ -30,22 +30,25 @@ class Unbounded:
     alpha: Array
 
 
-def pivot(problem: Problem, start: Array | None, budget: Budget) -> Candidate | Unbounded | None:
+def pivot(
+    problem: Problem, start: Array | None, budget: Budget, qp: DualQP | None = None
+) -> Candidate | Unbounded | None:
     """The optimum in fractions, from any `start`; None past MAX_FREE, MAX_SECONDS or the budget.
 
     Long floats find the active set far sooner than rationals, which then need a step or two.
+    `qp` stands in for the problem's own dual, on the same kernel.
     """
-    budgets = budget, Budget(MAX_SECONDS)
+    budgets, qp = (budget, Budget(MAX_SECONDS)), qp or DualQP.in_fractions(problem)
     beta, free = np.zeros(problem.n_samples) if start is None else start, None
     is_irrational = not problem.kernel.rational
     if is_irrational or not (problem.is_linear or problem.n_samples <= FEW_ROWS):
         with precision(bits := _bits(problem)):
-            rough = _Pivoting(problem, beta, bits)
+            rough = _Pivoting(problem, qp, beta, bits)
             outcome = rough.run(budgets)
         if is_irrational or outcome is None:
             return outcome
         beta, free = rough.fractions(), rough.free
-    return _Pivoting(problem, beta, free=free).run(budgets)
+    return _Pivoting(problem, qp, beta, free=free).run(budgets)
 
 
 def _bits(problem: Problem) -> int:
@@ -63,9 +66,12 @@ class _Pivoting:
     With `bits` it runs on the midpoints of balls at that precision, which the caller must hold.
     """
 
-    def __init__(self, problem: Problem, start: Array, bits: int = 0, free: list[int] | None = None) -> None:
-        self.qp = qp = DualQP.in_fractions(problem)
-        self.problem, self.balanced, self.N, self.bits = problem, problem.free_b, problem.n_samples, bits
+    def __init__(
+        self, problem: Problem, qp: DualQP, start: Array, bits: int = 0, free: list[int] | None = None
+    ) -> None:
+        self.problem, self.qp, self.N, self.bits = problem, qp, problem.n_samples, bits
+        self.groups = qp.groups.tolist()
+        self.sums = range(max(self.groups) + 1)  # the equalities; each has a multiplier, such as b
         self.matrix = arb_mat if bits else fmpq_mat
         self.noise = self._number(fmpq(1, 2 ** (bits // 2)) if bits else 0)
         self.scale = self._number(float(problem.diagonal().max()) if bits else 0)
@@ -88,6 +94,8 @@ class _Pivoting:
         self.side = np.where((beta > 0) | ((beta == 0) & (qp.upper > 0)), 1, -1).tolist()
         inside = np.flatnonzero(qp.is_free(beta))
         self.free = self._independent(inside) if free is None else free
+        for group in set(self.sums) - {self.groups[n] for n in self.free}:  # each sum needs one free row
+            self.free.append(next(n for n in [*inside.tolist(), *range(self.N)] if self.groups[n] == group))
         self.stalled = False
 
     def _number(self, value: Any) -> Any:
@@ -113,8 +121,8 @@ class _Pivoting:
                 block = self.problem.gram(rows, rows) + np.diag([float(self.ridge[n]) for n in rows])
             if np.isfinite(block).all():
                 _, order, rank, _ = dpstrf(block, tol=1e-11 * np.abs(block).max())
-                return rows[order[: max(rank, self.balanced)] - 1].tolist()
-        return rows.tolist() if len(rows) > 4 * MAX_FREE else [0] * self.balanced
+                return rows[order[:rank] - 1].tolist()
+        return rows.tolist() if len(rows) > 4 * MAX_FREE else []
 
     def _load(self, wanted: list[int]) -> list[list[Any]]:
         """Columns of K + diag(ridge)."""
@@ -140,17 +148,23 @@ class _Pivoting:
         self.residual = [self._number(old - fall) for old, fall in zip(self.residual, products, strict=True)]
         self.applied = list(self.beta)
 
-    def _solve(self, right: list[Any], total: int) -> tuple[list[Any], Any]:
-        """d and ν with K d + ν = right on the free rows and, where b is free, Σd = total."""
-        rows = [[column[n] for n in self.free] + [1] * self.balanced for column in self._load(self.free)]
-        if self.balanced:
-            rows, right = [*rows, [1] * len(self.free) + [0]], [*right, total]
+    def _solve(self, right: list[Any], totals: list[int]) -> tuple[list[Any], list[Any]]:
+        """d and each group's shift, with K d + shift = right on the free rows, and Σd = each group's total.
+
+        A last shift of 0 serves the rows of no group.
+        """
+        members = [[int(self.groups[n] == group) for n in self.free] for group in self.sums]
+        rows = [
+            [column[n] for n in self.free] + [member[place] for member in members]
+            for place, column in enumerate(self._load(self.free))
+        ]
+        rows, right = rows + [member + [0] * len(members) for member in members], [*right, *totals]
         if not rows:
-            return [], self._number(0)
+            return [], [self._number(0)]
         options = {"algorithm": "approx"} if self.bits else {}
         solved = self.matrix(rows).solve(self.matrix(len(right), 1, right), **options)
         solution = [self._number(value) for value in solved.entries()]
-        return (solution[:-1], solution[-1]) if self.balanced else (solution, self._number(0))
+        return solution[: len(self.free)], [*solution[len(self.free) :], self._number(0)]
 
     def _move(self, rows: list[int], step: list[Any], length: Any) -> tuple[Any, int | None]:
         """Go `length` along the step, or to the first bound: how far, and the row that stopped it."""
@@ -186,21 +200,23 @@ class _Pivoting:
         self._update_residual()
         allowed = self.noise * self.scale * sum(map(abs, self.beta)) if self.bits else 0
         slopes = [self.residual[n] - self.epsilon * self.side[n] for n in self.free]
-        b = slopes[0] if self.balanced else self._number(0)
-        if any(abs(slope - b) > allowed for slope in slopes):
-            step, b = self._solve(slopes, 0)
+        groups = [self.groups[n] for n in self.free]
+        b = [*(slopes[groups.index(group)] for group in self.sums), self._number(0)]
+        if any(abs(slope - b[group]) > allowed for slope, group in zip(slopes, groups, strict=True)):
+            step, b = self._solve(slopes, [0] * len(self.sums))
             if (blocking := self._move(self.free, step, self._number(1))[1]) is not None:
                 self.free.remove(blocking)
                 return None
             self._update_residual()
         if (entering := self._violator(b, allowed)) is None:
-            return Candidate(self.fractions(), b=self._fraction(b))
+            return Candidate(self.fractions(), b=self._fraction(b[0]))
         excess, n, direction = entering
         self.side[n] = direction if self.beta[n] == 0 else (1 if self.beta[n] > 0 else -1)
         [column] = self._load([n])
-        step, shift = self._solve([-direction * column[m] for m in self.free], -direction)
+        totals = [-direction * (group == self.groups[n]) for group in self.sums]
+        step, shifts = self._solve([-direction * column[m] for m in self.free], totals)
         pushed = sum(column[m] * change for m, change in zip(self.free, step, strict=True))
-        curvature, flat = column[n] + direction * (pushed + shift), self.noise * self.scale
+        curvature, flat = column[n] + direction * (pushed + shifts[self.groups[n]]), self.noise * self.scale
         if curvature < -flat:
             raise ZeroDivisionError
         rows, step = [*self.free, n], [*step, self._number(direction)]
@@ -214,14 +230,14 @@ class _Pivoting:
         self.free = [m for m in rows if m != blocking]
         return None
 
-    def _violator(self, b: Any, allowed: Any) -> tuple[Any, int, int] | None:
+    def _violator(self, b: list[Any], allowed: Any) -> tuple[Any, int, int] | None:
         """The worst violation; after a step of length 0 the first, which is Bland's rule against cycling."""
         found, free = [], set(self.free)
         for n, (beta, residual) in enumerate(zip(self.beta, self.residual, strict=True)):
             for direction, end in ((1, self.high[n]), (-1, self.low[n])):
                 if n not in free and (end is None or beta != end):
                     tube = -self.epsilon if direction * beta < 0 else self.epsilon
-                    if (excess := direction * (residual - b) - tube) > allowed:
+                    if (excess := direction * (residual - b[self.groups[n]]) - tube) > allowed:
                         found.append((excess, n, direction))
         if not found:
             return None

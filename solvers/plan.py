@@ -67,6 +67,9 @@ class Route:
 
     def consider(self, step: str, report: Report) -> None:
         self.record(Step.of(step, report))
+        self.keep_if_better(report)
+
+    def keep_if_better(self, report: Report) -> None:
         if self.best is None or _rank(report) <= _rank(self.best):
             self.best = report
 
@@ -123,7 +126,7 @@ def with_stop(report: AnyReport, budget: Budget) -> AnyReport:
 
 
 def _is_final(report: Report) -> bool:
-    return report.verdict in (Verdict.OPTIMAL, Verdict.INFEASIBLE)
+    return report.verdict in (Verdict.OPTIMAL, Verdict.INFEASIBLE, Verdict.UNBOUNDED)
 
 
 def _rank(report: Report) -> tuple[bool, bool, float]:

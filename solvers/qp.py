@@ -46,6 +46,11 @@ class DualQP:
         target, ridge = terms.y - (problem.model.intercept or 0), terms.loss.dual_curvature(terms.C)
         return cls(target, terms.loss.epsilon, ridge, terms.low, terms.high, problem.free_b)
 
+    @property
+    def groups(self) -> Array:
+        """For each row, the number of the sum that holds it; −1 for none."""
+        return np.full(len(self.target), self.balanced - 1)
+
     def part(self, rows: Array) -> "DualQP":
         target, ridge, lower, upper = self.target[rows], self.ridge[rows], self.lower[rows], self.upper[rows]
         return DualQP(target, self.epsilon, ridge, lower, upper, self.balanced)

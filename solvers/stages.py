@@ -1,6 +1,8 @@
 """The stages that need no cvxpy, and the conditions under which a plan tries a stage."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +97,7 @@ def _follow(route: Route, method: Method, start: Candidate | None) -> None:
 
 def dual_ray(route: Route) -> None:
     """Where the loss is a constraint: look for a proof that it cannot be met."""
-    if route.settled or not route.problem.loss.hard:
+    if route.settled or not route.problem.is_hard:
         return
     from dualgap.solvers.rays import ray_candidates  # loads scipy.optimize
 
@@ -105,7 +107,7 @@ def dual_ray(route: Route) -> None:
             return
 
 
-def exact_arithmetic(route: Route) -> None:
+def exact_arithmetic(route: Route, pivot: Callable[..., Any] | None = None) -> None:
     """Pivot in fractions. Failing that, and if an exact proof was asked for, enclose the optimum."""
     problem, best = route.working, route.best
     if not fits_exact(problem) or (best and best.ray):
@@ -117,14 +119,15 @@ def exact_arithmetic(route: Route) -> None:
     from dualgap.solvers import exact  # loads FLINT
 
     route.budget.progress("exact arithmetic", math.nan)
-    found = exact.pivot(problem, route.beta, route.budget) if problem.loss.quadratic_dual else None
+    is_qp = pivot is not None or problem.loss.quadratic_dual
+    found = (pivot or exact.pivot)(problem, route.beta, route.budget) if is_qp else None
     if isinstance(found, exact.Unbounded):
         route.judge_ray("dual ray: exact pivoting", found.alpha)
     elif found is not None:
         route.judge("exact pivoting", found, exact=True)
     elif route.exact and best is not None and best.point is not None:
         route.consider("exact check", certify(route.problem, best.point, route.tol, own=True, exact=True))
-        if problem.loss.quadratic_dual:
+        if is_qp:
             route.notes.append(
                 f"exact pivoting stops at the time limit, past {exact.MAX_FREE} free multipliers or after "
                 f"{exact.MAX_SECONDS} s, so the optimum is enclosed and not given as a fraction"

@@ -24,6 +24,8 @@ def random_data(model, seed, N=24, d=3):
     if MODELS[model].task == "regression":
         return X, X @ rng.normal(size=d) + rng.normal(size=N) + 1
     X[:, 0] = y * (np.abs(X[:, 0]) + 0.3) if model == "hard-svm" else X[:, 0] + 0.7 * y + 0.5
+    if MODELS[model].c_form is not None:  # far enough apart, and from the origin, for ν to leave a margin
+        X[:, 0] += 3 if MODELS[model].task == "one-class" else y / 2
     return X, y
 
 

@@ -23,9 +23,9 @@ def objective_range(report: Report) -> tuple[float, float] | None:
     if report.primal is None or report.rounding is None or report.w_norm is None:
         return None
     # A hard margin's bound is for a stretched w, and not for the given one.
-    value = Fraction(report.w_norm) ** 2 / 2 if report.problem.loss.hard else Fraction(report.primal)
-    low = value * (1 - _EIGHT_U) - 2 * Fraction(report.rounding)
-    return round_down(low), round_up(value * (1 + _EIGHT_U))
+    value = Fraction(report.w_norm) ** 2 / 2 if report.problem.is_hard else Fraction(report.primal)
+    low = _moved(value, -_EIGHT_U) - 2 * Fraction(report.rounding)
+    return round_down(low), round_up(_moved(value, _EIGHT_U))
 
 
 def blame_primal(report: Report, optimum: Report) -> Report:
@@ -79,6 +79,8 @@ def judge_side(
         return None, None, None
     if optimum.verdict == Verdict.INFEASIBLE:
         return "infeasible" if side == "primal" else "unbounded", None, None
+    if optimum.verdict == Verdict.UNBOUNDED:
+        return "unbounded" if side == "primal" else "infeasible", None, None
     if found is None and optimum.primal is not None:
         return "an optimum exists", None, None
     if found is None or optimum.verdict != Verdict.OPTIMAL or optimum.point is None:
@@ -95,6 +97,11 @@ def joined(primal: Candidate, dual: Candidate) -> Candidate:
     return replace(primal, beta=dual.beta, overlap=dual.overlap, coefficients=expansion)
 
 
+def _moved(value: Fraction | float, share: Fraction) -> Fraction:
+    """By a share of its size. The optimum of a ν form may be negative."""
+    return Fraction(value) + share * abs(Fraction(value))
+
+
 def _fault(report: Report, *conditions: str) -> Fault | None:
     return next((fault for fault in report.faults if fault.condition in conditions), None)
 
@@ -105,7 +112,7 @@ def _against_primal(report: Report, optimum: Report) -> str | None:
         return broken.message
     if (own := objective_range(report)) is None or optimum.primal is None:
         return None
-    if own[0] <= Fraction(optimum.primal) * (1 + Fraction(report.tol)):
+    if own[0] <= _moved(optimum.primal, Fraction(report.tol)):
         return None
     best = proved_value(optimum.dual, optimum.primal, 12)
     return f"its primal objective is {proved_value(*own, 12)}, and the optimum is {best}"
@@ -117,4 +124,4 @@ def _dual_is_off(report: Report, optimum: Report) -> bool:
     if report.dual is None or optimum.dual is None or report.rounding is None:
         return False
     high = Fraction(report.dual) + 2 * Fraction(report.rounding)
-    return high < Fraction(optimum.dual) * (1 - Fraction(report.tol) - _EIGHT_U)
+    return high < _moved(optimum.dual, -Fraction(report.tol) - _EIGHT_U)

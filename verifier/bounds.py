@@ -70,7 +70,7 @@ def primal_value(terms: Terms, scores: Scores, b: Any) -> Interval | None:
     losses = Interval(max(2 * middle - high, Fraction(0)), high)
     is_zero = is_rational(loss) and high == 0 and (worst(loss.slack, terms, f, radius)[kept] == 0).all()
     # The low end is made of three sums, 2·middle − high, and each is off by its losses' roundings.
-    rounding = 4 * LOSS_ROUNDINGS * terms.loss_u * high + (0 if is_zero else _underflow(terms))
+    rounding = 4 * LOSS_ROUNDINGS * terms.loss_u * high + (0 if is_zero else underflow(terms))
     return half_norm + losses.widened(rounding)
 
 
@@ -82,19 +82,23 @@ def dual_value(
     y, beta = terms.y[used], beta[used]
     gains = terms.loss.gain(y, beta, terms.C[used])
     size = arithmetic.total(np.abs(gains) + (np.abs(y) + terms.loss.epsilon) * np.abs(beta)).high
-    error = LOSS_ROUNDINGS * terms.loss_u * size + (_underflow(terms) if used.any() else 0)
+    error = LOSS_ROUNDINGS * terms.loss_u * size + (underflow(terms) if used.any() else 0)
     norm, total = scores.dual_norm, arithmetic.total(beta)
     value = arithmetic.total(gains) + Interval(-max(norm.high, Fraction(0)) / 2, -norm.low / 2)
     if fixed_b is not None:
         value += total * -fixed_b
     elif total.size:
-        length = Fraction(math.nextafter(math.sqrt(round_up(norm.size)), math.inf))
         mass = arithmetic.total(np.abs(beta)).low
-        error += imbalance_cost(total.size, mass, size + error, length, scores.max_length)
+        error += imbalance_cost(total.size, mass, size + error, length_of(norm), scores.max_length)
     if overlap is not None:
         value += arithmetic.total(np.maximum(overlap, 0) * terms.loss.epsilon) * -2
     value = value.widened(error)
     return value.widened(DOMAIN_ROUNDINGS * fraction(arithmetic.u) * value.size)
+
+
+def length_of(squared_norm: Interval) -> Fraction:
+    """From above."""
+    return Fraction(math.nextafter(math.sqrt(round_up(squared_norm.size)), math.inf))
 
 
 def imbalance_cost(imbalance: Any, mass: Any, gains: Any, length: Any, max_length: Any) -> Any:
@@ -107,6 +111,6 @@ def imbalance_cost(imbalance: Any, mass: Any, gains: Any, length: Any, max_lengt
     return share * gains + moved * (length + moved / 2)
 
 
-def _underflow(terms: Terms) -> Fraction:
+def underflow(terms: Terms) -> Fraction:
     """In each row a few results may underflow, before or after the cost multiplies them."""
     return 4 * fraction(terms.arithmetic.tiny) * len(terms.C) * (1 + fraction(terms.C.max()))

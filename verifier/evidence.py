@@ -1,7 +1,7 @@
 """Measures a candidate, in wider arithmetic until rounding no longer hides whether the gap is within tol."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -60,17 +60,22 @@ class Evidence:
     def f(self) -> Array:
         return self.scores.primal + self.terms.arithmetic.number(self.point.b)
 
+    def primal_at(self, scores: Scores, b: Any) -> Interval | None:
+        """The primal objective at other scores, or with another b."""
+        return primal_value(self.terms, scores, b)
+
     def proves(self, tol: Fraction) -> bool:
-        """The gap is within tol of the optimum, which is at least the dual bound."""
+        """The gap is within tol of the optimum, which is no nearer to 0 than both bounds are."""
         if self.primal is None or (self.as_given and self.stretch > tol):
             return False
-        return 0 <= self.primal.high - self.dual.low <= tol * self.dual.low
+        return 0 <= self.primal.high - self.dual.low <= tol * max(self.dual.low, -self.primal.high)
 
     def exceeds(self, tol: Fraction) -> bool:
         """The gap, or the violation of a hard margin, is above tol whatever rounding or δ did."""
         if not self.terms.loss.hard:
             assert self.primal is not None
-            return self.primal.low - self.dual.high - self.charge > tol * self.primal.low
+            size = max(self.primal.low, -self.dual.high, Fraction(0))
+            return self.primal.low - self.dual.high - self.charge > tol * size
         least = self.scores.norm.low / 2
         return least - self.dual.high - self.charge > tol * least or float(violation(self).max()) > tol
 
@@ -112,20 +117,28 @@ def _ladder(problem: Problem, candidate: Candidate, exact: bool) -> list[Arithme
     if not exact and cost > MAX_EXACT_WORK:
         return floating
     has_rational_scores = problem.kernel.rational or cost == 0  # w = 0 is rational with any kernel
-    last = RATIONAL if has_rational_scores and is_rational(problem.loss) else BALL
+    has_rational_loss = problem.model.c_form is not None or is_rational(problem.loss)
+    last = RATIONAL if has_rational_scores and has_rational_loss else BALL
     holds_fractions = any(part is not None and part.dtype == object for part in parts)
     return [last] if exact or holds_fractions else [*floating, last]
 
 
-def gather(problem: Problem, candidate: Candidate, tol: Fraction, own: bool, exact: bool) -> Evidence | None:
-    """The best evidence to be had; None if no arithmetic gives a bound."""
+def gather(
+    problem: Problem,
+    candidate: Candidate,
+    tol: Fraction,
+    own: bool,
+    exact: bool,
+    measure: Callable[..., Iterator[Evidence]] | None = None,
+) -> Evidence | None:
+    """The best evidence to be had; None if no arithmetic gives a bound. `measure` stands in for `_trials`."""
     cost, best = work(problem, candidate), None
     for arithmetic in _ladder(problem, candidate, exact):
         trials = []
         try:
             if best is not None:
                 check_time()
-            for trial in _trials(problem, candidate, arithmetic, own, best, tol):
+            for trial in (measure or _trials)(problem, candidate, arithmetic, own, best, tol):
                 trials.append(trial)
                 if trial.proves(tol):
                     break
@@ -175,12 +188,12 @@ def _trials(
     if arithmetic is FLOAT and not problem.is_linear and is_large(vectors := np.array([coefficients, beta])):
         scores = screened_scores(problem, terms, vectors, candidate.b)
     else:
-        scores = _scores(problem, arithmetic, w, coefficients, beta, earlier)
+        scores = scores_in(problem, arithmetic, w, coefficients, beta, earlier)
     overlap = None if candidate.overlap is None else arithmetic.array(candidate.overlap)
     dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     delta, charge = 0.0, Fraction(0)
     if not problem.kernel.semidefinite:
-        scores, delta, charge = _charged(problem, arithmetic, scores, (coefficients, beta), tol * dual.size)
+        scores, delta, charge = charged(problem, arithmetic, scores, (coefficients, beta), tol * dual.size)
         dual = dual_value(terms, scores, beta, problem.model.intercept, overlap)
     b_range = intercept_range(problem, terms, scores.primal)
 
@@ -206,7 +219,7 @@ def _trials(
         yield stretched if own else replace(plain, primal=stretched.primal, stretch=stretched.stretch)
 
 
-def _scores(
+def scores_in(
     problem: Problem,
     arithmetic: Arithmetic,
     w: Array | None,
@@ -222,7 +235,7 @@ def _scores(
     return kernel_scores(problem, arithmetic, coefficients, beta, coarse)
 
 
-def _charged(
+def charged(
     problem: Problem, arithmetic: Arithmetic, scores: Scores, vectors: tuple[Array, Array], allowed: Fraction
 ) -> tuple[Scores, float, Fraction]:
     """The scores with both norms' upper ends taken for K + 2δI; δ; and what that adds to the gap.
@@ -323,12 +336,12 @@ def rounded_multipliers_explain(problem: Problem, evidence: Evidence, tol: Fract
         return False
     if terms.arithmetic.is_exact:  # exact scores come without their magnitudes
         try:
-            rough = _scores(problem, FLOAT, None, beta, beta, None)
+            rough = scores_in(problem, FLOAT, None, beta, beta, None)
             scores = replace(
                 scores, magnitude=fractions(rough.magnitude), norm_magnitude=rough.norm_magnitude
             )
         except (OverflowError, ValueError):
             return False
     perturbed = scores.perturbed(terms.arithmetic.number(2 * FLOAT.u))
-    primal = primal_value(terms, perturbed, terms.arithmetic.number(evidence.point.b))
+    primal = evidence.primal_at(perturbed, terms.arithmetic.number(evidence.point.b))
     return not replace(evidence, scores=perturbed, primal=primal).exceeds(tol)

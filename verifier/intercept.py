@@ -109,5 +109,7 @@ def implied_intercept(terms: Terms, scores: Array, slack: Array, b_range: tuple[
 
 
 def middle(low: Any, high: Any) -> Any:
-    """The b that a model uses: the midpoint, or the finite end."""
+    """The b that a model uses: the midpoint, the finite end, or 0 if there is none."""
+    if low == -np.inf and high == np.inf:
+        return 0
     return high if low == -np.inf else low if high == np.inf else (low + high) / 2

@@ -48,7 +48,7 @@ def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
     }
     primal, dual, stationarity, slackness = (float(values.max()) for values in samples.values())
     # Σβ = 0 is both a constraint of the dual and stationarity in b.
-    imbalance = float(terms.arithmetic.total(beta).size) if problem.free_b else 0.0
+    imbalance = float(terms.arithmetic.total(beta).size) if problem.is_balanced else 0.0
     return KKT(
         primal, max(dual, imbalance), max(stationarity, distance, imbalance), slackness, samples, pairs
     )
@@ -61,7 +61,8 @@ def roles(evidence: Evidence, beta: Array) -> Array:
     size, cap = np.abs(floats(beta)), floats(np.where(beta > 0, terms.high, -terms.low))
     moved = size
     if not loss.smooth and not terms.arithmetic.is_exact:
-        outward = floats(np.where(beta > 0, 1, -1) * (terms.y - evidence.f) - loss.epsilon)
+        below, above = loss.kinks(terms.y)
+        outward = floats(np.where(beta > 0, below - evidence.f, evidence.f - above))
         unit = max(float(np.ptp(terms.y)) / 2, float(loss.epsilon)) or 1.0
         moved = size + np.clip(outward / unit, -LONGEST_STEP, LONGEST_STEP) * size.max()
     zero = (size == 0) | (cap == 0) | ((moved <= 0) & (size < cap))
@@ -87,7 +88,10 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
     if (failing := outside > (tol + 16 * FLOAT.u) * scale).any():
         message = f"dual feasibility: α is outside its box by up to {outside.max():.3g}"
         faults.append(Fault("dual_feasibility", message, _worst_rows(outside, failing)))
-    if problem.free_b and abs(total := math.fsum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum():
+    if (
+        problem.is_balanced
+        and abs(total := math.fsum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum()
+    ):
         name = "Σ(α^∧ − α^∨)" if problem.model.has_tube else "Σβ" if terms.loss.two_sided else "Σyα"
         faults.append(Fault("dual_feasibility", f"dual feasibility: {name} is {total:.3g}, not 0"))
     if terms.loss.hard:

@@ -9,7 +9,13 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
 from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
-_WORST_FIRST = (Verdict.INFEASIBLE, Verdict.NOT_OPTIMAL, Verdict.UNDECIDED, Verdict.OPTIMAL)
+_WORST_FIRST = (
+    Verdict.INFEASIBLE,
+    Verdict.UNBOUNDED,
+    Verdict.NOT_OPTIMAL,
+    Verdict.UNDECIDED,
+    Verdict.OPTIMAL,
+)
 
 
 def undecided(problem: Problem, because: str, tol: float = 1e-9, **point: Any) -> Report:

@@ -26,6 +26,8 @@ class Ties:
 
 def ties(report: Report) -> Ties | None:
     """None where no such step is found. A smooth loss has none, since its dual is strictly concave."""
+    if report.problem.model.c_form is not None:
+        return None
     problem, beta, loss = report.problem, report.beta, report.problem.loss
     if loss.smooth or beta is None or report.scores is None:
         return None

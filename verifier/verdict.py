@@ -13,11 +13,12 @@ from dualgap.core.narrowing import narrowed
 from dualgap.core.numbers import Array, fraction, frozen
 from dualgap.core.problem import Problem
 from dualgap.core.report import ExactOptimum, Fault, Report, Verdict
-from dualgap.verifier.bounds import primal_value
 from dualgap.verifier.digits import proved_range, proved_value, upper_text
 from dualgap.verifier.evidence import Evidence, assumptions, gather, rounded_multipliers_explain
 from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import broken_constraints, floats, gap_carriers, residuals, roles
+from dualgap.verifier.nu.bounds import NuEvidence, nu_trials
+from dualgap.verifier.nu.report import broken_sum, infeasible_nu, with_nu
 from dualgap.verifier.outcomes import undecided
 from dualgap.verifier.rounding.arithmetic import RATIONAL, round_down, round_up
 from dualgap.verifier.rounding.probe import arithmetic_fault
@@ -32,6 +33,9 @@ def certify(
     For an answer of our `own`, the best b is taken, w may be stretched by a hair, and a gap above tol is
     `undecided`. `exact` goes straight to exact or ball arithmetic, whatever the size.
     """
+    is_nu_form = problem.model.c_form is not None
+    if is_nu_form and (unbounded := infeasible_nu(problem, tol)) is not None:
+        return unbounded
     if candidate.beta is None:
         candidate = replace(candidate, beta=np.zeros(problem.n_samples))
     if (part := narrowed(problem, candidate.w)) is not None:
@@ -41,9 +45,12 @@ def certify(
         return replace(report, problem=problem, w=w, point=point, exact=proof)
     with np.errstate(all="ignore"):
         try:
-            evidence = gather(problem, candidate, Fraction(tol), own, exact)
+            evidence = gather(
+                problem, candidate, Fraction(tol), own, exact, nu_trials if is_nu_form else None
+            )
             if evidence is not None:
-                return _report(problem, evidence, tol, own)
+                report = _report(problem, evidence, tol, own)
+                return with_nu(report, evidence) if isinstance(evidence, NuEvidence) else report
         except OverflowError:
             pass
     reason = "this point is not finite, or its objective overflows float64; rescale the data or C"
@@ -85,6 +92,8 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         reason = f"the proof was cut short, which leaves the upper bound loose; the optimum is {bounds}"
         return report._with(reason=reason, slack=None, kkt=None)
     faults = broken_constraints(problem, evidence, kkt, tol)
+    if isinstance(evidence, NuEvidence):
+        faults += broken_sum(evidence, tol)
     if not faults and evidence.proves(Fraction(tol)):
         report = report._with(exact=_exact_optimum(problem, evidence))
         low, high = (report.dual, report.primal) if report.exact is None else report.exact.enclosure
@@ -136,8 +145,10 @@ def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: boo
 
 def _wrong_intercept(evidence: Evidence, tol: float) -> list[Fault]:
     best, terms = middle(*evidence.b_range), evidence.terms
-    better = None if terms.loss.hard else primal_value(terms, evidence.scores, best)
-    if better is None or evidence.primal is None or evidence.primal.low <= better.high * (1 + Fraction(tol)):
+    better = None if terms.loss.hard else evidence.primal_at(evidence.scores, best)
+    if better is None or evidence.primal is None:
+        return []
+    if evidence.primal.low - better.high <= Fraction(tol) * abs(better.high):
         return []
     value = proved_value(better.low, better.high)
     return [

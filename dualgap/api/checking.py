@@ -108,7 +108,8 @@ def check(
 
 
 def _check_model(problem: Problem, parts: dict[str, Any], tol: float, exact: bool, budget: Budget) -> Report:
-    problem.loss  # noqa: B018 (refuses a model without a dual)
+    if not problem.model.has_dual:
+        raise InputError(f"{problem.model.name} has no dual, so no gap can be computed for it")
     if exact:
         check_exact_size(problem)
     given = _candidate(problem, **parts)
@@ -116,7 +117,9 @@ def _check_model(problem: Problem, parts: dict[str, Any], tol: float, exact: boo
     if given.beta is None:
         return _check_primal(problem, given, tol, exact, budget)
     report = certify(problem, given, tol, exact=exact)
-    if problem.loss.hard and report.primal is None and problem.n_samples <= MAX_BLAME_ROWS:
+    if report.verdict == Verdict.UNBOUNDED:
+        return report
+    if problem.is_hard and report.primal is None and problem.n_samples <= MAX_BLAME_ROWS:
         signed = np.where(problem.y > 0, given.beta, -given.beta)
         if (infeasible := certify_ray(problem, signed, tol)) is not None:
             return infeasible

@@ -54,7 +54,7 @@ def compare(
     progress: bool = False,
 ) -> tuple[Report, list[Run]]:
     """The report on the optimum, and each run. `seconds` is the limit on one run."""
-    if problem.model.loss is None:
+    if not problem.model.has_dual:
         raise InputError(
             f"{problem.model.name} has no dual to compare solvers on; choose a model such as soft-svm"
         )

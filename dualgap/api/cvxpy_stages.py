@@ -69,7 +69,7 @@ def clarabel(route: Route, primal: Side | None = None) -> None:
 
 def named_solver(route: Route, primal: Side, solver: str) -> None:
     """A solver's own answer, at its default settings and unrepaired."""
-    first, second = _solve_sides(route, Conditioned(route.working), primal, solver)
+    first, second = solve_sides(route, Conditioned(route.working), primal, solver)
     if first is not None and second is not None:
         route.judge(
             f"{solver}'s two answers as they are", joined(first, second), own=False, exact=route.exact
@@ -82,7 +82,7 @@ def named_solver(route: Route, primal: Side, solver: str) -> None:
     )
 
 
-def _solve_sides(
+def solve_sides(
     route: Route, scaled: Conditioned, primal: Side | None, solver: str, **settings: Any
 ) -> list[Candidate | None]:
     model, answers = route.problem.model, []
@@ -99,7 +99,7 @@ def _solve_sides(
 
 def _solve_and_polish(route: Route, scaled: Conditioned, side: Side | None, solver: str) -> None:
     route.budget.progress(solver, np.nan)
-    primal, dual = _solve_sides(route, scaled, side, solver, **TUNED_SETTINGS[solver])
+    primal, dual = solve_sides(route, scaled, side, solver, **TUNED_SETTINGS[solver])
     if primal is None:
         dual_ray(route)
     if route.settled:

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from dualgap.api import nu_plans
 from dualgap.api.cvxpy_stages import Side, clarabel, named_solver, osqp
 from dualgap.api.progress import watched
 from dualgap.core.numbers import Array
@@ -71,7 +72,8 @@ def verify_plan(primal: Side | None = None) -> Plan:
 
 
 def solver_plan(primal: Side, solver: str) -> Plan:
-    return Stage(partial(named_solver, primal=primal, solver=solver)), Stage(stages.dual_ray)
+    as_it_is = Stage(partial(named_solver, primal=primal, solver=solver))
+    return nu_plans.CLOSED_FORM, as_it_is, Stage(stages.dual_ray)
 
 
 def solve_within(
@@ -86,7 +88,8 @@ def solve_within(
     """`solve` for callers that make many fits: they own the budget, and may have `problem.gram()` at hand."""
     if exact:
         stages.check_exact_size(problem)
-    return run(SOLVE, Route(problem, tol, budget, exact=exact, start=warm_start, gram=gram))
+    plan = nu_plans.SOLVE if problem.model.c_form else SOLVE
+    return run(plan, Route(problem, tol, budget, exact=exact, start=warm_start, gram=gram))
 
 
 def reference(
@@ -94,4 +97,5 @@ def reference(
 ) -> Report:
     """The certified optimum that somebody else's answer is compared with."""
     with watched(Budget(seconds), tol) as budget:
-        return run(REFERENCE, Route(problem, tol, budget, exact=exact))
+        plan = nu_plans.REFERENCE if problem.model.c_form else REFERENCE
+        return run(plan, Route(problem, tol, budget, exact=exact))

@@ -32,6 +32,32 @@ def one_class(
     return make_problem("one-class", X, C=C, lam=lam, kernel=kernel, sample_weight=sample_weight)
 
 
+def nu_svm(X: Any, y: Any, nu: Number = 0.5, *, kernel: Any = None, sample_weight: Any = None) -> Problem:
+    """The ν-SVM: min ½‖w‖² − νNρ + Σ max(0, ρ − yₙfₙ) over w, b and the margin ρ."""
+    return make_problem("nu-svm", X, y, nu=nu, kernel=kernel, sample_weight=sample_weight)
+
+
+def nu_svr(
+    X: Any,
+    y: Any,
+    C: Number | None = None,
+    nu: Number = 0.5,
+    *,
+    lam: Number | None = None,
+    kernel: Any = None,
+    sample_weight: Any = None,
+) -> Problem:
+    """ν-SVR: min ½‖w‖² + CνNε + C Σ max(0, |yₙ − fₙ| − ε) over w, b and ε ≥ 0."""
+    return make_problem("nu-svr", X, y, C=C, nu=nu, lam=lam, kernel=kernel, sample_weight=sample_weight)
+
+
+def nu_one_class(
+    X: Any, y: Any = None, nu: Number = 0.5, *, kernel: Any = None, sample_weight: Any = None
+) -> Problem:
+    """The one-class ν-SVM: min ½‖w‖² − νNρ + Σ max(0, ρ − wᵀzₙ) over w and ρ = −b. y is not used."""
+    return make_problem("nu-one-class", X, nu=nu, kernel=kernel, sample_weight=sample_weight)
+
+
 class _Constructor(Protocol):
     def __call__(
         self,

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any, overload
 
+from dualgap.api import nu_plans
 from dualgap.api.arguments import (
     Request,
     absolute_tolerance,
@@ -91,7 +92,10 @@ def verify(
     primal = primal_side(problem, form)
     if exact:
         check_exact_size(problem)
-    plan = verify_plan(primal) if solver is None else solver_plan(primal, installed_solver(solver))
+    if solver is not None:
+        plan = solver_plan(primal, installed_solver(solver))
+    else:
+        plan = nu_plans.verify_plan(primal) if problem.model.c_form else verify_plan(primal)
     report = run(plan, Route(problem, request.tol, budget, exact=exact))
     if check_lambda and report.verdict == Verdict.OPTIMAL and "lambda" in form_names(problem.model):
         report = replace(report, lambda_check=lambda_check(report, budget.remaining()))

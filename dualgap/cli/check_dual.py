@@ -16,7 +16,7 @@ from dualgap.cli import options
 from dualgap.cli.output import print_json
 from dualgap.cli.terminal import say
 from dualgap.core.errors import InputError
-from dualgap.core.models import CONVEX, model_named
+from dualgap.core.models import WITH_DUAL, model_named
 from dualgap.derive.result import DerivationReport
 
 
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--against",
         default="soft-svm",
         metavar="MODEL",
-        help=f"{', '.join(CONVEX)}, or a primal as FILE.py:FUNCTION (default: soft-svm)",
+        help=f"{', '.join(WITH_DUAL)}, or a primal as FILE.py:FUNCTION (default: soft-svm)",
     )
     add(
         "--function",
@@ -92,8 +92,8 @@ def _job(args: argparse.Namespace) -> dict[str, Any]:
     named = {name: job.pop(name) for name in functions if isinstance(job.get(name), str)}
     if ":" in args.against:
         named["against"] = job.pop("against")
-    elif model_named(args.against).loss is None:
-        raise InputError(f"{args.against} has no dual; choose one of {', '.join(CONVEX)}")
+    elif not model_named(args.against).has_dual:
+        raise InputError(f"{args.against} has no dual; choose one of {', '.join(WITH_DUAL)}")
     for file in filter(None, (place.rpartition(":")[0] for place in named.values())):
         Path(file).stat()
     return job | {"named": named, "equivalent": args.equivalent, "parameters": dict(args.parameter)}

@@ -55,7 +55,7 @@ def _described(model: Model) -> dict[str, Any]:
     except InputError:  # an algorithm, with no problem to state
         names = ()
     builders: dict[str, Any] = {name: partial(forms.primal, form=name) for name in names}
-    if model.loss is not None:
+    if model.has_dual:
         builders["dual"] = forms.dual
     random = np.random.default_rng(0)
     problems = [make_problem(model, random.normal(size=shape), np.arange(shape[0]) % 2) for shape in _SHAPES]
@@ -64,7 +64,7 @@ def _described(model: Model) -> dict[str, Any]:
         variables, constraints = zip(*(build(problem).size for problem in problems), strict=True)
         sizes[name] = {"variables": _formula(*variables), "constraints": _formula(*constraints)}
     facts = {name: getattr(model, name) for name in ("name", "summary", "task", "parameters")}
-    return facts | {"has_dual": model.loss is not None, "forms": names, "sizes": sizes}
+    return facts | {"has_dual": model.has_dual, "forms": names, "sizes": sizes}
 
 
 def _formula(count: int, with_a_row_more: int, with_a_feature_more: int) -> str:

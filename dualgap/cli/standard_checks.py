@@ -122,7 +122,7 @@ def standard_checks(args: argparse.Namespace) -> StandardChecks:
             chosen |= {name: None for name in shared if name not in model.parameters}
             chosen |= {} if "C" in model.parameters else {"lam": None}
         for name, X, y in _data_sets(model, seed):
-            both = name == "random" and args.kernel is None and model.loss is not None
+            both = name == "random" and args.kernel is None and model.has_dual
             for kernel in (given["kernel"], Gaussian())[: 1 + both]:
                 chosen["kernel"] = kernel
                 problem = make_problem(X=X, y=y, **chosen)

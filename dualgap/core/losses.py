@@ -109,6 +109,26 @@ class Hinge(Loss):
 
 
 @dataclass(frozen=True)
+class Margin(Loss):
+    """The hinge of a ν form at one value of its margin: max(0, ρ − yf)."""
+
+    rho: Any = 1
+
+    def kinks(self, y: Array) -> tuple[Array, Array]:
+        return np.where(y > 0, y * self.rho, -np.inf), np.where(y > 0, np.inf, y * self.rho)
+
+    def slack(self, y: Array, f: Array) -> Array:
+        return np.maximum(0, self.rho - y * f)
+
+    def gain(self, y: Array, beta: Array, C: Array) -> Array:
+        return y * beta * self.rho
+
+    def pairs(self, y: Array, f: Array, beta: Array, C: Array, overlap: Array) -> dict[str, Array]:
+        alpha, xi = y * beta, self.slack(y, f)
+        return {"α(margin − ξ − yf)": alpha * (self.rho - xi - y * f), "(1 − α)ξ": (C - alpha) * xi}
+
+
+@dataclass(frozen=True)
 class HardMargin(Loss):
     """`value` gives the slack, which must be 0."""
 

@@ -11,6 +11,7 @@ PARAMETERS = by_name(
     Parameter("C", "C", "the cost of a violation", 1, (1, 0.1, 10)),
     Parameter("epsilon", "ε", "half the width of the tube", 0.1, (0.1, 0, 0.5), sign="non-negative"),
     Parameter("tau", "τ", "the quantile to fit, between 0 and 1", 0.5, (0.25, 0.5, 0.9), below=1),
+    Parameter("nu", "ν", "the least share of support vectors, up to 1", 0.5, (0.6, 0.25, 1), most=1),
 )
 
 
@@ -21,11 +22,21 @@ class Model:
     name: str
     summary: str
     task: Literal["classification", "regression", "one-class"]
-    loss: type[losses.Loss] | None  # None where the model has no dual
+    loss: type[losses.Loss] | None  # None where the model has no dual, or its loss moves with a variable
     intercept: int | None = None  # the value that b is fixed at; None where b is free
     parameters: tuple[str, ...] = ("C",)  # keys of PARAMETERS
     plan: str = "dual"  # the name of the plan that solves it
     options: tuple[str, ...] = ()  # the plan's settings, which are no part of the mathematics
+    c_form: str | None = None  # of a ν form: the model that it is once ρ or ε is fixed
+
+    @property
+    def has_dual(self) -> bool:
+        return self.loss is not None or self.c_form is not None
+
+    @property
+    def metric(self) -> str | None:
+        """The loss's name, if validation measures by it."""
+        return None if self.loss is None else self.loss.metric
 
     @property
     def module(self) -> str:
@@ -39,7 +50,7 @@ class Model:
     @property
     def has_tube(self) -> bool:
         """Then α is the two rows α^∨ and α^∧, and β = α^∧ − α^∨."""
-        return "epsilon" in self.parameters
+        return "epsilon" in self.parameters or self.c_form == "svr"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """What an older pickle lacks comes from the list."""
@@ -54,6 +65,9 @@ _LIST = (
     Model("quantile", "quantile regression", "regression", losses.Pinball, parameters=("C", "tau")),
     Model("squared-hinge", "SVM with squared violations", "classification", losses.SquaredHinge),
     Model("one-class", "SVM against the origin", "one-class", losses.Hinge, intercept=-1),
+    Model("nu-svm", "ν-SVM", "classification", None, parameters=("nu",), c_form="soft-svm"),
+    Model("nu-svr", "ν-SVR", "regression", None, parameters=("C", "nu"), c_form="svr"),
+    Model("nu-one-class", "one-class ν-SVM", "one-class", None, parameters=("nu",), c_form="one-class"),
     Model("logistic", "regularised logistic regression", "classification", losses.Logistic),
     Model("kernel-logistic", "kernel logistic regression", "classification", losses.Logistic, intercept=0),
     Model("ridge", "ridge regression", "regression", losses.Squared, intercept=0),
@@ -77,7 +91,9 @@ _LIST = (
     ),
 )
 MODELS = {model.name: model for model in _LIST}
-CONVEX = tuple(name for name, model in MODELS.items() if model.loss is not None)
+CONVEX = tuple(name for name, model in MODELS.items() if model.loss is not None)  # those with one fixed loss
+NU_FORMS = tuple(name for name, model in MODELS.items() if model.c_form is not None)
+WITH_DUAL = tuple(name for name, model in MODELS.items() if model.has_dual)
 
 
 def models_with(parameter: str) -> list[str]:

@@ -21,6 +21,7 @@ class Parameter:
     below: Number = math.inf  # larger values have no meaning
     limit: Number = math.inf  # larger values have one, but are not supported
     whole: bool = False
+    most: Number = math.inf  # like `below`, where this value itself has a meaning
 
     def exact(self, value: Any) -> Fraction:
         """The value, exactly, if it is in this parameter's range."""
@@ -29,6 +30,8 @@ class Parameter:
         exact = parameter(self.name, int(value) if self.whole else value, sign=self.sign)
         if exact >= self.below:
             raise InputError(f"{self.name} must be below {self.below}, not {value}")
+        if exact > self.most:
+            raise InputError(f"{self.name} must be at most {self.most}, not {value}")
         if exact > self.limit:
             raise LimitError(f"{self.name} {value} is past the limit of {self.limit}")
         return exact

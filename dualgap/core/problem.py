@@ -94,6 +94,11 @@ class Problem:
     def loss_in(self, number: Callable[[Fraction], Any]) -> Loss:
         """The loss, with its exact numbers converted by `number`."""
         kind, given = self.model.loss, self.exact.settings
+        if self.model.c_form is not None:
+            raise InputError(
+                f"this needs a fixed loss, and that of {self.model.name} moves with ρ or ε; "
+                f"use {self.model.c_form}"
+            )
         if kind is None:
             raise InputError(f"{self.model.name} has no dual, so no gap can be computed for it")
         return kind.of(**{name: given.get(name, Fraction(0)) for name in kind.parameters}).converted(number)
@@ -110,6 +115,16 @@ class Problem:
     @property
     def free_b(self) -> bool:
         return self.model.intercept is None
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether the dual has Σβ = 0. The b of the one-class ν form is free, but has a price."""
+        return self.free_b and self.model.task != "one-class"
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether any slack is forbidden."""
+        return self.model.loss is not None and self.model.loss.hard
 
     def gram(self, rows: Any = slice(None), columns: Any = slice(None)) -> Array:
         """K, or one block of it, in float64."""

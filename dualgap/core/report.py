@@ -247,7 +247,7 @@ class Report(Shown):
     def relative_gap(self) -> float | None:
         if self.gap is None or self.primal is None:
             return None
-        return self.gap / self.primal if self.primal else (0.0 if self.gap == 0 else None)
+        return self.gap / abs(self.primal) if self.primal else (0.0 if self.gap == 0 else None)
 
     @property
     def alpha(self) -> Array | None:

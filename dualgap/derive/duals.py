@@ -12,7 +12,7 @@ import numpy as np
 from dualgap.api import forms, solving
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Linear
-from dualgap.core.models import CONVEX, PARAMETERS, Model, model_named
+from dualgap.core.models import PARAMETERS, WITH_DUAL, Model, model_named
 from dualgap.core.problem import Problem, make_problem
 from dualgap.derive import recovery
 from dualgap.derive.calling import UserFunction
@@ -94,8 +94,8 @@ def dual_comparison(dual: Any, against: Any, recover: Any, task: str | None, cas
 
 
 def convex_model(name: str) -> Model:
-    if (model := model_named(name)).loss is None:
-        raise InputError(f"{model.name} has no dual; choose one of {', '.join(CONVEX)}")
+    if not (model := model_named(name)).has_dual:
+        raise InputError(f"{model.name} has no dual; choose one of {', '.join(WITH_DUAL)}")
     return model
 
 
@@ -196,9 +196,7 @@ class _AgainstModel(_DualComparison):
         reference: Any = self.reference(data)
         if reference.verdict == "infeasible":
             optimum, jitter = OptimalValue(np.inf, True, (np.inf, np.inf)), 0.0
-        elif reference.verdict != "optimal" or (
-            reference.problem.loss.hard and reference.primal > MAX_OPTIMUM
-        ):
+        elif reference.verdict != "optimal" or (reference.problem.is_hard and reference.primal > MAX_OPTIMUM):
             return None
         else:
             optimum = OptimalValue(reference.primal, True, (reference.dual, reference.primal))

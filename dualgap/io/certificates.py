@@ -208,6 +208,11 @@ def _atom(atom: Atom) -> dict[str, Any]:
 
 def _of_model(report: Report) -> bytes:
     problem = report.problem
+    if problem.model.c_form is not None:
+        raise InputError(
+            f"a certificate cannot state {problem.model.name}; certify the cvxpy problem in its place, "
+            "with the report of dualgap.verify(dualgap.primal(problem))"
+        )
     if problem.model.loss is None:
         raise InputError(f"{problem.model.name} has no dual, so it has no certificate")
     _check_model_size(problem)

@@ -13,6 +13,7 @@ from dualgap.core.report import Report, Step
 from dualgap.render.text import Section, as_html, as_latex, as_text, listing, number
 from dualgap.verifier import lower_text, upper_text
 from dualgap.verifier.mistakes import MistakeReport
+from dualgap.verifier.nu.report import NuReport
 
 __all__ = ["as_html", "as_latex", "as_text", "sections"]  # a report shows itself with these
 
@@ -45,6 +46,21 @@ def _mistake_count(report: MistakeReport) -> list[Section]:
         f"the kept rows as a hard margin: {report.hard_margin.verdict}, ‖w‖ = {number(report.w_norm, 6)}",
     ]
     return [answer, Section([*lines, *_w_lines(report)]), *rest]
+
+
+@sections.register
+def _nu_form(report: NuReport) -> list[Section]:
+    answer, *rest = report_sections(report)
+    is_tube = report.problem.model.has_tube
+    name, value = ("ε", report.epsilon) if is_tube else ("ρ", report.rho)
+    if value is None or (ends := report.epsilon_range or report.rho_range) is None:
+        return [answer, *rest]
+    line = f"{name} = {number(value, 6)}"
+    if ends[1] - ends[0] > 1e-9 * abs(value):
+        line += f" (for this w and b, any {name} from {number(ends[0])} to {number(ends[1])} is as good)"
+    elif is_tube and value == 0:
+        line += ": the tube is closed, so this is least absolute deviations, and a larger ν changes nothing"
+    return [Section([*answer.lines[:2], line, *answer.lines[2:]]), *rest]
 
 
 @sections.register
@@ -130,7 +146,7 @@ def _intercept_remark(report: Report) -> str:
         return ""
     low, high = report.b_range
     scale = max(abs(low), abs(high), float(np.abs(report.problem.y).max()))
-    unique = high - low <= 1e-9 * scale
+    unique = high - low <= 1e-9 * scale < np.inf
     if report.verdict == "optimal" and (report.relative_gap or 0) <= TIGHT_GAP:
         return " (unique)" if unique else f" (any b from {number(low)} to {number(high)} is optimal)"
     return f" (the best for this w is {number(low)}{'' if unique else ' to ' + number(high)})"

@@ -76,7 +76,7 @@ def _from_report(report: Report, trial: Trial) -> ProvedFit:
         return fit
     exact = None
     if (
-        problem.loss.quadratic_dual
+        (problem.model.c_form is not None or problem.loss.quadratic_dual)
         and np.count_nonzero(problem.weights) <= EXACT_ROWS
         and fits_exact(problem)
     ):

@@ -40,8 +40,8 @@ def measure(
     rows, starts = np.concatenate(folds.held), np.cumsum([0, *map(len, folds.held[:-1])])
     y, weights, mistakes, by_fold = study.targets[rows], study.problem.weights[rows], None, None
     if study.codes is None:
-        loss = study.problem.with_parameters(**setting).loss
-        losses = loss.value(y, predictions) if loss.metric else (predictions - y) ** 2
+        problem = study.problem.with_parameters(**setting)
+        losses = problem.loss.value(y, predictions) if problem.model.metric else (predictions - y) ** 2
     else:
         losses = predictions != y
         mistakes = int(np.sum(losses & (weights > 0)))

@@ -16,17 +16,20 @@ GRAM_ROWS = 8_000  # up to here K may be held whole: 512 MB a worker
 
 
 def is_least_squares(problem: Problem) -> bool:
-    loss = problem.loss
-    return loss.two_sided and loss.degree == 2 and not loss.epsilon
+    loss = problem.model.loss
+    return loss is not None and loss.two_sided and loss.degree == 2 and not problem.loss.epsilon
 
 
 def is_sparse_qp(problem: Problem) -> bool:
-    return problem.loss.quadratic_dual and not problem.loss.hard and not is_least_squares(problem)
+    loss = problem.model.loss
+    return loss is not None and loss.quadratic_dual and not loss.hard and not is_least_squares(problem)
 
 
 def shared_gram(problem: Problem) -> Array | None:
-    """K, where Newton's method would otherwise compute it for each fit."""
-    is_needed = problem.loss.smooth and not (problem.is_linear or is_sparse_qp(problem))
+    """K, where Newton's method, or the search of a ν form, would otherwise compute it for each fit."""
+    is_needed = (problem.model.c_form is not None or problem.loss.smooth) and not (
+        problem.is_linear or is_sparse_qp(problem)
+    )
     return problem.gram() if is_needed and problem.n_samples <= GRAM_ROWS and problem.weights.all() else None
 
 

@@ -93,7 +93,7 @@ class Selection:
         """What a cell's `error` is."""
         if self._study.codes is not None:
             return "error rate"
-        return self._study.problem.loss.metric or "mean squared error"
+        return self._study.problem.model.metric or "mean squared error"
 
     @property
     def scoring(self) -> str | None:
@@ -291,7 +291,9 @@ class Selection:
             notes.append(
                 "unsettled: held-out predictions too near the boundary for the gap to prove their sign"
             )
-        if self._study.problem.loss.metric and set(self._varied()) & set(self._study.problem.loss.parameters):
+        if self._study.problem.model.metric and set(self._varied()) & set(
+            self._study.problem.loss.parameters
+        ):
             notes.append(f"the {self.metric} itself changes along the grid, so compare only like cells")
         figure, words = ("score", "highest score") if self.scoring else ("error", "least error")
         if (

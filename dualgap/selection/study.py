@@ -24,6 +24,7 @@ from dualgap.io.data.scaling import Scaler, can_shift, fit_scaler
 AXES = PARAMETERS | KERNEL_PARAMETERS  # what a grid can vary, beside λ
 MAX_CELLS = 10_000
 DEFAULT_C = (0.01, 0.1, 1, 10, 100)
+DEFAULT_NU = (0.1, 0.3, 0.5, 0.7, 0.9)
 DEFAULT_GAMMA = tuple(Fraction(4) ** power for power in range(-2, 3))  # times 1/d
 
 
@@ -97,10 +98,10 @@ def _plain(value: Fraction) -> Number:
 
 def selectable(model: str | Model) -> Model:
     model = model if isinstance(model, Model) else model_named(model)
-    if model.loss is None:
+    if not model.has_dual:
         raise InputError(f"select certifies every fit, and {model.name} has no dual; select for soft-svm")
     if model.task == "one-class":
-        raise InputError("one-class has no labels to validate against, so select cannot choose for it")
+        raise InputError(f"{model.name} has no labels to validate against, so select cannot choose for it")
     return model
 
 
@@ -140,6 +141,8 @@ def make_study(
         )
     if not axes:
         axes = {"C": DEFAULT_C} if "C" in model.parameters else {}
+        if model.c_form is not None and not axes:
+            axes = {"nu": DEFAULT_NU}
         if problem.kernel.stationary and getattr(kernel, "gamma", None) is None:
             axes["gamma"] = tuple(factor / problem.n_features for factor in DEFAULT_GAMMA)
     costs = [1 / (2 * Fraction(lam)) for lam in axes["lam"]] if "lam" in axes else axes.get("C", (1,))

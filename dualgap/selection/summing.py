@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import frozen
-from dualgap.core.report import Verdict
 from dualgap.selection.folds import Folds
 from dualgap.selection.measures import Measures, measure
 from dualgap.selection.result import Cell, Selection
@@ -59,11 +58,14 @@ def _validation(
 def _evidence(study: Study, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     verdicts: Counter[str] = sum((Counter(outcome.verdicts) for outcome in outcomes), Counter())
     weights, support = study.problem.weights, outcomes[0].support
-    if Verdict.INFEASIBLE in verdicts:
+    without_optimum = sum(
+        count for verdict, count in verdicts.items() if verdict in ("infeasible", "unbounded")
+    )
+    if without_optimum:
         support = None
     return {
         "verdict": cell_verdict(verdicts),
-        "uncertified": sum(count for verdict, count in verdicts.items() if verdict != Verdict.INFEASIBLE),
+        "uncertified": verdicts.total() - without_optimum,
         "failures": tuple(line for outcome in outcomes for line in outcome.failures)[:SHOWN_FAILURES],
         "relative_gap": max(outcome.relative_gap for outcome in outcomes),
         "n_support": None if support is None else len(support),

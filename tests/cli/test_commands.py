@@ -104,9 +104,9 @@ def test_every_model_is_fitted_saved_audited_and_applied(dualgap, model, kernel)
     fitted = dualgap(
         f"fit data.csv --model {model} --kernel {kernel} --save model --samples samples.csv --json"
     )
-    assert (fitted.status, fitted.json["verdict"]) == (0, "optimal" if MODELS[model].loss else None)
+    assert (fitted.status, fitted.json["verdict"]) == (0, "optimal" if MODELS[model].has_dual else None)
     assert dualgap("audit model data.csv").status == 0
-    direct = dg.solve(getattr(dg, MODELS[model].module)(X, *[y] * (model != "one-class"), kernel=kernel))
+    direct = dg.solve(getattr(dg, MODELS[model].module)(X, *[y] * ("one-class" not in model), kernel=kernel))
     np.savetxt("new.csv", new := X[::-1] * 1.1 - 0.25, delimiter=",")
     predicted = np.array(dualgap("predict model new.csv").out.split(), dtype=float)
     np.testing.assert_allclose(predicted, direct.predict(new), atol=1e-9)

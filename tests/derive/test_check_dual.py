@@ -10,7 +10,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.core.kernels import KERNELS
-from dualgap.core.models import CONVEX, MODELS, PARAMETERS
+from dualgap.core.models import MODELS, PARAMETERS, WITH_DUAL
 from dualgap.core.problem import make_problem
 from tests.derive.correct_duals import STYLES, hard, soft_maximum, svr_two_multipliers
 from tests.derive.wrong_duals import CLASSIC, SUBTLE, soft, swapped, unprovable
@@ -53,7 +53,7 @@ def test_no_false_alarm_on_a_correct_dual(style):
     assert report.examples >= 30
 
 
-@pytest.mark.parametrize("model", CONVEX)
+@pytest.mark.parametrize("model", WITH_DUAL)
 def test_every_model_passes_its_own_parameters(model):
     names = MODELS[model].parameters
 

@@ -15,7 +15,7 @@ def test_the_table_lists_the_models():
     rows = [
         f"| [`{name}`]({name}.md) | {model.summary} | "
         + (", ".join(f"`{form}`" for form in form_names(model)) if model.has_objective else "none")
-        + f" | {'no' if model.loss is None else 'yes'} |"
+        + f" | {'yes' if model.has_dual else 'no'} |"
         for name, model in MODELS.items()
     ]
     lines = (DOCS / "models" / "index.md").read_text("utf-8").splitlines()

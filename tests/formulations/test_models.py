@@ -12,12 +12,12 @@ from scipy import sparse
 import dualgap as dg
 from dualgap.api import verifying
 from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
-from dualgap.core.models import CONVEX, MODELS
+from dualgap.core.models import CONVEX, MODELS, NU_FORMS, WITH_DUAL
 from dualgap.core.problem import Problem, make_problem
 from dualgap.formulations.lookup import form_names
 from tests.examples import random_data, random_problem
 
-every_model = pytest.mark.parametrize("model", CONVEX)
+every_model = pytest.mark.parametrize("model", WITH_DUAL)
 with_C = pytest.mark.parametrize("model", [name for name in CONVEX if "C" in MODELS[name].parameters])
 seeds, costs = st.integers(0, 10**6), st.sampled_from([0.03, 0.4, 1, 7, 60])
 TYPICAL = {name: parameter.examples[0] for name, parameter in KERNEL_PARAMETERS.items()}
@@ -35,7 +35,8 @@ def test_strong_duality_kkt_and_lambda(model, seed, kernel, C):
     assert 0 <= report.relative_gap <= 1e-9
     assert max(report.kkt.values()) < 1e-7
     assert not any("exact" in step.step for step in report.route)
-    assert model == "hard-svm" or (report.lambda_check.holds and report.lambda_check.distance < 1e-3)
+    if model not in ("hard-svm", *NU_FORMS):
+        assert report.lambda_check.holds and report.lambda_check.distance < 1e-3
 
 
 @pytest.mark.parametrize("seed", [1, 5, 7])
@@ -105,7 +106,7 @@ def test_each_spoiled_answer_is_noticed(model, seed, kernel):
         assert dg.check(flipped, **answer).verdict in ("not-optimal", "infeasible")
 
 
-@with_C
+@pytest.mark.parametrize("model", [name for name in WITH_DUAL if name != "hard-svm"])
 @pytest.mark.parametrize("route", [dg.verify, dg.solve])
 def test_a_weight_is_a_repeat_and_zero_is_absence(model, route):
     X, y = random_data(model, 1, N=12)

@@ -55,11 +55,11 @@ def no_pictures(monkeypatch):
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_is_typeset(model, tmp_path, no_pictures):
     primal, *dual = sides(page_of(dg.solve(make_problem(model, SIX, LABELS)), tmp_path))
-    assert primal and bool(dual) == (MODELS[model].loss is not None)
+    assert primal and bool(dual) == MODELS[model].has_dual
     assert not re.search(r"[\\$_^]", "".join(chain(primal, *dual)))
     if dual:
         has_balance = any(re.fullmatch("∑n.*=0", formula) for formula in dual[0])
-        assert has_balance == (MODELS[model].intercept is None)
+        assert has_balance == (MODELS[model].intercept is None and model != "nu-one-class")
 
 
 @pytest.mark.parametrize("kind", KERNELS.values())

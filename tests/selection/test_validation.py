@@ -233,8 +233,8 @@ def test_each_parameter_of_a_model_is_an_axis(model):
     assert len(result.cells) == 2 ** len(grid)
     for cell in result.cells:
         report = dg.solve(make_problem(model, X[:15], y[:15], **cell.parameters))
-        scores, loss = report.predict(X[15:]), report.problem.loss
-        errors = loss.value(y[15:], scores) if loss.metric else (y[15:] - scores) ** 2
+        scores, loss = report.predict(X[15:]), report.problem.model.loss and report.problem.loss
+        errors = loss.value(y[15:], scores) if model.metric else (y[15:] - scores) ** 2
         assert cell.error == pytest.approx(errors.mean())
 
 

@@ -16,6 +16,7 @@ from dualgap.core.numbers import Array, Matrix, dense, fractions, squared_norms
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.verifier.intercept import intercept_range
+from dualgap.verifier.nu.bounds import Objectives
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 from dualgap.verifier.rounding.sums import MARGIN
 from dualgap.verifier.scores import kernel_scores, linear_scores
@@ -105,7 +106,12 @@ def score_enclosure(
 
 def _squared_lengths(problem: Problem, training: Problem) -> Array:
     # A free b takes up any shift of the data, so lengths may be measured from its middle.
-    if problem.is_linear and problem.free_b and not sparse.issparse(problem.X) and problem.exact.X is None:
+    if (
+        problem.is_linear
+        and problem.is_balanced
+        and not sparse.issparse(problem.X)
+        and problem.exact.X is None
+    ):
         return squared_norms(problem.X - training.X.mean(axis=0))
     return problem.diagonal()
 
@@ -127,6 +133,10 @@ def optimal_intercepts(problem: Problem, values: Array, radius: Array) -> tuple[
     """A range that holds every best b of any w whose wᵀzₙ are within `radius` of `values`."""
     if problem.model.intercept is not None:
         return problem.model.intercept, problem.model.intercept
+    if problem.model.c_form is not None:  # each end moves no further than the scores do
+        low, high = map(float, Objectives.of(problem, FLOAT).b_range(values))
+        move = (radius + rounding_error(16, values, problem.y, radius))[problem.weights > 0].max()
+        return low - move, high + move
     radius = radius + rounding_error(16, values, problem.y, problem.loss.epsilon, radius)
     terms, ends = terms_of(problem, FLOAT), []
     for side, scores in ((-1, values + radius), (1, values - radius)):

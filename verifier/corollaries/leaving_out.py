@@ -18,6 +18,8 @@ from dualgap.verifier.rounding.sums import MARGIN
 def settled_rows(problem: Problem, full: ProvedFit) -> Array:
     """The mask of the rows whose prediction is the full fit's, also when they are left out."""
     assert full.scores is not None
+    if problem.model.c_form is not None:  # every row counts in νN, so leaving any out moves the optimum
+        return problem.weights == 0
     loss, y, f = problem.loss, problem.y, full.scores
     radius = MARGIN * full.radius + full.b_radius * (1 + 1e-9)  # holds the score at every optimal b
     settled = problem.weights == 0
@@ -39,4 +41,4 @@ def settled_rows(problem: Problem, full: ProvedFit) -> Array:
 
 def support_bounds_the_error(problem: Problem, full: ProvedFit) -> bool:
     """Whether #SV/N bounds the leave-one-out error: b must not be able to move when a non-SV is left out."""
-    return full.has_free or not problem.free_b
+    return problem.model.c_form is None and (full.has_free or not problem.free_b)

@@ -104,14 +104,15 @@ def proved_alone(report: Report) -> ProvedFit:
         return fit
     values, rounding, lengths = found
     radius = rounding + math.sqrt(2 * report.gap) * lengths
-    if problem.loss.smooth:
+    has_own_range = problem.model.c_form is not None or problem.loss.smooth
+    if has_own_range:
         ends = optimal_intercepts(problem, values, radius)
     else:
         ends = intercept_range(problem, terms_of(problem, FLOAT), values)
     scores, radius, b_radius = _with_intercept(problem, problem.weights, values, radius, ends)
     if not math.isfinite(b_radius):
         return fit
-    radius += np.abs(scores - report.scores) + (b_radius if problem.loss.smooth else 0)
+    radius += np.abs(scores - report.scores) + (b_radius if has_own_range else 0)
     return replace(fit, radius=radius, b_radius=b_radius, rounding=rounding)
 
 
@@ -143,7 +144,7 @@ def with_ties_settled(problem: Problem, fit: ProvedFit, tied: Array, exact: Repo
         if exact.exact.objective is not None:
             scores[tied], radius[tied] = exact.scores[tied], rounding_error(1, exact.scores[tied])
             return replace(fit, scores=scores, radius=radius)
-        if high - low <= high / NARROW:
+        if high - low <= abs(high) / NARROW:
             scores[tied], noise = exact.scores[tied], noise / NARROW
     scores[tied] *= np.abs(scores[tied]) > noise
     return replace(fit, scores=scores, radius=radius + np.abs(scores - fit.scores))

@@ -134,7 +134,7 @@ def _machine(report: Any, support: Array | None) -> Machine:
 
 def _point(report: Report) -> Candidate:
     report = getattr(report, "svm", report)
-    if report.problem.model.loss is not None and report.point is not None:
+    if report.problem.model.has_dual and report.point is not None:
         return report.point
     return Candidate(w=report.w, coefficients=report.coefficients, b=report.b)
 

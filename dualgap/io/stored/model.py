@@ -86,7 +86,7 @@ class SavedModel:
     @property
     def verdict(self) -> Verdict | None:
         """The verdict that was saved; with several classes, the worst of the pairs'."""
-        if self._training.model.loss is None:
+        if not self._training.model.has_dual:
             return None
         return joint_verdict(machine.certificate.verdict for machine in self._machines)
 

@@ -108,7 +108,7 @@ def _rechecked(problem: Problem, machine: Machine, tol: float | None) -> Report:
         svm = _rechecked(replace(problem, model=MODELS["soft-svm"]), replace(machine, sigmoid=None), tol)
         note = _sigmoid_note(svm, *machine.sigmoid, machine.targets)
         return replace(svm, notes=(*svm.notes, f"this verdict is on platt's SVM; {note}"))
-    if problem.model.loss is None:
+    if not problem.model.has_dual:
         return _without_certificate(problem, machine)
     if problem.model.intercept not in (None, point.b):
         _altered(f"its b is not {problem.model.intercept}")
@@ -169,11 +169,15 @@ def _check_claims(claimed: Certificate, found: Report) -> None:
         )
     if claimed.dual is not None and (found.dual is None or claimed.dual > found.dual + slack):
         _altered(f"it claims the lower bound {number(claimed.dual)}, but its point has {number(found.dual)}")
-    if claimed.verdict == "infeasible":
+    if claimed.verdict in ("infeasible", "unbounded"):
         _altered("it claims that there is no model")
     if claimed.verdict == "optimal":
         primal, dual = claimed.primal, claimed.dual
-        if primal is None or dual is None or primal - dual > claimed.tol * primal + 4 * np.spacing(primal):
+        if (
+            primal is None
+            or dual is None
+            or primal - dual > claimed.tol * abs(primal) + 4 * np.spacing(abs(primal))
+        ):
             _altered("it claims `optimal`, but its own bounds are further apart than its tolerance")
 
 

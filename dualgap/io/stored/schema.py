@@ -293,7 +293,7 @@ def _machine(stored: _StoredMachine, training: Training, vectors: int | None) ->
         require(len(support) == np.count_nonzero(coefficients_of(point)), "coefficients without vectors")
     is_platt = training.model.plan == "platt"
     require((stored.sigmoid is not None) == (stored.targets is not None) == is_platt, "a wrong sigmoid")
-    claim, has_gap = stored.certificate, training.model.loss is not None or is_platt
+    claim, has_gap = stored.certificate, training.model.has_dual or is_platt
     finite = all(math.isfinite(number or 0) for number in (claim.tol, claim.primal, claim.dual))
     require(finite and claim.tol >= 0 and (claim.verdict is not None) == has_gap, "an impossible certificate")
     return Machine(point, claim, w, support, stored.sigmoid, stored.targets)

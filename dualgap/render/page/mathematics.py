@@ -4,7 +4,7 @@ A statement follows from the loss and the intercept, not from the model's name, 
 the variants that other libraries fit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Template
 
 from latex2mathml.converter import convert
@@ -18,6 +18,7 @@ from dualgap.core.problem import Problem
 Rows = list[tuple[str, str]]  # a few words, then LaTeX
 
 # $f is a score, $CSUM the weighted sum over the samples, and $C one sample's cost.
+# $SSUM and $S are the same without C.
 _NORM = r"\frac{1}{2} w^\top w"
 _QUADRATIC = r"\frac{1}{2} \alpha^\top Q \alpha"
 _IN_BETA = r"\frac{1}{2} \beta^\top K \beta"
@@ -102,6 +103,34 @@ _ONE_CLASS = _Pair(
     (r"w = \sum_n \alpha_n z_n",),
     (r",\xi", r"\alpha"),
 )
+_NU_FORMS = {  # by task; N counts the samples by weight
+    "classification": _Pair(
+        rf"{_NORM} - \nu N \rho + $SSUM \xi_n",
+        (r"y_n $F \ge \rho - \xi_n", r"\xi_n \ge 0"),
+        f"-{_QUADRATIC}",
+        (r"\sum_n \alpha_n = \nu N", r"0 \le \alpha_n \le $S"),
+        variables=(r",\rho,\xi", r"\alpha"),
+    ),
+    "regression": replace(
+        _SLIDES[losses.Tube],
+        primal=rf"{_NORM} + C \nu N \varepsilon + $CSUM (\xi{_DOWN} + \xi{_UP})",
+        primal_constraints=(*_SLIDES[losses.Tube].primal_constraints, r"\varepsilon \ge 0"),
+        dual=rf"y^\top \beta - {_IN_BETA}",
+        dual_constraints=(
+            rf"\sum_n (\alpha{_UP} + \alpha{_DOWN}) \le C \nu N",
+            *_SLIDES[losses.Tube].dual_constraints,
+        ),
+        variables=(r",\varepsilon,\xi", r"\alpha"),
+    ),
+    "one-class": _Pair(
+        rf"{_NORM} - \nu N \rho + $SSUM \xi_n",
+        (r"w^\top z_n \ge \rho - \xi_n", r"\xi_n \ge 0, \quad b = {-\rho}"),
+        r"-\frac{1}{2} \alpha^\top K \alpha",
+        (r"\sum_n \alpha_n = \nu N", r"0 \le \alpha_n \le $S"),
+        _ONE_CLASS.where,
+        (r",\rho,\xi", r"\alpha"),
+    ),
+}
 _MISTAKE = r"y_n (w^\top z_n + b) \le 0"
 _UPDATE = [("while", _MISTAKE), ("set", r"w \leftarrow w + y_n z_n, \quad b \leftarrow b + y_n")]
 _WITHOUT_DUAL: dict[str, Rows] = {  # by plan
@@ -135,6 +164,8 @@ def statement(problem: Problem) -> Statement:
     is_weighted = bool((problem.weights != 1).any())
     symbols = {
         "F": r"(w^\top z_n + b)" if problem.free_b else r"w^\top z_n",
+        "S": "s_n" if is_weighted else "1",
+        "SSUM": r"\sum_n s_n" if is_weighted else r"\sum_n",
         "C": "C_n" if is_weighted else "C",
         "CSUM": r"\sum_n C_n" if is_weighted else r"C \sum_n",
     }
@@ -146,6 +177,7 @@ def statement(problem: Problem) -> Statement:
     settings = [f"{known[name].symbol} = {float(value):g}" for name, value in values.items()]
     if "C" in values:
         settings += [f"λ = 1/(2C) = {problem.lam:g}", *["Cₙ is C times the sample's weight"] * is_weighted]
+    settings += ["N is the sum of the sample weights"] * (is_weighted and "nu" in values)
     left = r"K_{nm} = z_n^\top z_m" if is_built_in(problem.kernel) else "K_{nm}"
     formula = typeset(f"{left} = {problem.kernel.latex}")
     return Statement(problem.model.summary, primal, dual, formula, ", ".join(settings))
@@ -163,9 +195,14 @@ def _from_loss(loss: losses.Loss) -> _Pair:
 
 def _sides(problem: Problem) -> tuple[Rows, Rows]:
     model = problem.model
-    if model.loss is None:
+    if model.c_form is not None:
+        pair = _NU_FORMS[model.task]
+    elif model.loss is None:
         return _WITHOUT_DUAL.get(model.plan, []), []
-    pair = _ONE_CLASS if model.task == "one-class" else _SLIDES.get(model.loss) or _from_loss(problem.loss)
+    else:
+        pair = (
+            _ONE_CLASS if model.task == "one-class" else _SLIDES.get(model.loss) or _from_loss(problem.loss)
+        )
     if model.loss is losses.Squared and problem.epsilon:
         pair = _SQUARED_TUBE
     balance = r"\sum_n y_n \alpha_n = 0" if _FROM_ALPHA in pair.where else r"\sum_n \beta_n = 0"
@@ -177,7 +214,7 @@ def _sides(problem: Problem) -> tuple[Rows, Rows]:
     ]
     dual = [
         ("", rf"\underset{{{pair.variables[1]}}}{{\max}} \; {pair.dual}"),
-        *_listed("subject to", (balance,) * problem.free_b + pair.dual_constraints),
+        *_listed("subject to", (balance,) * problem.is_balanced + pair.dual_constraints),
         *_listed("where", pair.where),
     ]
     return primal, dual

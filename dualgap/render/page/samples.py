@@ -60,6 +60,8 @@ def telling_rows(report: Report, most: int) -> Array:
     if report.scores is not None:
         f, y = report.scores, problem.y
         outward = np.abs(y - f) - problem.epsilon if problem.model.task == "regression" else 1 - y * f
+        if problem.model.c_form is not None and report.slack is not None:  # its margin is not 1
+            outward = np.where(report.slack > 0, report.slack, outward - outward.max())
         nearness = np.abs(outward)
         if report.roles is not None and not (problem.model.loss and problem.loss.smooth):
             nearness[report.roles == "free"] = -1

@@ -55,7 +55,7 @@ def needs(report: Any, picture: str, *parts: str) -> None:
         raise InputError(f"{picture} needs a report, as from solve or check, not {type(report).__name__}")
     if any(getattr(report, part) is None for part in parts):
         model = report.problem.model
-        why = f"{model.name} has no dual" if model.loss is None else f"this one is {report.verdict}"
+        why = f"{model.name} has no dual" if not model.has_dual else f"this one is {report.verdict}"
         raise InputError(f"{picture} needs a report with {' and '.join(parts)}, and {why}")
 
 

@@ -55,7 +55,7 @@ def boundary(
 def _has_margin(problem: Problem) -> bool:
     """Whether a sample costs nothing from yf = 1 on."""
     if problem.model.loss is None:
-        return problem.model.has_objective
+        return problem.model.has_objective and problem.model.c_form is None
     return not problem.loss.value(np.ones(2), np.array([1.0, 2.0])).any()
 
 
@@ -235,7 +235,8 @@ def tube(
     assert f is not None
     if problem.model.task != "regression":
         raise InputError(f"tube is for regression; for {problem.model.name}, use boundary")
-    ax, epsilon, target = canvas.one_axes(ax), problem.epsilon, canvas.plain(target_name or "y")
+    epsilon = getattr(report, "epsilon", problem.epsilon)  # that of ν-SVR is part of the answer
+    ax, target = canvas.one_axes(ax), canvas.plain(target_name or "y")
     if problem.n_features == 1 and not problem.takes_gram:
         x, across = _spread(problem, feature_names)
         y, centre, (grid, middle) = problem.y, f, _curve(report, x)

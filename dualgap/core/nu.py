@@ -1,0 +1,46 @@
+"""What ν means: the multipliers add up to that share of their upper bounds, ‖β‖₁ = ν ΣCₙ.
+
+A ν form is a C form with that one more constraint in its dual. The constraint's multiplier is a variable of
+the primal: the margin ρ, or half the tube's width ε. The multipliers are grouped by their sign, and
+with Σβ = 0 each group holds an equal part of ‖β‖₁.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from dualgap.core.models import MODELS
+from dualgap.core.numbers import Array, fractions
+from dualgap.core.problem import Problem
+
+
+def c_form(problem: Problem) -> Problem:
+    """The same data and box of β, in the model that has no constraint on ‖β‖₁. Its ε is 0."""
+    assert problem.model.c_form is not None
+    return replace(problem, model=MODELS[problem.model.c_form], exact=replace(problem.exact, settings={}))
+
+
+def total_weight(problem: Problem, rows: Array | slice = slice(None)) -> Fraction:
+    """Σsₙ, exactly."""
+    weights = problem.weights if problem.exact.weights is None else problem.exact.weights
+    distinct, counts = np.unique(weights[rows], return_counts=True)
+    return Fraction(fractions(distinct) @ counts.astype(object))
+
+
+def multiplier_sum(problem: Problem) -> Fraction:
+    """ν ΣCₙ, exactly."""
+    return problem.parameters["nu"] * problem.exact.C * total_weight(problem)
+
+
+def largest_nu(problem: Problem) -> Fraction:
+    """Each class holds half of Σα, and the lighter one can hold no more than its weight."""
+    if problem.model.task != "classification":
+        return Fraction(1)
+    positive, negative = total_weight(problem, problem.y > 0), total_weight(problem, problem.y < 0)
+    return 2 * min(positive, negative) / (positive + negative)
+
+
+def signs_of(problem: Problem) -> tuple[int, ...]:
+    """The signs that β takes: one for each group."""
+    return (1, -1) if problem.is_balanced else (1,)
