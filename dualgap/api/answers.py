@@ -87,7 +87,7 @@ def _held_answer(problem: cp.Problem, statement: Statement, has_multipliers: boo
         if claim.status in cp.settings.INF_OR_UNB and not has_multipliers:
             return Answer(None, solver=solver, claim=claim)
     values = _point(statement, held, "solve the problem again, or give values")
-    if claim is None or claim.status in cp.settings.INF_OR_UNB:
+    if claim is None or claim.value is None or claim.status in cp.settings.INF_OR_UNB:
         return Answer(
             values,
             notes=("these values are those that the variables hold, and no solve of this problem left them",),
@@ -159,6 +159,8 @@ def _duals(
 
 def _solvers_duals(problem: cp.Problem, statement: Statement, duals: list[Any]) -> dict[Any, list[Array]]:
     """None of them unless all can be read: they are only shown, so we may as well show our own."""
+    if len(set(problem.constraints)) < len(duals):  # one that stands twice holds only a share of its own
+        return {}
     try:
         return _duals(statement, {}, dict(zip(problem.constraints, duals, strict=True)))
     except InputError:

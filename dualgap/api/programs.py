@@ -11,9 +11,16 @@ from dualgap.core.report import Step, Verdict
 from dualgap.formulations.formulation import Formulation
 from dualgap.solvers.backends import installed_solver
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.plan import climb, with_stop
+from dualgap.solvers.plan import Stage, climb, with_stop
 from dualgap.solvers.programs.conic import ConicForm, conic_form
-from dualgap.solvers.programs.stages import PLAN, ProgramRoute
+from dualgap.solvers.programs.stages import (
+    PLAN,
+    ProgramRoute,
+    has_answer,
+    is_open,
+    repair_answer,
+    solve_in_floats,
+)
 from dualgap.solvers.programs.subgradients import lagrangian_slopes
 from dualgap.verifier.programs.bounds import Multipliers
 from dualgap.verifier.programs.flattening import flatten
@@ -31,6 +38,8 @@ from dualgap.verifier.typed import rounding_note
 POLYHEDRAL_TOL, CONIC_TOL = 1e-9, 1e-7
 CHECK_TOL = 1e-6
 FINER = 10  # the optimum is proved at least this much closer than an answer has to be
+# A Lagrangian is flat in many directions, which makes pivoting slow, and needs only a few digits.
+TRIAL_PLAN = (Stage(solve_in_floats, when=is_open), Stage(repair_answer, when=has_answer), *PLAN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +108,8 @@ def judged(optimum: Optimum, answer: Answer, budget: Budget) -> ProgramReport:
     else:
         report = _judged_point(optimum, answer, answer.values, budget)
     name = "the given answer" if claim is None else f"{answer.solver}'s answer as it is"
-    step = Step(name, claim and claim.status, report.verdict, report.relative_gap, claim and claim.seconds)
+    status, seconds = (None, None) if claim is None else (claim.status, claim.seconds)
+    step = Step(name, status, report.verdict, report.relative_gap, seconds)
     return replace(report, route=(*report.route, step), notes=(*answer.notes, *report.notes))
 
 
@@ -133,7 +143,7 @@ def _judged_point(
     if answer.duals_are_given:
         trial = lagrangian_trial(report, measured, given)
         route = ProgramRoute(trial, budget, conic_form(trial.program))
-        climb(PLAN, route)
+        climb(TRIAL_PLAN, route)
         report = judge_multipliers(report, measured, given, route.proof)
     elif given:
         notes.append(f"the residuals use {answer.solver}'s multipliers; the verdict is on its point alone")

@@ -38,7 +38,7 @@ def entries(report: ProgramReport) -> dict[str, Array]:
     columns: dict[str, list[Any]] = {name: [] for name in ("kind", "name", "entry", "value", "multiplier")}
     columns |= {name: [] for name in (*CONDITIONS, *["direction"] * (report.direction is not None))}
     for part, residuals in _parts(report).items():
-        own = dict(residuals)
+        own: dict[str, Any] = dict(residuals)
         if part.kind == "variable":
             own |= {
                 "value": report.values[part.source],

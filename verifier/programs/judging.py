@@ -49,12 +49,7 @@ def judge_point(best: ProgramReport, measured: Measured, cause: str) -> ProgramR
         relative = 0.0 if gap == 0 else _shown(gap / size) if size else None
         report = replace(report, gap=_shown(gap), relative_gap=relative)
         if all(abs(value - end) <= _allowance(best, end) for end in (low, high)):
-            is_relative = relative is not None and relative <= best.tol
-            within = f"a relative {upper_text(relative, 1)}" if is_relative else upper_text(report.gap, 1)
-            verdict, reason = (
-                Verdict.OPTIMAL,
-                f"{optimum}, and this point's objective is within {within} of it",
-            )
+            verdict, reason = Verdict.OPTIMAL, f"{optimum}, and {_near_enough(report)}"
         elif best.verdict == Verdict.OPTIMAL:
             reason = f"its objective is too near the edge of the tolerance to tell; {optimum}"
     if faults:
@@ -130,6 +125,14 @@ def _allowance(report: ProgramReport, optimum: fmpq) -> fmpq:
 
 def _shown(value: fmpq) -> float:
     return round_up(as_fraction(value)) if value < LARGEST_BOUND else math.inf
+
+
+def _near_enough(report: ProgramReport) -> str:
+    if report.gap == 0:
+        return "this point attains it"
+    if report.relative_gap is not None and report.relative_gap <= report.tol:
+        return f"this point's objective is within a relative {upper_text(report.relative_gap, 1)} of it"
+    return f"this point's objective is within {upper_text(report.gap, 1)} of it"
 
 
 def _too_far(report: ProgramReport, excess: Any) -> str:

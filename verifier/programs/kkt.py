@@ -56,9 +56,9 @@ def kkt(
                 known[condition] = np.maximum(known.get(condition, 0 * known["stationarity"]), spread)
         elif part.kind == "constraint" or table["primal_feasibility"].any():
             parts[part] = table
-    worst = (np.max([0, *(t[name].max() for t in parts.values() if name in t)]) for name in CONDITIONS)
+    worst = {c: float(np.max([0, *(t[c].max() for t in parts.values() if c in t)])) for c in CONDITIONS}
     ordered = sorted(parts.items(), key=lambda item: -max(values.max() for values in item[1].values()))
-    return ProgramKKT(*map(float, worst), dict(ordered))
+    return ProgramKKT(**worst, _parts=dict(ordered))
 
 
 def _of_constraint(block: Block, measured: Measured, slopes: Array, missed: Array) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 """What was proved about a user's own problem, in the user's variables and constraints."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -85,7 +85,7 @@ class ProgramReport(Shown):
     stopped_by: Stop | None = None
     notes: tuple[str, ...] = ()
     _names: Mapping[Any, str]  # of the constraints
-    _proof: Proof = field(default=None)  # type: ignore[arg-type]  # None once pickled
+    _proof: Proof = None  # type: ignore[assignment]  # None once pickled
     _residuals: Callable[[], ProgramKKT] | None = None
 
     @cached_property

@@ -223,7 +223,7 @@ def _outside_cone(atom: Atom, u: Array, sizes: Array) -> Shortfall:
         return _ratio(abs(u[0]) if isinstance(atom, Zero) else u[0], sizes[0])
     direction = inward(atom, len(u))
     if not direction[1:].any():  # ‖x‖ ≤ r
-        return _ratio(atom.g.value(u[1:]) - u[0], max(sizes))
+        return _ratio(atom.g.value(u[1:].tolist()) - u[0], max(sizes))
     # An entry without terms is a constant 0, which may hold the point on the cone's edge.
     sizes = vector(size if size > 0 else min(max(sizes), ONE) for size in sizes)
     step = least_step(atom.value, u, direction * sizes)
@@ -234,7 +234,7 @@ def _outside_semidefinite(u: Array, sizes: Array) -> Shortfall:
     """The ratio is the share of its own terms that each diagonal entry must be raised by."""
     if not all(map(is_rational, u)):
         return UNKNOWN, UNKNOWN
-    matrix, diagonal = as_matrix(u), floats(sizes).reshape(math.isqrt(len(u)), -1).diagonal()
+    matrix, diagonal = as_matrix(u.tolist()), floats(sizes).reshape(math.isqrt(len(u)), -1).diagonal()
     if not matrix.any():
         return ZERO, ZERO
     matrix = (matrix + matrix.T) / 2

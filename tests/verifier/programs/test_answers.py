@@ -28,6 +28,7 @@ class TestTheObjective:
         assert (report.verdict, report.faults, report.at_fault) == ("optimal", (), None)
         assert report.bounds == (8 * sign, 8 * sign) and report.primal == 8 * sign
         assert (report.gap, report.relative_gap, report.tol) == (0, 0, 1e-6)
+        assert report.reason == f"the optimum is {8 * sign}, and this point attains it"
         assert report.multipliers[SIGNS] == pytest.approx([0, 8])
 
     def test_it_says_how_far_off_it_is(self, problem, sign):
@@ -113,6 +114,8 @@ EDGES = {
     "an exponential cone": ([cp.ExpCone(y, 1, t)], lambda e: {y: -50, t: -e}, 0.9e-6, 1.1e-6),
     "a power cone": ([cp.PowCone3D(x[0], x[1], y, 0.5)], lambda e: {x: [2, 8], y: -4 - e}, 7e-6, 9e-6),
     "a domain": ([cp.entr(y) >= -1], lambda e: {y: -e}, 0.9e-6, 1.1e-6),
+    "one entry of a domain": ([cp.rel_entr(y, t) <= 1], lambda e: {y: -e, t: -1e-9}, 0.9e-6, 1.1e-6),
+    "a diagonal without terms": ([cp.bmat([[0, y], [y, 4]]) >> 0], lambda e: {y: e}, 1.9e-6, 2.1e-6),
     "lambda_max": ([cp.lambda_max(M) <= 9], lambda e: {M: [[1, 2], [2 + e, 1]]}, 3.9e-6, 4.1e-6),
 }
 
@@ -152,7 +155,7 @@ def test_a_point_a_hair_outside_a_domain_is_clipped():
 
 
 def test_a_constraint_that_cannot_be_evaluated_is_undecided():
-    report = feasibility([cp.maximum(cp.exp(y), 0) <= t], {y: 1e6, t: 1})
+    report = feasibility([cp.maximum(cp.exp(x), 0) <= t], {x: [1e6, 0], t: 1})
     assert report.verdict == "undecided" and "constraints[0]" in report.reason
 
 
@@ -221,6 +224,13 @@ def test_an_lp_with_multipliers_in_floats():
         assert any("right to the digits typed" in note for note in report.notes) == (rounded == 0.333)
 
 
+def test_the_multiplier_of_a_constraint_with_an_atom():
+    ball = cp.norm(x) <= 5
+    problem = cp.Problem(cp.Maximize(x @ [3, 4]), [ball])
+    assert dg.check(problem, values={x: [3, 4]}, multipliers={ball: 5}).verdict == "optimal"
+    assert dg.check(problem, values={x: [3, 4]}, multipliers={ball: 4.9}).at_fault == "dual"
+
+
 def test_a_point_that_is_right_to_the_digits_typed():
     problem = cp.Problem(cp.Minimize(y), [3 * y >= 2])
     assert "right to the digits typed" in dg.check(problem, values={y: 0.667}).notes[0]
@@ -279,6 +289,13 @@ class TestResiduals:
         assert kkt.variables[D]["stationarity"] == pytest.approx(np.array([[0, 0], [0, 4]]))
         assert kkt.variables[S]["primal_feasibility"].tolist() == [[0, 2], [2, 0]]
         assert kkt.variables[p]["primal_feasibility"] == 0.5 and not kkt.constraints
+
+    def test_a_matrix_multiplier_and_a_negative_product(self):
+        cone = S >> 0
+        problem = cp.Problem(cp.Minimize(cp.trace(S)), [cone, y <= 5])
+        given = {cone: [[1, 0], [0, -2]], "constraints[1]": 3}
+        report = dg.check(problem, values={S: np.zeros((2, 2)), y: 1}, multipliers=given)
+        assert (report.kkt.dual_feasibility, report.kkt.complementary_slackness) == (2, 12)
 
     def test_verify_has_them_too(self):
         assert set(dg.verify(NEAREST).kkt.values()) == {0}
