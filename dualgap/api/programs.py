@@ -152,7 +152,9 @@ def _judged_point(
     if report.at_fault is not None and answer.claim is None and best.verdict == Verdict.OPTIMAL:
         pairs = [(value, best.values[x]) for x, value in values.items()] * (report.at_fault != "dual")
         if report.at_fault != "primal":
-            pairs += [(dual, best.multipliers[c]) for c, dual in duals.items() if not isinstance(dual, list)]
+            pairs += [
+                (duals[c], own) for c, own in best.multipliers.items() if len(answer.duals.get(c, ())) == 1
+            ]
         notes += filter(None, [rounding_note(pairs)])
     return replace(
         report,

@@ -140,13 +140,6 @@ class ExactOptimum:
 class Shown:
     """A report that shows its `_sections` in a terminal, a notebook or a document."""
 
-    def _with(self, **changes: Any) -> Self:
-        """`dataclasses.replace`, but scores that nobody has asked for yet stay uncomputed."""
-        return replace(self, **{"scores": vars(self).get("scores")} | changes)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"scores": self.scores}
-
     def _sections(self) -> list[Any]:
         raise NotImplementedError
 
@@ -299,6 +292,13 @@ class Report(Shown):
             | {name: float(value) for name, value in problem.parameters.items()}
             | {"n_samples": problem.n_samples, "n_features": problem.n_features, "classes": problem.classes}
         )
+
+    def _with(self, **changes: Any) -> Self:
+        """`dataclasses.replace`, but scores that nobody has asked for yet stay uncomputed."""
+        return replace(self, **{"scores": vars(self).get("scores")} | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"scores": self.scores}
 
     def _sections(self) -> list[Any]:
         return _renderer().sections(self)

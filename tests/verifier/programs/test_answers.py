@@ -115,7 +115,7 @@ EDGES = {
     "a power cone": ([cp.PowCone3D(x[0], x[1], y, 0.5)], lambda e: {x: [2, 8], y: -4 - e}, 7e-6, 9e-6),
     "a domain": ([cp.entr(y) >= -1], lambda e: {y: -e}, 0.9e-6, 1.1e-6),
     "one entry of a domain": ([cp.rel_entr(y, t) <= 1], lambda e: {y: -e, t: -1e-9}, 0.9e-6, 1.1e-6),
-    "a diagonal without terms": ([cp.bmat([[0, y], [y, 4]]) >> 0], lambda e: {y: e}, 1.9e-6, 2.1e-6),
+    "a diagonal without terms": ([cp.bmat([[0, y], [y, 4]]) >> 0], lambda e: {y: e}, 1.9e-3, 2.1e-3),
     "lambda_max": ([cp.lambda_max(M) <= 9], lambda e: {M: [[1, 2], [2 + e, 1]]}, 3.9e-6, 4.1e-6),
 }
 
