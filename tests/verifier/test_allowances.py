@@ -15,7 +15,7 @@ from benchmarks.oracle import Oracle
 from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import fraction, fractions
 from dualgap.core.problem import make_problem
-from dualgap.verifier.bounds import _underflow, dual_value, primal_value, score_radius
+from dualgap.verifier.bounds import dual_value, primal_value, score_radius, underflow
 from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.hulls import margin_cost, squared_distances
 from dualgap.verifier.kernels import values_of
@@ -76,7 +76,7 @@ def test_no_loss_is_exactly_zero(model):
 
 def test_every_row_may_underflow_at_the_largest_cost():
     terms = terms_of(dg.ridge(np.zeros((9, 1)), np.zeros(9), C=1, sample_weight=[1] + [1e9] * 8), FLOAT)
-    assert _underflow(terms) >= F(8 * 10**9, 2**1022)
+    assert underflow(terms) >= F(8 * 10**9, 2**1022)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_the_charge_for_an_indefinite_matrix(monkeypatch):
     asked = []
     monkeypatch.setattr(evidence, "indefiniteness", lambda kernel, enough, exact: asked.append(enough) or 4.0)
     vectors = np.array([3.0]), np.array([4.0])
-    scores, _, charge = evidence._charged(PAIR, FLOAT, given_scores([0], max_length=1), vectors, F(102))
+    scores, _, charge = evidence.charged(PAIR, FLOAT, given_scores([0], max_length=1), vectors, F(102))
     assert (asked[0], charge, scores.max_length) == pytest.approx((1, 102, 5))
     assert evidence._sum_of_squares(FLOAT, np.array([1e-200])) >= F(1e-200) ** 2
 

@@ -4,7 +4,7 @@ A statement follows from the loss and the intercept, not from the model's name, 
 the variants that other libraries fit.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from string import Template
 
 from latex2mathml.converter import convert
@@ -111,16 +111,13 @@ _NU_FORMS = {  # by task; N counts the samples by weight
         (r"\sum_n \alpha_n = \nu N", r"0 \le \alpha_n \le $S"),
         variables=(r",\rho,\xi", r"\alpha"),
     ),
-    "regression": replace(
-        _SLIDES[losses.Tube],
-        primal=rf"{_NORM} + C \nu N \varepsilon + $CSUM (\xi{_DOWN} + \xi{_UP})",
-        primal_constraints=(*_SLIDES[losses.Tube].primal_constraints, r"\varepsilon \ge 0"),
-        dual=rf"y^\top \beta - {_IN_BETA}",
-        dual_constraints=(
-            rf"\sum_n (\alpha{_UP} + \alpha{_DOWN}) \le C \nu N",
-            *_SLIDES[losses.Tube].dual_constraints,
-        ),
-        variables=(r",\varepsilon,\xi", r"\alpha"),
+    "regression": _Pair(
+        rf"{_NORM} + C \nu N \varepsilon + $CSUM (\xi{_DOWN} + \xi{_UP})",
+        (*_SLIDES[losses.Tube].primal_constraints, r"\varepsilon \ge 0"),
+        rf"y^\top \beta - {_IN_BETA}",
+        (rf"\sum_n (\alpha{_UP} + \alpha{_DOWN}) \le C \nu N", *_SLIDES[losses.Tube].dual_constraints),
+        _SLIDES[losses.Tube].where,
+        (r",\varepsilon,\xi", r"\alpha"),
     ),
     "one-class": _Pair(
         rf"{_NORM} - \nu N \rho + $SSUM \xi_n",
