@@ -417,3 +417,21 @@ class TestConflicts:
 def test_unbounded(goal, way):
     report = dg.verify(cp.Problem(goal, [y >= 0]))
     assert f"the objective {way} without end" in report.reason and report.direction[y] > 0
+
+
+def test_the_lagrangians_box_is_around_the_optimum():
+    floor = y >= -10
+    problem = cp.Problem(cp.Minimize(y), [floor])
+    assert dg.check(problem, values={y: -10}, multipliers={floor: 1}).verdict == "optimal"
+    report = dg.check(problem, values={y: 500}, multipliers={floor: 0.5})
+    assert "falls to -15.5" in report.faults[1].message  # y/2 − 5 at y = −10 − 11
+
+
+def test_the_worst_sign_comes_first():
+    report = dg.check(NEAREST, values={x: [1, 0]}, multipliers={SIGNS: [-1, -2]})
+    assert report.faults[0].rows == (1, 0) and report.reason.endswith("by 2")
+
+
+def test_an_objective_that_overflows_below():
+    problem = cp.Problem(cp.Minimize(1e150 * (1e150 * y)), [y >= 0])
+    assert dg.check(problem, values={y: -1e150}, max_time=0).primal is None

@@ -127,3 +127,13 @@ def test_an_assumption_is_stated(bounded):
     bounded(1, None, charged=True, assumed=True)
     report = dg.verify(PROBLEM)
     assert "assuming that its quad_form" in report.reason and report.notes[0].startswith("assumed")
+
+
+@pytest.mark.parametrize(("low", "high"), [(1, None), (None, 1)])
+def test_multipliers_beside_one_bound(bounded, low, high):
+    bounded(low, high)
+    bounded(None if low else 1, 0.5, "TRIAL_PLAN")
+    report = dg.check(PROBLEM, values={y: 1}, multipliers={FLOOR: 0})
+    assert report.verdict == ("not-optimal" if low else "undecided")
+    bounded(1, 1, "TRIAL_PLAN")
+    assert dg.check(PROBLEM, values={y: 1}, multipliers={FLOOR: 0}).verdict == "undecided"
