@@ -69,7 +69,7 @@ class Term:
     @cached_property
     def factors(self) -> list[Factor]:
         inner = [factor for own in self.maps for factor in own.factors]
-        return [*(factor for factor, _ in self.scalars), *inner, *[self.base] * (self.base is not None)]
+        return [*(factor for factor, _ in self.scalars), *inner, *([self.base] if self.base else [])]
 
     @cached_property
     def symbols(self) -> frozenset[Symbol]:

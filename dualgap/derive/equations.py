@@ -91,8 +91,8 @@ def tidied(condition: Condition) -> Condition:
         return condition
     left, right = map(Expression.of, condition.sides)
     gap = right - left
-    if any(isinstance(term.base, Call) for term in gap.terms):
-        return condition
+    if gap.is_constant or any(isinstance(term.base, Call) for term in gap.terms):
+        return replace(condition, sides=(left, right))
     constant = gap.where(lambda term: term.base is None)
     varying = gap - constant
     if len(sizes := set(map(abs, varying.terms.values()))) == 1:

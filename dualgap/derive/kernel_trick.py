@@ -29,8 +29,9 @@ class KernelTrick:
         outer = v.outermost
         if factor.function == QUAD_FORM:
             return self._form(v, others[0].as_factor()) if _labels(v) else None
-        is_of_rows = isinstance(outer, MatrixProduct) and outer.on_left and outer.transposed
-        if not is_of_rows or factor.shape or not isinstance(outer.factor, Datum) or outer.factor.square:
+        if not (isinstance(outer, MatrixProduct) and outer.on_left and outer.transposed):
+            return None
+        if factor.shape or not isinstance(outer.factor, Datum) or outer.factor.square:
             return None
         if outer.factor not in self.grams:
             self.grams[outer.factor] = Unknown((outer.source[0],) * 2, self.letter("K"))

@@ -54,16 +54,16 @@ class Dual:
             return None
         x, u = next(pair for pair in zip(atom.variables, atom.operands.u, strict=True) if pair[0])
         solution = x and solved_for(x, Expression.of(u) - atom.conjugacy.maximiser)
-        return x and solution and (x, solution[0].substituted(values))
+        return (x, solution[0].substituted(values)) if x and solution else None
 
     def is_determined(self, atom: Conjugated) -> bool:
         """Whether `minimiser` is the primal's solution, whatever the multipliers turn out to be."""
-        is_stuck = isinstance(atom.atom, WrittenForm) and _point_of(atom) not in self.own
-        return (
-            atom.conjugacy.gradient is not None
-            and is_positive(Expression.of(atom.operands.t))
-            and not is_stuck
-        )
+        is_smooth = atom.conjugacy.gradient is not None
+        return is_smooth and is_positive(Expression.of(atom.operands.t)) and not self.is_singular(atom)
+
+    def is_singular(self, atom: Conjugated) -> bool:
+        """Whether it is a quadratic form whose slope P·m leaves m open."""
+        return isinstance(atom.atom, WrittenForm) and _point_of(atom) not in self.own
 
 
 def lagrange_dual(form: StandardForm) -> Dual:
@@ -177,7 +177,8 @@ def _name(dual: Dual) -> None:
     couplings = sorted(form.couplings, key=lambda own: (own.is_bound, own.terms[0][0].size == 1))
     multipliers = [multiplier for own in couplings for multiplier, _ in own.terms]
     multipliers.sort(key=lambda multiplier: multiplier in dual.eliminated)
-    domains = [own for part in (*form.couplings, *(a.conjugacy for a in form.atoms)) for own in part.domain]
+    domains = [own for coupling in form.couplings for own in coupling.domain]
+    domains += [own for atom in form.atoms for own in atom.conjugacy.domain]
     signed = {
         own.sides[1].bare
         for own in without_redundant(substituted(own, {}) for own in domains)

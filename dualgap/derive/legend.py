@@ -70,7 +70,7 @@ class Legend:
         if self.has_placing:
             yield Line("", "", "place puts its argument at the entries named, and 0 at the others")
 
-    def _values(self, values: Array) -> str:
+    def _values(self, values: Any) -> str:
         if not values.shape:
             return self.number(float(values))
         if np.prod(values.shape) <= SHOWN_ENTRIES and values.ndim <= 2:

@@ -158,7 +158,7 @@ def _picking_kind(moves: Any) -> str:
     return "index" if len(np.unique(picks)) == len(picks) else ""
 
 
-def gathering(source: Shape, shape: Shape, targets: Array, sources: Array) -> Moves:
+def gathering(source: Shape, shape: Shape, targets: Any, sources: Any) -> Moves:
     """Each k adds entry sources[k] to entry targets[k]."""
     size = math.prod(shape), math.prod(source)
     return Moves(source, shape, sparse.csr_array((np.ones(len(targets)), (targets, sources)), size))
@@ -213,8 +213,8 @@ def _recognised(moves: Moves, chain: Chain, on_symmetric: bool) -> tuple[float, 
     if matrix.nnz == math.prod(matrix.shape) and np.ptp(matrix.data) == 0:
         simple = (Spread((), shape),) * bool(shape) + (Total(source, ()),) * bool(source)
         return matrix.data[0], simple + chain
-    is_mirror = len(source) == 2 and shape == source[::-1] and moves.picks is not None
-    if is_mirror and np.array_equal(moves.picks, numbering(source).T.ravel()):
+    picks = moves.picks if len(source) == 2 and shape == source[::-1] else None
+    if picks is not None and np.array_equal(picks, numbering(source).T.ravel()):
         return _transposed(Transpose(source, shape), chain, on_symmetric)
     return 1, (moves, *chain)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +33,8 @@ def stacked(translator: Translator, rows: Sequence[Expression]) -> Expression:
 
 def join_atoms(translator: Translator) -> None:
     """Like atoms of single numbers, in the same variables, become one atom of vectors."""
-    variables, families, values = set(translator.variables.values()), defaultdict(list), {}
+    variables, families = set(translator.variables.values()), defaultdict(list)
+    values: dict[Unknown, Expression] = {}
     for use in translator.uses:
         is_row = all(arg.size == 1 and variables.issuperset(arg.unknowns) for arg in use.args)
         sources = (arg.source for arg in use.node.args if arg.source is not None)
@@ -59,7 +61,7 @@ def join_atoms(translator: Translator) -> None:
 
 def compacted(translator: Translator, value: Expression, least: int = MANY_TERMS) -> Expression:
     """With what was written entry by entry, as in a loop, multiplied out into one array."""
-    families = defaultdict(list)
+    families: dict[Any, list[tuple[Term, Fraction]]] = defaultdict(list)
     for term, number in value.terms.items():
         is_indexed = any(isinstance(own, Moves) for own in term.maps)
         is_fixed = not any(Expression.of(factor).is_kept for own in term.maps for factor in own.factors)

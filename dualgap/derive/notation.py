@@ -171,6 +171,8 @@ class Notation:
         if not above and body.binding >= POWER and not self.latex:
             return self._fraction([body], below)
         factor = self._fraction(above, below)
+        if body.startswith("1/") and body.binding == PRODUCT and not below:
+            return Printed(f"{factor:product}{body[1:]}", PRODUCT)
         return Printed(f"{factor:{'factor' if below else 'product'}}·{body:product}", PRODUCT)
 
     def _fraction(self, above: Sequence[Printed], below: Sequence[Printed]) -> Printed:

@@ -71,7 +71,7 @@ class _Writer:
         lines = [Line("minimise", self.write(self.spelled(self.form.objective), as_ordered=True), remark)]
         conditions = (substituted(own.condition, self.form.written) for own in self.form.couplings)
         lines += _headed("subject to", map(self.write.condition, conditions))
-        notes = [
+        notes: list[tuple[str, str]] = [
             (self.write(x), f"the unnamed variable {node.name}")
             for node, x in self.form.variables.items()
             if not given_name(node.source)
@@ -82,7 +82,9 @@ class _Writer:
 
     def lagrangian(self) -> list[Line]:
         lines = [Line("", f"{self.L} = {self.write(self.spelled(self.form.objective), as_ordered=True)}")]
-        signed, free, cones = [], [], []
+        signed: list[str] = []
+        free: list[str] = []
+        cones: list[Condition] = []
         for coupling in self.form.couplings:
             for multiplier, value in coupling.terms:
                 lines.append(
@@ -121,7 +123,7 @@ class _Writer:
                 for condition in self.domain(atom):
                     yield Line("", f"{self.over(atom)}{self.L} > −∞  ⇒  {condition}")
                 if not self.domain(atom):
-                    yield Line("", names, "the Lagrangian is bounded below in it, whatever the multipliers")
+                    yield Line("", names, "the Lagrangian is bounded below in it")
 
     def over(self, atom: Conjugated) -> str:
         names = ", ".join(self.write(x) for x in atom.variables if x)
@@ -201,14 +203,12 @@ class _Writer:
         for recovery in recoveries(self.dual):
             found.add(recovery.unknown)
             formula = f"{self.write(recovery.unknown)} = {self.write(recovery.value)}"
-            where = self.write.conditions(recovery.where, strict=True)
-            is_one_row = recovery.unknown.size < recovery.value.size
-            yield Line("", formula, "in any one row" if is_one_row else "")
-            yield from _headed("where", [", ".join(where)] if where else [])
-        for x in self.form.variables.values():
-            if x not in found:
-                remark = "from the dual's own multipliers, at the constraints that it gave rise to"
-                yield Line("", self.write(x), remark)
+            if where := self.write.conditions(recovery.where, strict=True):
+                formula += (r", \quad\text{where } " if self.write.latex else ",  where ") + ", ".join(where)
+            yield Line("", formula, "in any one row" if recovery.unknown.size < recovery.value.size else "")
+        if others := [self.write(x) for x in self.form.variables.values() if x not in found]:
+            remark = "from the dual's own multipliers, at the constraints that stationarity gave"
+            yield Line("", ", ".join(others), remark)
 
 
 def _is_used(slope: object, atom: Conjugated) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -21,7 +21,8 @@ from dualgap.derive.linear_maps import (
 from dualgap.derive.matrices import matrix_product
 from dualgap.derive.symbols import Datum, Unknown
 from dualgap.verifier.programs import tree
-from dualgap.verifier.programs.atoms.quadratic import WrittenForm
+from dualgap.verifier.programs.atoms.powers import Norm
+from dualgap.verifier.programs.atoms.quadratic import Squares, WrittenForm
 from dualgap.verifier.programs.formula import Function
 from dualgap.verifier.programs.reading import given_name
 from dualgap.verifier.programs.tree import Node, refuse
@@ -77,6 +78,8 @@ class Translator:
             return self._constant(node)
         if isinstance(node, tree.Applied):
             node = node.plain or node
+            if isinstance(node.atom, Norm | Squares) and node.size == 1 and _is_reshaped(node.args[0]):
+                node = replace(node, args=node.args[0].args)  # the order of the entries does not matter
             args = tuple(self.expression(arg) for arg in node.args)
             self.uses.append(Use(node, Unknown(node.shape), args))
             return Expression.of(self.uses[-1].value)
@@ -93,7 +96,7 @@ class Translator:
         if node.operator == "divide" and not value_of(args[1]).all():
             refuse("a division by zero", "every entry of a divisor must differ from 0")
         if node.operator == "matmul":
-            return matrix_product(*args, node.shape)
+            return matrix_product(args[0], args[1], node.shape)
         return args[0] * args[1] if node.operator == "multiply" else args[0] / args[1]
 
     def _constant(self, node: tree.Constant) -> Expression:
@@ -129,6 +132,10 @@ class Translator:
         return Expression.of(self.data.setdefault(_fingerprint(values), Datum(values.shape, values=values)))
 
 
+def _is_reshaped(node: Node) -> bool:
+    return isinstance(node, tree.Gathered) and node.name == "reshape"
+
+
 def _is_multiple_of_identity(values: Matrix) -> bool:
     if values.ndim != 2 or not values.shape[0] == values.shape[1] == (values != 0).sum():
         return False
@@ -137,7 +144,7 @@ def _is_multiple_of_identity(values: Matrix) -> bool:
 
 def _fingerprint(values: Matrix) -> tuple[Any, ...]:
     parts = [values + 0.0] if not sparse.issparse(values) else sparse.find(values)
-    return values.shape, *(hashlib.sha256(np.ascontiguousarray(part)).digest() for part in parts)
+    return values.shape, *(hashlib.sha256(np.ascontiguousarray(part).data).digest() for part in parts)
 
 
 def _as_printed(source: Any) -> Function:

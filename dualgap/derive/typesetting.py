@@ -109,7 +109,7 @@ def points(formula: str) -> float:
     """About how wide it is when typeset, and rather more than less."""
     if r"\begin" in formula:  # a matrix, which was chosen to fit
         return 0.0
-    glyphs = re.sub(r"\\[A-Za-z]+|\\.", "x", re.sub(r"\\(mathrm|mathbb|tfrac)", "", formula))
+    glyphs = re.sub(r"\\[A-Za-z]+|\\.", "x", re.sub(r"\\(mathrm|mathbb|tfrac|text)", "", formula))
     return sum(_POINTS.get(glyph, 6.0) for glyph in glyphs)
 
 

@@ -43,7 +43,8 @@ def _known_entries(dual: Dual) -> dict[Unknown, Recovery]:
     known = {}
     for atom in dual.form.atoms:
         is_smooth = atom.conjugacy.gradient is not None
-        if (is_smooth or atom.operands.t.is_constant) and (found := dual.minimiser(atom, dual.values)):
+        is_known = (is_smooth or atom.operands.t.is_constant) and not dual.is_singular(atom)
+        if is_known and (found := dual.minimiser(atom, dual.values)):
             where = [at_most(0, atom.operands.t), *(() if is_smooth else domain_of(atom, dual))]
             known[found[0]] = Recovery(*found, _in_the_dual(dual, where))
     for coupling in dual.form.couplings:

@@ -69,8 +69,8 @@ def test_the_soft_svm_as_in_lecture_4():
     assert lines(steps["The dual"]) == ["maximise 𝟏ᵀα − ½‖Xᵀ(y∘α)‖²", "subject to yᵀα = 0", "0 ≤ α ≤ C"]
     assert lines(steps["The kernel trick"])[1:3] == ["with Q = Diag(y)·K·Diag(y)", "maximise 𝟏ᵀα − ½αᵀQ·α"]
     assert lines(steps["Complementary slackness"]) == ["α∘(1 − ξ − y∘(X·w + b)) = 0", "(C − α)∘ξ = 0"]
-    way_back = ["w = Xᵀ(y∘α)", "b = y − X·w (in any one row)", "where 0 < α < C"]
-    assert lines(steps["The way back"])[:3] == way_back
+    way_back = ["w = Xᵀ(y∘α)", "b = y − X·w, where 0 < α < C (in any one row)"]
+    assert lines(steps["The way back"])[:2] == way_back
     assert steps_of(problem_of("soft-svm"), "hinge")["The dual"] == steps["The dual"]
 
 

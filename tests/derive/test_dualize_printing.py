@@ -14,9 +14,9 @@ from latex2mathml.converter import convert
 import dualgap as dg
 from tests.derive.random_problems import RandomProblem
 from tests.derive.test_dualize import catalogue
-from tests.derive.test_dualize_atoms import atoms, cones, with_atom
 from tests.derive.test_dualize_models import FORMS, problem_of
 from tests.test_docs import ROOT
+from tests.verifier.programs.test_symbols import atoms, cones, with_atom
 
 GALLERY = (ROOT / "docs" / "gallery.md").read_text("utf-8")
 

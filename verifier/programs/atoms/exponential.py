@@ -172,7 +172,7 @@ class Softplus(Atom):
             Function("logistic", "ln(1 + exp({0}))")(u),
             _entropy(of, s, t) + _entropy(of, t - s, t),
             [at_most(0, s), at_most(s, t)],
-            gradient=1 / (EXP(-u) + 1),
+            gradient=EXP(u) / (EXP(u) + 1),
             maximiser=LOG(s / (t - s)),
         )
 

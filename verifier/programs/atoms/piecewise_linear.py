@@ -104,7 +104,8 @@ class SumLargest(Atom):
 
     def in_symbols(self, of: Operands) -> Conjugacy:
         (u,), (s,), t = of.u, of.s, of.t
-        written = of.each(Function("", f"sumlargest_[{float(self.count):g}]({{0}})"), u)
+        k = float(self.count)
+        written = of.each(Function("sum_largest", f"sumlargest_[{k:g}]({{0}})", (("k", k),)), u)
         domain = [at_most(0, s), at_most(s, of.spread(t)), equal(of.total(s), t * self.count)]
         return Conjugacy(written, domain=domain)
 
@@ -156,8 +157,9 @@ def under_positive_part(node: Node) -> Node | None:
         return None
     for u, other in (node.args, node.args[::-1]):
         zero = other.args[0] if isinstance(other, tree.Gathered) and other.name == "broadcast" else other
-        is_number = isinstance(zero, tree.Constant) and not zero.name and not zero.source.parameters()
-        if is_number and not abs(zero.values).max():
+        if not isinstance(zero, tree.Constant) or zero.name or zero.source.parameters():
+            continue
+        if not abs(zero.values).max():
             return u
     return None
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.core.errors import InputError
-from tests.derive.random_problems import RandomProblem
+from dualgap.derive.algebra import Expression
+from dualgap.derive.building import Builder
+from dualgap.verifier.programs.reading import given_name
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:cvxpy", "ignore::UserWarning:tests")
 
@@ -121,59 +122,69 @@ def test_a_cones_multiplier_is_cvxpys(name):
         assert np.ravel(part.value) == pytest.approx(np.ravel(wanted), abs=2e-3)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_strong_duality_on_random_nested_expressions(seed):
-    random = RandomProblem(seed)
-    derived, following = dg.dualize(random.cvxpy), dg.dualize(random.cvxpy, keep_parameters=True).cvxpy
-    optimum = value(random.cvxpy)
-    assert value(derived.cvxpy) == pytest.approx(optimum, rel=1e-5, abs=1e-5)
-    assert derived.latex.isascii() and not derived.cvxpy.parameters()
-    for parameter in random.parameters:
-        parameter.value = parameter.value * 1.0625
-    assert value(following) == pytest.approx(value(random.cvxpy), rel=1e-5, abs=1e-5)
-    assert value(derived.cvxpy) == pytest.approx(optimum, rel=1e-5, abs=1e-5)
+class Solved:
+    """Evaluates the formulas of a derivation at the solutions of the primal and the dual."""
+
+    def __init__(self, primal):
+        derived, self.build = dg.dualize(primal), Builder()
+        value(derived.cvxpy), value(primal)
+        self.dual, self.known = derived._dual, primal.var_dict | derived.cvxpy.var_dict
+        defined = {own.defines: own.condition.sides[1] for own in self.dual.form.couplings if own.defines}
+        self.meanings = self.dual.values | self.dual.form.written | defined
+
+    def __call__(self, formula):
+        formula = Expression.of(formula)
+        while any(own in self.meanings for own in formula.unknowns):
+            formula = formula.substituted(self.meanings)
+        self.build.built |= {own: self.known[own.name] for own in formula.unknowns}
+        return self.build.expression(formula).value
 
 
-def with_parameters():
-    x, c, a = cp.Variable(3), cp.Parameter(nonneg=True, value=1), cp.Parameter(3, value=[1, -1, 1])
-    P = cp.Parameter((3, 3), PSD=True, name="P", value=np.diag([1.0, 2, 1]))
-    near, later = cp.sum_squares(x - [3, 1, -2]), {c: 2.5, a: np.array([0, 2, -3]), P: np.ones((3, 3))}
-    return later, {
-        "a function of it": [near + cp.sqrt(c) * cp.norm1(x) + cp.exp(a) @ cp.square(x)],
-        "a denominator": [cp.quad_over_lin(x - 1, c) + a @ x],
-        "huber's threshold": [near + cp.sum(cp.huber(x, c))],
-        "signs at first": [near, cp.multiply(a, cp.multiply(a, x)) <= 1],
-        "a factor that becomes 0": [cp.sum_squares(cp.multiply(a, x)) + cp.norm1(x - 1)],
-        "a matrix": [near + cp.quad_form(x, P)],
-        "a matrix in a constraint": [near, cp.quad_form(x, P) <= 1],
-        "a loop": [near, *(a[n] * x[n] + x[n - 1] <= c for n in range(3))],
-        "a bound": [near, x >= a, x <= 2 * c],
-    }
+@pytest.mark.parametrize("name", atoms())
+def test_the_written_atom_its_gradient_and_its_maximiser(name):
+    primal = with_atom(name, "objective")
+    at = Solved(primal)
+    assert at(at.dual.form.objective) == pytest.approx(primal.value, rel=1e-6)
+    for atom in at.dual.form.atoms:
+        of, conjugacy = atom.operands, atom.conjugacy
+        u, s = next((u, s) for u, s in zip(of.u, of.s, strict=True) if not u.is_constant)
+        if conjugacy.gradient is not None:
+            assert at(of.spread(of.t) * conjugacy.gradient) == pytest.approx(at(s), rel=1e-2, abs=1e-3)
+        if conjugacy.maximiser is not None and not at.dual.is_singular(atom):
+            is_inside = np.full(u.shape, True)
+            for left, right in (own.sides for own in conjugacy.domain if own.relation == "≤"):
+                is_inside &= at(right) - at(left) > 1e-3
+            assert at(conjugacy.maximiser)[is_inside] == pytest.approx(at(u)[is_inside], rel=1e-2, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", with_parameters()[1])
-def test_the_dual_follows_kept_parameters(name):
-    later, problems = with_parameters()
-    objective, *constraints = problems[name]
-    primal = cp.Problem(cp.Minimize(objective), constraints)
-    fixed, following = (dg.dualize(primal, keep_parameters=keep) for keep in (False, True))
-    before = value(primal)
-    assert value(following.cvxpy) == pytest.approx(before, rel=1e-6) and following.latex.isascii()
-    for parameter, changed in later.items():
-        parameter.value = changed
-    assert abs(value(primal) - before) > 0.01
-    assert value(following.cvxpy) == pytest.approx(primal.value, rel=1e-6)
-    assert value(fixed.cvxpy) == pytest.approx(before, rel=1e-6)
+def dual_text(objective, *constraints, step=4):
+    text = dg.dualize(cp.Problem(cp.Minimize(objective), list(constraints))).steps[step].text
+    return [" ".join(line.split()[1:] if line[0] != " " else line.split()) for line in text.splitlines()]
 
 
-def test_a_parameter_that_shapes_the_dual_cannot_be_kept():
-    x = cp.Variable(2)
-    W, high = cp.Parameter(2, name="W", value=[1, 2]), cp.Parameter(2, value=[1, np.inf])
-    for name, objective, *constraints in [
-        ("Parameter W", cp.dotsort(x, W), x >= 1),
-        ("infinite bound", -x[0], x <= high),
+def test_what_a_person_would_write():
+    x, y, t = cp.Variable(6, name="x"), cp.Constant(np.arange(6.0), name="y"), cp.Constant(2, name="t")
+    zero, fit = cp.Constant(0, name="m"), cp.sum_squares(y - x) / 2
+    for atom, written, dual in [
+        (cp.sum_squares(cp.pos(x)), "‖max(0, x)‖²", ["yᵀν − ½‖ν‖² − ‖ν‖²/(4·t)", "to ν ≥ 0"]),
+        (cp.norm(x, 3), "‖x‖₃", ["yᵀν − ½‖ν‖²", "to ‖ν‖_(3/2) ≤ t"]),
+        (cp.norm(x, 1.01), "‖x‖_(1.01)", ["yᵀν − ½‖ν‖²", "to ‖ν‖₁₀₁ ≤ t"]),
+        (cp.sum(cp.maximum(x, zero)), "𝟏ᵀmax(m, x)", None),
+        (cp.sum(cp.square(cp.maximum(x, zero))), "‖r₂‖²", None),
+        (-cp.geo_mean(x), "geomean(x)", None),
+        (-cp.geo_mean(x, [1, 1, 1, 1, 2, 2]), "geomean_(1/8, 1/8, 1/8, 1/8, 1/4, …)(x)", None),
     ]:
-        primal = cp.Problem(cp.Minimize(objective), constraints)
-        assert value(dg.dualize(primal).cvxpy) == pytest.approx(value(primal))
-        with pytest.raises(InputError, match=name):
-            dg.dualize(primal, keep_parameters=True)
+        assert dual_text(fit + t * atom, step=0)[0].endswith(f"t·{written}")
+        assert dual is None or dual_text(fit + t * atom) == dual
+
+
+def test_a_singular_form_gives_no_way_back():
+    x, G = cp.Variable(2, name="x"), np.ones((2, 2))
+    derived = dg.dualize(cp.Problem(cp.Minimize(cp.quad_form(x, G)), [x[0] + 2 * x[1] >= 1, x[0] == x[1]]))
+    assert not derived.minimisers and "=" not in derived.steps[-1].text
+
+
+def test_only_a_name_that_was_given_counts():
+    named = [cp.Constant(1, name="C"), cp.Constant(np.ones(2), name="y'"), cp.Parameter(name="p")]
+    assert [given_name(leaf) for leaf in named] == ["C", "y'", "p"]
+    assert [given_name(leaf) for leaf in (cp.Constant(np.inf), cp.Parameter(), cp.Variable())] == [""] * 3
