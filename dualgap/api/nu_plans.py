@@ -41,9 +41,15 @@ def _has_closed_form(route: Route) -> bool:
 def _search(route: Route, solver: Solver, step: str, earlier: Report | None) -> None:
     start, width = None, None
     if earlier is not None and earlier.beta is not None:
-        w = earlier.w if earlier.problem.n_features == route.problem.n_features else None
-        start = Candidate(earlier.beta[route.kept], w)
-        width = getattr(earlier, "rho", None) or getattr(earlier, "epsilon", None)
+        old, scale = earlier.problem, 1.0
+        if old.model.c_form is not None:
+            width = getattr(earlier, "rho", None) or getattr(earlier, "epsilon", None)
+        elif route.problem.model.has_tube:
+            width = old.epsilon
+        else:  # a C form, whose margin is 1, or 2 for one class
+            scale, width = 1 / old.C, (1 if old.free_b else 2) / old.C
+        w = earlier.w if old.n_features == route.problem.n_features else None
+        start = Candidate(scale * earlier.beta[route.kept], None if w is None else scale * w)
     with threads_for(route.working):
         search(route, solver, step, start, width)
 

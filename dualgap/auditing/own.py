@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from dualgap.auditing.fit import AuditedFit, MismatchError, Part, TrainingData, TrainingRun, other_data
 from dualgap.auditing.matching import ROUNDED, column_difference
-from dualgap.auditing.parts import full_machines
+from dualgap.auditing.parts import full_machines, one_class_part
 from dualgap.auditing.scikit_linear import ridge_columns
 from dualgap.auditing.scikit_svm import public_layout
 from dualgap.core.candidate import Candidate
@@ -17,6 +17,7 @@ from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
+from dualgap.fitted.nu_forms import in_c_form, unit_of
 from dualgap.fitted.reports import part_name
 
 FULL_EFFORT = {"tol": 1e-9, "max_iter": -1}
@@ -36,6 +37,9 @@ def own_fit(estimator: Any, data: TrainingData, X: Any, y: Any) -> AuditedFit:
     for n, (rows, report, (beta, b)) in enumerate(zip(estimator._rows, reports, shown, strict=True)):
         _check_same(estimator, report.problem, data, rows, n)
         published = report.beta if has_support or report.coefficients is None else report.coefficients
+        if report.problem.model.c_form is not None:
+            parts.append(_nu_part(rows, report, beta[rows], b, part_name(report.problem, n)))
+            continue
         is_edited = b != report.b or not np.array_equal(beta[rows], published)
         point = Candidate(beta[rows], b=b) if is_edited else report.point
         parts.append(Part(rows, report.problem, point, part_name(report.problem, n)))
@@ -53,6 +57,17 @@ def own_fit(estimator: Any, data: TrainingData, X: Any, y: Any) -> AuditedFit:
     )
 
 
+def _nu_part(rows: Array, report: Any, beta: Array, b: float, name: str) -> Part:
+    """In the C form, as for any library's model of a ν form. A classifier shows its answer in that scale."""
+    (problem, point), nu = in_c_form(report), float(report.problem.parameters["nu"])
+    unit = unit_of(report) if problem.classes else 1
+    if b == unit * report.b and np.array_equal(beta, unit * report.beta):
+        return Part(rows, problem, point, name, nu)
+    if problem.model.task == "one-class":
+        return one_class_part(problem, Candidate(beta), -b, nu)
+    return Part(rows, problem, Candidate(beta, b=b), name, nu)
+
+
 def _refitted(estimator: Any, X: Any, y: Any, fit: AuditedFit, optima: Sequence[Report]) -> Any:
     effort = {name: value for name, value in estimator.get_params().items() if name in FULL_EFFORT}
     model = clone(estimator).set_params(**{name: FULL_EFFORT[name] for name in effort})
@@ -67,6 +82,7 @@ def _check_same(estimator: Any, problem: Problem, data: TrainingData, rows: Arra
     trained_on, weights = problem.y, data.weights[rows]
     if problem.classes:
         trained_on = np.where(problem.y > 0, *map(data.classes.index, reversed(problem.classes)))
+    if problem.classes and problem.model.c_form is None:  # a ν form ignores class weights
         weights = weights * estimator.class_weight_[targets]
     checks = {
         "its rows, their order or their scaling": column_difference(kept, given) <= ROUNDED,

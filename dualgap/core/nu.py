@@ -10,8 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from dualgap.core.models import MODELS
-from dualgap.core.numbers import Array, fractions
+from dualgap.core.models import MODELS, PARAMETERS
+from dualgap.core.numbers import Array, Number, fractions
 from dualgap.core.problem import Problem
 
 
@@ -19,6 +19,14 @@ def c_form(problem: Problem) -> Problem:
     """The same data and box of β, in the model that has no constraint on ‖β‖₁. Its ε is 0."""
     assert problem.model.c_form is not None
     return replace(problem, model=MODELS[problem.model.c_form], exact=replace(problem.exact, settings={}))
+
+
+def nu_form(problem: Problem, nu: Number) -> Problem:
+    """The inverse of `c_form`. Only regression keeps its C."""
+    [model] = (model for model in MODELS.values() if model.c_form == problem.model.name)
+    C = problem.exact.C if "C" in model.parameters else Fraction(1)
+    exact = replace(problem.exact, C=C, settings={"nu": PARAMETERS["nu"].exact(nu)})
+    return replace(problem, model=model, exact=exact)
 
 
 def total_weight(problem: Problem, rows: Array | slice = slice(None)) -> Fraction:

@@ -7,8 +7,19 @@ attributes. All six add `certificate_`, `intercept_range_`, `warm_start` and `pr
 They build on fitted/, and may import what is below it.
 """
 
+from dualgap.estimators.nu import NuSVC, NuSVR, OneClassSVM
 from dualgap.estimators.probabilistic import KernelLogisticRegression, PlattSVC
 from dualgap.estimators.regression import SVR, KernelRidge
 from dualgap.estimators.voting import LSSVC, SVC
 
-__all__ = ["LSSVC", "SVC", "SVR", "KernelLogisticRegression", "KernelRidge", "PlattSVC"]
+__all__ = [
+    "LSSVC",
+    "SVC",
+    "SVR",
+    "KernelLogisticRegression",
+    "KernelRidge",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "PlattSVC",
+]

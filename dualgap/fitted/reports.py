@@ -67,7 +67,7 @@ class PairReport(Report):
     def in_place_of(cls, source: PairProblems, place: int, report: Report) -> Self:
         """An ordinary report without its rows. One that is not `optimal` keeps all its evidence."""
         left_out = ("problem", *_BY_SAMPLE) if report.verdict == Verdict.OPTIMAL else ("problem",)
-        kept = [part.name for part in fields(Report) if part.name not in left_out]
+        kept = [part.name for part in fields(report) if part.name not in left_out]
         return cls.of(source, place, {name: getattr(report, name) for name in kept})
 
     def _with(self, **changes: Any) -> Self:

@@ -357,6 +357,8 @@ def test_our_own_estimators(name):
     model.fit(X, y, sample_weight=weights)
     assert dg.audit(model, X, y, weights).verdict == "optimal"
     for other in [(X[::-1], y, weights), (X, y[::-1], weights), (X, y, None), (X[:30], y[:30], None)]:
+        if name == "OneClassSVM" and other[0] is X and other[2] is weights:  # it has no targets
+            continue
         with pytest.raises(dg.InputError, match="not trained on this data"):
             dg.audit(model, *other)
     model.dual_coef_ = 0.8 * model.dual_coef_

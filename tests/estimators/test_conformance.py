@@ -3,15 +3,28 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dualgap.estimators import LSSVC, SVC, SVR, KernelLogisticRegression, KernelRidge, PlattSVC
+from dualgap.estimators import (
+    LSSVC,
+    SVC,
+    SVR,
+    KernelLogisticRegression,
+    KernelRidge,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    PlattSVC,
+)
 
 WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 SCALE = 'gamma="scale" ignores the weights, as in scikit-learn; these checks run below at a numeric gamma'
-WITH_SCALE = [SVC, SVR, LSSVC, KernelLogisticRegression, PlattSVC]
+WITH_SCALE = [SVC, SVR, LSSVC, KernelLogisticRegression, PlattSVC, NuSVC, NuSVR, OneClassSVM]
 
 
 def excuses(estimator):
-    return dict.fromkeys(WEIGHT_CHECKS, SCALE) if estimator.gamma == "scale" else {}
+    own = (
+        {"check_class_weight_classifiers": "ignored, as in scikit-learn"} if type(estimator) is NuSVC else {}
+    )
+    return own | (dict.fromkeys(WEIGHT_CHECKS, SCALE) if estimator.gamma == "scale" else {})
 
 
 @parametrize_with_checks([*(kind() for kind in WITH_SCALE), KernelRidge()], expected_failed_checks=excuses)
@@ -25,4 +38,5 @@ def test_scikit_learn_check(estimator, check):
 def test_the_excused_checks_pass_at_a_numeric_gamma(kind, name):
     from sklearn.utils import estimator_checks
 
-    getattr(estimator_checks, name)(kind.__name__, kind(gamma=0.3))
+    feasible = {"nu": 0.3} if kind is NuSVC else {}
+    getattr(estimator_checks, name)(kind.__name__, kind(gamma=0.3, **feasible))

@@ -65,7 +65,7 @@ def fitted_estimators():
     for name in estimators.__all__:
         make = getattr(estimators, name)
         seed = {"random_state": 0} if "random_state" in make().get_params() else {}
-        targets = {"real": REAL} if name in ("SVR", "KernelRidge") else {"two": TWO, "three": THREE}
+        targets = {"real": REAL} if name in ("SVR", "NuSVR", "KernelRidge") else {"two": TWO, "three": THREE}
         for label, y in targets.items():
             yield f"{name}-{label}", *fit(make(kernel="rbf", **seed), dense(y))
         yield f"{name}-sparse", *fit(make(kernel="linear", **seed), compressed(y))

@@ -7,16 +7,15 @@ from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
+from dualgap.core.nu import multiplier_sum
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Verdict
 from dualgap.verifier.blame import objective_range
 from dualgap.verifier.digits import lower_text, upper_text
 from dualgap.verifier.outcomes import joint_verdict
-from dualgap.verifier.rounding.arithmetic import FLOAT, round_down, round_up
+from dualgap.verifier.rounding.arithmetic import round_down, round_up
 from dualgap.verifier.verdict import certify
 
 Range = tuple[float, float]  # a lower and an upper bound, neither negative; they may be infinite
@@ -77,55 +76,32 @@ def _objective(report: Report) -> Range:
     return max(own[0], 0.0), report.primal
 
 
-def against_nu_optimum(judged: Judged, optimum: Report, nu: float) -> Judged:
-    """A model of a ν form, judged so far in the C form that it implies, against a C form that meets ν.
+def against_nu_optimum(judged: Judged, solved: Report, optimum: Report) -> Judged:
+    """A model of a ν form, judged so far in the C form that it implies, against the `solved` ν form.
 
-    The model chose its C or ε itself, so it may be the optimum of that C form and still miss ν.
+    The model chose its C or ε itself, so it may be the optimum of that C form and still miss ν. `optimum` is
+    the ν form's in the scale of a C form, and is only shown.
     """
     if judged.verdict == Verdict.NOT_OPTIMAL:
         return replace(judged, optimum=optimum)
-    low, high = nu_bounds(optimum, judged.problem, nu)
+    low, high = nu_bounds(solved, judged.problem)
     return _judged(judged, judged.objective, (low, min(high, judged.optimal_value[1])), optimum)
 
 
-def nu_bounds(report: Report, problem: Problem, nu: float) -> Range:
-    """Bounds on the optimum of a ν form, from a report on one of its C forms, in the terms of `problem`.
+def nu_bounds(solved: Report, problem: Problem) -> Range:
+    """The bounds of a report on a ν form, in the terms of `problem`, which is one of its C forms.
 
-    With the total weight W, the ν form minimises P + νWCε over ε in regression, and else P/C² − νWm/C over C,
-    where the margin m is 1, or 2 for one class. Its dual is the C form's with ‖β‖₁ ≤ νWC in regression, and
-    else with ‖β‖₁ ≥ νWC, which some β must be able to meet. The bounds are close if the report's β does.
+    With M = ν ΣCₙ, the ν form's objective is P + Mε in regression. Else it is P/C² − Mm/C, where the C form's
+    margin m is 1, or 2 for one class.
     """
-    if report.dual is None or report.primal is None:
+    if solved.dual is None or solved.primal is None:
         return 0.0, math.inf
-    solved, wanted = report.problem.exact, problem.exact
-    share = Fraction(nu) * _exact_sum(problem.weights)  # νW
-    least, most = _multiplier_sum(report)
-    dual, primal, target = Fraction(report.dual), Fraction(report.primal), share * solved.C
-    if problem.model.task == "regression":
-        # D + ε‖β‖₁ is concave and 0 at β = 0, so shrinking β to ‖β‖₁ = νWC loses at most that share of it.
-        shrinkage = target / max(most, target)
-        low = shrinkage * (dual + solved.epsilon * least) - target * wanted.epsilon
-        high = primal + target * (solved.epsilon - wanted.epsilon)
+    mass, C = multiplier_sum(solved.problem), problem.exact.C
+    if problem.model.has_tube:
+        scale, shift = Fraction(1), -mass * problem.exact.epsilon
     else:
-        margin, ratio = 1 if problem.free_b else 2, wanted.C / solved.C
-        squared_norm = 2 * (margin * most - dual)  # as D = m‖β‖₁ − ½‖Σβz‖²
-        # Raising ‖β‖₁ by δ to νWC moves Σβz by at most δ·max‖z‖. The factor 2 covers these roundings.
-        moved = max(float(target - least), 0.0) * math.sqrt(problem.diagonal().max())
-        squared_norm += 2 * Fraction(moved * (2 * math.sqrt(squared_norm) + moved))
-        low = ratio * margin * target - ratio**2 * squared_norm / 2
-        high = ratio**2 * primal + ratio * margin * target * (1 - ratio)
-    return _outward(low, high)
-
-
-def _multiplier_sum(report: Report) -> tuple[Fraction, Fraction]:
-    """Bounds on ‖β‖₁ for the β behind the dual bound: the report's, clipped to its box and then balanced."""
-    problem = report.problem
-    assert report.beta is not None
-    beta = np.clip(report.beta, *problem.loss.domain(problem.y, problem.costs))
-    size, imbalance = _exact_sum(np.abs(beta)), abs(_exact_sum(beta)) if problem.free_b else 0
-    # β and each Cₙ are rounded by at most 6u, and so is what balancing moves.
-    radius = imbalance + 32 * Fraction(FLOAT.u) * size
-    return size - radius, size + radius
+        scale, shift = C**2, C * mass * (1 if problem.free_b else 2)
+    return _outward(scale * Fraction(solved.dual) + shift, scale * Fraction(solved.primal) + shift)
 
 
 def _exact_sum(values: Iterable[float]) -> Fraction:

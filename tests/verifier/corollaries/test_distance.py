@@ -10,6 +10,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.core.candidate import Candidate
+from dualgap.core.nu import nu_form
 from dualgap.verifier import certify
 from dualgap.verifier.corollaries.distance import (
     against_nu_optimum,
@@ -179,61 +180,37 @@ def test_the_words_claim_no_more_than_the_bounds(low, high, text):
     assert excess_text(low, high) == text
 
 
-# Each ν form's optimum in the terms of the C form `wanted`. W = 2 or 4, and ν is met by `optimal` alone.
+# Each ν form's optimum in the terms of the C form `wanted`. W = 2 or 4.
 # ν-SVC at ν = ½: α/C = ½ each, so w/C = 1, and the value is −½C² + νWC: 3/8 at C = ½.
 # One class on x = 1, 3 at ν = ¼: α/C = (½, 0), and the value is −C²/8 + 2νWC: 15/8 at C = 3.
 # ν-SVR on x = ∓1, y = ∓4 at ν = ¼, C = 2: β = ∓1, w = 2, ε = 2, and the value is 2 + 2(2 − ε): 5 at ε = ½.
 ONE_CLASS = dg.one_class([[1.0], [3.0]], C=3)
 TUBE = dg.svr(X, [-4, 4], C=2, epsilon=0.5, sample_weight=[2, 2])
 NU_FORMS = {
-    "classes": (SOFT.with_parameters(C=0.5), 0.5, Fraction(3, 8), "C", [1, 0.25, 0.75, 2, 8]),
-    "one-class": (ONE_CLASS, 0.25, Fraction(15, 8), "C", [4, 1, 3, 5, 16]),
-    "regression": (TUBE, 0.25, Fraction(5), "epsilon", [2, 0, 1.5, 2.5, 5]),
+    "classes": (SOFT.with_parameters(C=0.5), 0.5, Fraction(3, 8)),
+    "one-class": (ONE_CLASS, 0.25, Fraction(15, 8)),
+    "regression": (TUBE, 0.25, Fraction(5)),
 }
 
 
-@pytest.mark.parametrize(("wanted", "nu", "value", "name", "values"), NU_FORMS.values(), ids=NU_FORMS)
-def test_any_C_form_bounds_the_nu_form_and_the_right_one_closely(wanted, nu, value, name, values):
-    optimal, *others = (dg.solve(wanted.with_parameters(**{name: each})) for each in values)
-    assert holds(nu_bounds(optimal, wanted, nu), value, 1e-11)
-    for other in others:
-        assert holds(nu_bounds(other, wanted, nu), value, INF) and min(nu_bounds(other, wanted, nu)) >= 0
+@pytest.mark.parametrize(("wanted", "nu", "value"), NU_FORMS.values(), ids=NU_FORMS)
+def test_the_bounds_on_a_nu_form_in_the_terms_of_a_C_form(wanted, nu, value):
+    problem = nu_form(wanted, nu)
+    optimal, rough = dg.solve(problem), at(problem, 0.125, 0.25)
+    assert holds(nu_bounds(optimal, wanted), value, 1e-11)
+    assert holds(nu_bounds(rough, wanted), value, INF) and min(nu_bounds(rough, wanted)) >= 0
     for missing in ("primal", "dual"):
-        assert nu_bounds(replace(optimal, **{missing: None}), wanted, nu) == (0, INF)
-
-
-def stated(problem, beta, dual, primal=9.0):
-    return dg.Report(problem=problem, verdict=None, reason="", beta=np.array(beta), dual=dual, primal=primal)
-
-
-def test_multipliers_that_miss_nu_are_paid_for():
-    # β = ∓2 has D + ε‖β‖₁ = 8, and must shrink by half.
-    report = stated(TUBE.with_parameters(epsilon=0.25), [-2.0, 2.0], dual=7.0)
-    assert nu_bounds(report, TUBE, 0.25) == pytest.approx((8 / 2 - 2 * 0.5, 9 + 2 * (0.25 - 0.5)))
-    # ‖Σβz‖² = 4 and ‖β‖₁ is 1/8 short of νWC = 9/8. With ‖z‖ ≤ 2, that adds 2·¼·(2·2 + ¼) to it.
-    wide = dg.soft_svm([[-1.0], [2.0]], Y, C=1)
-    report, wanted = stated(wide, [-0.5, 0.5], dual=-1.0), wide.with_parameters(C=0.25)
-    assert nu_bounds(report, wanted, 9 / 16)[0] == pytest.approx(9 / 32 - (4 + 17 / 8) / 32)
-
-
-def test_the_sum_of_the_multipliers_allows_for_clipping_balancing_and_rounding():
-    solved = TUBE.with_parameters(epsilon=1)
-    low = {
-        beta: nu_bounds(stated(solved, beta, dual=4.0), TUBE, 0.25)[0] for beta in [(-9, 9), (-2, 1), (-1, 1)]
-    }
-    assert low[-9, 9] == pytest.approx(2 / 8 * (4 + 8) - 1)  # clipped to ∓4
-    assert low[-2, 1] == pytest.approx(2 / 4 * (4 + 2) - 1)  # between 2 and 4
-    assert 5 - 1e-12 < low[-1, 1] < 5 - 64 * 2.0**-53
+        assert nu_bounds(replace(optimal, **{missing: None}), wanted) == (0, INF)
 
 
 def test_the_optimum_of_its_own_C_form_may_still_miss_nu():
     own = judge(1.0)  # at C = 2 it has ν = ¼
-    met = against_nu_optimum(own, at(SOFT, -0.5, 0.5), 0.25)
+    met = against_nu_optimum(own, dg.solve(nu_form(SOFT, 0.25)), own.optimum)
     assert met.verdict == "optimal" and met.optimal_value[1] <= own.optimal_value[1]
-    optimum = at(SOFT.with_parameters(C=4 / 3), -0.5, 0.5)
-    missed = against_nu_optimum(own, optimum, 3 / 8)  # −½·(¾)²·4 + ¾·2
+    solved, optimum = dg.solve(nu_form(SOFT, 3 / 8)), at(SOFT.with_parameters(C=4 / 3), -0.5, 0.5)
+    missed = against_nu_optimum(own, solved, optimum)  # −½·(¾)²·4 + ¾·2
     assert missed.verdict == "not-optimal" and missed.optimal_value == pytest.approx((3 / 8, 3 / 8))
-    far = against_nu_optimum(judge(2.0), optimum, 3 / 8)
+    far = against_nu_optimum(judge(2.0), solved, optimum)
     assert far.optimum is missed.optimum is optimum and holds(far.optimal_value, Fraction(1, 2))
-    unsolved = against_nu_optimum(own, replace(optimum, primal=None), 3 / 8)
+    unsolved = against_nu_optimum(own, replace(solved, primal=None), optimum)
     assert (unsolved.verdict, unsolved.optimal_value) == ("undecided", (0, own.optimal_value[1]))
