@@ -1,14 +1,22 @@
 """A LIBSVM or LIBLINEAR model file beside its data file, restated as the problems that the tool solved."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dualgap.auditing.fit import AuditedFit, MismatchError, TrainingData, TrainingRun, other_data
+from dualgap.auditing.fit import (
+    AuditedFit,
+    KeptIfPicklable,
+    MismatchError,
+    Part,
+    TrainingData,
+    TrainingRun,
+    other_data,
+)
 from dualgap.auditing.matching import ADVICE, find_rows
 from dualgap.auditing.parts import (
     TrainingOptions,
@@ -19,6 +27,7 @@ from dualgap.auditing.parts import (
     optimal_layout,
     vector_parts,
 )
+from dualgap.auditing.result import audit_fit
 from dualgap.auditing.stopping import SAME, Conditions
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
@@ -29,9 +38,10 @@ from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
 from dualgap.core.wording import listing
 from dualgap.fitted.libsvm_layout import LibsvmLayout
-from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.dataset import ClassWeight, Dataset, Parts
+from dualgap.io.data.reader import class_factors
 from dualgap.io.export import class_numbers, with_indices
-from dualgap.io.peers import SOLVERS, LiblinearModel, LibsvmModel, ModelFile
+from dualgap.io.peers import SOLVERS, UNAUDITED, LiblinearModel, LibsvmModel, ModelFile, TanhKernel
 
 
 @dataclass(frozen=True)
@@ -41,12 +51,19 @@ class FileOptions:
     C: Number | None = None
     epsilon: Number | None = None
     nu: Number | None = None
-    class_weights: Mapping[str, Number] = field(default_factory=dict)
+    class_weights: ClassWeight = ()
     free_intercept: bool = False
 
 
 def checked_options(model: ModelFile, options: FileOptions) -> tuple[FileOptions, list[str]]:
     """The options that this kind of model has, with the tool's defaults, and a note on each assumption."""
+    if model.kind in UNAUDITED:
+        raise InputError(UNAUDITED[model.kind])
+    if isinstance(model, LibsvmModel) and isinstance(model.kernel, TanhKernel):
+        raise InputError(
+            "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this "
+            "model and no gap proves anything; use the Gaussian (rbf) kernel"
+        )
     is_nu = model.kind.startswith("nu_") or model.task == "one-class"
     takes = {
         "C": ("-C", not is_nu or model.task == "regression" or _may_be_ours(model)),
@@ -95,6 +112,26 @@ def file_fit(model: ModelFile, dataset: Dataset, options: FileOptions) -> Audite
     return replace(fit, notes=(*notes, *fit.notes))
 
 
+def saved_is_harmless(data: Dataset, rechecked: Parts) -> bool:
+    """Whether a saved model, as it was rechecked on its data, is off by too little to matter."""
+    parts = [
+        Part(rows, report.problem, report.point) for rows, report in rechecked if report.point is not None
+    ]
+    if len(parts) < len(rechecked):
+        return False
+    y = next(part for part in (data.codes, data.y, np.ones(len(data.rows))) if part is not None)
+    seen = TrainingData(data.X, y, np.ones(len(y)), data.classes)
+    fit = AuditedFit(
+        "saved model",
+        seen,
+        parts,
+        TrainingRun("certified", np.inf),
+        KeptIfPicklable(None),
+        range(len(data.classes)),
+    )
+    return audit_fit(fit, rechecked[0][1].tol).harmless
+
+
 def _order(model: ModelFile, dataset: Dataset) -> list[int]:
     """The place of each of the model's labels among the data's classes."""
     if not model.labels:
@@ -109,19 +146,7 @@ def _order(model: ModelFile, dataset: Dataset) -> list[int]:
 
 
 def _class_weights(options: FileOptions, dataset: Dataset) -> Array | None:
-    if not options.class_weights:
-        return None
-    weights = np.ones(len(dataset.classes))
-    places = {
-        str(label): n for labels in (dataset.classes, dataset.layout.labels) for n, label in enumerate(labels)
-    }
-    for label, weight in options.class_weights.items():
-        if (place := places.get(label, places.get(label.removeprefix("+")))) is None:
-            raise InputError(
-                f"--class-weight names {label!r}, but the classes are {listing(dataset.layout.labels)}"
-            )
-        weights[place] = weight
-    return weights
+    return class_factors(dataset, options.class_weights) if options.class_weights else None
 
 
 def _libsvm_fit(model: LibsvmModel, dataset: Dataset, data: TrainingData, options: FileOptions) -> AuditedFit:

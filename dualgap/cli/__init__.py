@@ -7,20 +7,21 @@ import argparse
 import importlib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 import dualgap
 from dualgap.cli.terminal import say, use_utf8, warn
-from dualgap.core.errors import InputError
+from dualgap.core.errors import InputError, OptionsNeededError
 
 # Each command is the module of its name (with _ for -), which has `configure(parser)` and
 # `run(args) -> exit status`. Only the module of the command that is asked for is imported.
 COMMANDS = {
     "verify": "solve the primal and the dual apart, and check one against the other",
     "fit": "train a model by the fastest route that ends in a proof, and save it",
-    "predict": "apply a saved model to a file",
+    "predict": "apply a saved model, or one of LIBSVM or LIBLINEAR, to a file",
     "audit": "recheck a trained model against its data",
     "claims": "test every claim of the lectures, on random data or on a file",
     "compare": "run each installed solver on the primal and the dual, and judge each answer",
@@ -75,7 +76,11 @@ def _run(words: list[str]) -> int:
     module = importlib.import_module(f"dualgap.cli.{words[0].replace('-', '_')}")
     parser = Parser(prog=f"dualgap {words[0]}", description=module.__doc__, allow_abbrev=False)
     module.configure(parser)
-    return module.run(parser.parse_intermixed_args(_with_negative_values(words[1:])))
+    try:
+        return module.run(parser.parse_intermixed_args(_with_negative_values(words[1:])))
+    except OptionsNeededError as error:
+        command = shlex.join(["dualgap", *words, *error.words])
+        raise InputError(f"{error}. This command reads the table: {command}") from None
 
 
 def _overview(words: list[str]) -> int:

@@ -105,11 +105,11 @@ def _write_samples(path: str, result: Any, data: Dataset) -> None:
             frame.insert(0, "positive", written.get(positive, str(positive)))
             frame.insert(0, "negative", written.get(negative, str(negative)))
         frames.append(frame)
-    text = pandas.concat(frames).map(_inert).to_csv(index=False, lineterminator="\r\n")
+    text = pandas.concat(frames).map(inert).to_csv(index=False, lineterminator="\r\n")
     write_atomically(path, text.encode(errors="backslashreplace"))
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers stay numbers."""
     if not isinstance(cell, str) or cells.number(cell, ".") is not None:
         return cell

@@ -1,62 +1,180 @@
-"""Apply a saved model to a file, and print one prediction a line.
+"""Apply a model to a file, and print one prediction a line, or CSV where there are more columns.
 
 What was read, and the accuracy where the file has the target, go to standard error."""
 
 import argparse
-from typing import Any
+import csv
+import io
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dualgap.cli.options import add_output_options
-from dualgap.cli.output import print_json
+from dualgap.cli.output import inert, print_json
 from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.cli.terminal import say, warn
 from dualgap.core.arrays import feature_matrix
 from dualgap.core.errors import InputError
+from dualgap.core.losses import Logistic
 from dualgap.core.numbers import Array
-from dualgap.io.data.dataset import Dataset
-from dualgap.io.stored.file import load
-from dualgap.io.stored.model import Training
+from dualgap.fitted.predictor import BLOCK_SCORES, Predictor
+from dualgap.fitted.voting import log_probabilities
+from dualgap.io import peer_prediction
+from dualgap.io.any_model import load_model
+from dualgap.io.data.dataset import Dataset, Layout
+from dualgap.io.export import with_indices
+from dualgap.io.peers import ModelFile
+from dualgap.io.stored.model import SavedModel
 from dualgap.io.stored.recheck import class_places
 from dualgap.render.text import listing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model_file", metavar="MODEL", help="a file that `dualgap fit --save` wrote")
-    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
-    parser.add_argument("--scores", action="store_true", help="print the scores wᵀz + b in place of labels")
+    add = parser.add_argument
+    add("model_file", metavar="MODEL", help="from `dualgap fit --save`, svm-train or liblinear-train")
+    add("file", metavar="FILE", help=FILE_HELP)
+    add("--scores", action="store_true", help="print the scores wᵀz + b in place of labels")
+    add("--probabilities", action="store_true", help="add each class's probability")
+    add(
+        "--keep",
+        metavar="COLUMN",
+        action="append",
+        help="copy this column, such as an id; repeat it for more",
+    )
+    add("--skipped", metavar="TEXT", help="print this for a row that cannot be scored, and go on")
     add_output_options(parser, html=False)
     add_file_options(parser, training=False)
 
 
+class _Answers(NamedTuple):
+    """For each sample. Scores and probabilities have no column unless they were asked for."""
+
+    outcomes: Array  # a regression's values, or places among the labels
+    scores: Array
+    probabilities: Array
+
+
+class _Saved:
+    def __init__(self, saved: SavedModel) -> None:
+        self.saved, self.task, self.layout = saved, saved._training.model.task, saved._training.layout
+        self.labels: Sequence[str] = self.layout.labels or ("-1", "+1")
+        named = [f"{later} against {earlier}" for earlier, later in combinations(self.labels, 2)]
+        self.score_names = named if len(named) > 1 else ["score"]
+        warning = f"note: this model was saved as {saved.verdict}, so it may not be the optimum"
+        self.notes = [] if saved.verdict in (None, "optimal") else [warning]
+
+    def answers(self, data: Dataset, scores: bool, probabilities: bool) -> _Answers:
+        saved, rows, nothing = self.saved, feature_matrix(data.exact("X")), np.zeros((len(data.rows), 0))
+        if (
+            probabilities
+            and saved._machines[0].sigmoid is None
+            and saved._training.model.loss is not Logistic
+        ):
+            raise InputError(
+                f"a {saved._training.model.name} model has no probabilities; "
+                "use --scores, or train with --model platt or --model logistic"
+            )
+        logits = saved._apply(Predictor.logits, rows) if probabilities else None
+        return _Answers(
+            saved._outcomes(rows),
+            saved._apply(Predictor.scores, rows) if scores else nothing,
+            nothing if logits is None else np.exp(log_probabilities(logits, len(self.labels))),
+        )
+
+    def places(self, data: Dataset) -> Array:
+        return class_places(self.saved._training, data)
+
+
+class _Peer:
+    def __init__(self, model: ModelFile) -> None:
+        self.model, self.task = model, model.task
+        self.layout: Layout = peer_prediction.expected_layout(model)
+        self.labels: Sequence[str] = tuple(map(str, model.labels)) or ("-1", "1")
+        self.score_names = peer_prediction.score_names(model)
+        self.notes: list[str] = []
+
+    def answers(self, data: Dataset, scores: bool, probabilities: bool) -> _Answers:
+        base = next(
+            layout.index_base for layout in (data.layout, self.layout) if layout.index_base is not None
+        )
+        X, step, blocks = with_indices(data.X, base), BLOCK_SCORES // len(self.labels) ** 2, []
+        for start in range(0, X.shape[0], step):
+            values = peer_prediction.decision_values(self.model, X[start : start + step])
+            outcomes, shares = peer_prediction.outcomes(self.model, values), values[:, :0]
+            if probabilities:
+                shares = peer_prediction.probabilities(self.model, values)
+                outcomes = shares.argmax(axis=1)
+            blocks.append((outcomes, values if scores else np.zeros((len(values), 0)), shares))
+        return _Answers(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def places(self, data: Dataset) -> Array:
+        known = {label: place for place, label in enumerate(self.model.labels)}
+        return np.array([known.get(label, -1) for label in data.classes])
+
+
 def run(args: argparse.Namespace) -> int:
-    saved = load(args.model_file)
-    training = saved._training
-    if args.scores and len(saved.classes) > 2:
-        raise InputError("--scores needs a model of two classes: with more, each pair has its own score")
-    data = load_data(args, training.model.task, like=training.layout, need_target=False)
-    rows = feature_matrix(data.exact("X"))
-    outcomes = saved._outcomes(rows)
-    if args.scores or training.model.task == "regression":
-        predictions = (saved._scores(rows) if args.scores else outcomes).tolist()
-    else:
-        labels = training.layout.labels or ("-1", "+1")
-        predictions = [labels[place] for place in outcomes.tolist()]
-    figures, remarks = _quality(training, data, outcomes)
-    if saved.verdict not in (None, "optimal"):
-        remarks.append(f"note: this model was saved as {saved.verdict}, so it may not be the optimum")
+    loaded = load_model(args.model_file)
+    model = _Saved(loaded) if isinstance(loaded, SavedModel) else _Peer(loaded)
+    lenient = {} if args.skipped is None else {"drop_missing": True, "skip_unusable": True}
+    data = load_data(args, model.task, like=model.layout, need_target=False, **lenient)
+    answers = _Answers(np.zeros(0, dtype=int), np.zeros((0, 0)), np.zeros((0, 0)))
+    if len(data.rows):
+        answers = model.answers(data, args.scores, args.probabilities)
+    figures, remarks = _quality(model, data, answers.outcomes) if len(data.rows) else ({}, [])
+    rows = sorted([*data.rows.tolist(), *(data.dropped if lenient else ())])
+
+    def by_row(values: Sequence[Any], skipped: Any) -> list[Any]:
+        scored = dict(zip(data.rows.tolist(), values, strict=True))
+        return [scored.get(row, skipped) for row in rows]
+
+    names, predictions = _predictions(model, answers, args.scores)
+    kept = [(name, [texts[row] for row in rows]) for name, texts in data.kept]
     if args.json:
-        print_json({"predictions": predictions, "rows": data.rows, **figures, "data": data.to_dict()})
-    else:  # a quoted label may hold a line break
-        say("\n".join(" ".join(str(prediction).splitlines()) for prediction in predictions))
-    warn("\n".join([*data.describe(signs=False), *remarks]))
+        content = {"predictions": by_row([row if row[1:] else row[0] for row in predictions], args.skipped)}
+        content |= {"score_names": names} if names[1:] else {}
+        if args.probabilities:
+            content |= {
+                "labels": list(model.labels),
+                "probabilities": by_row(answers.probabilities.tolist(), None),
+            }
+        copied = {"kept": dict(kept)} if kept else {}
+        print_json(content | copied | {"rows": rows, **figures, "data": data.to_dict()})
+    else:
+        names = [*names, *(f"P({label})" for label in model.labels if args.probabilities)]
+        cells = [
+            first + rest for first, rest in zip(predictions, answers.probabilities.tolist(), strict=True)
+        ]
+        say(_text(kept, names, by_row(cells, [args.skipped] * len(names))))
+    if args.scores and len(model.score_names) == 1 and model.score_names != ["score"]:
+        remarks.append(f"the score is that of {model.score_names[0]}, in the model file's own order")
+    warn("\n".join([*data.describe(signs=False), *remarks, *model.notes]))
     return 0
 
 
-def _quality(training: Training, data: Dataset, outcomes: Array) -> tuple[dict[str, Any], list[str]]:
+def _predictions(model: _Saved | _Peer, answers: _Answers, scores: bool) -> tuple[list[str], list[list[Any]]]:
+    """The names of the columns, and each sample's cells."""
+    if scores:
+        return model.score_names, answers.scores.tolist()
+    outcomes = answers.outcomes.tolist()
+    return ["prediction"], [[x if model.task == "regression" else model.labels[x]] for x in outcomes]
+
+
+def _text(kept: list[tuple[str, list[str]]], names: list[str], cells: list[list[Any]]) -> str:
+    if not kept and len(names) == 1:  # a quoted label may hold a line break
+        return "\n".join(" ".join(str(cell).splitlines()) for (cell,) in cells)
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(map(inert, [*(name for name, _ in kept), *names]))
+    writer.writerows(map(inert, [*(texts[n] for _, texts in kept), *row]) for n, row in enumerate(cells))
+    return table.getvalue().removesuffix("\n")
+
+
+def _quality(model: _Saved | _Peer, data: Dataset, outcomes: Array) -> tuple[dict[str, Any], list[str]]:
     """How the predictions compare with the target, for the JSON and in words."""
     total = len(outcomes)
-    if training.model.task == "one-class":
+    if model.task == "one-class":
         return {"inside": int(outcomes.sum())}, [f"{outcomes.sum()} of {total} rows are inside (+1)"]
     if data.y is None:
         return {}, []
@@ -65,7 +183,7 @@ def _quality(training: Training, data: Dataset, outcomes: Array) -> tuple[dict[s
         rmse, mae = float(np.hypot.reduce(errors) / np.sqrt(total)), float(errors.mean())
         remark = f"root mean squared error {rmse:.6g}, mean absolute error {mae:.6g}"
         return {"rmse": rmse, "mae": mae}, [remark]
-    places = class_places(training, data)
+    places = model.places(data)
     unknown = listing([label for label, n in zip(data.layout.labels, places, strict=True) if n < 0], repr)
     if (places < 0).all():
         return {}, [f"no accuracy: the model knows none of the labels {unknown}"]

@@ -4,7 +4,8 @@ import argparse
 from typing import Any
 
 from dualgap.cli.options import flag, given, number, whole
-from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
+from dualgap.cli.reading import FILE_HELP, add_class_weight_option, add_file_options, load_data
+from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS, Kernel, kernel_named
 from dualgap.core.models import MODELS, PARAMETERS, Model, model_named
@@ -14,12 +15,14 @@ from dualgap.io.data.scaling import Scaler, fit_scaler
 
 # The options that hold the numbers of a model or a kernel, as attributes of the arguments.
 NUMBERS = (*PARAMETERS, "lam", *KERNEL_PARAMETERS)
+_MANY_CLASSES = 10  # more numbers than this in a target may well be amounts
 
 
 def add_problem_options(parser: argparse.ArgumentParser, *, needs_file: bool = True) -> None:
     """FILE, the model and how to read the file: all that states a problem."""
     parser.add_argument("file", metavar="FILE", nargs=None if needs_file else "?", help=FILE_HELP)
-    add = parser.add_argument_group("the model (numbers may be fractions, such as 1/20)").add_argument
+    group = parser.add_argument_group("the model (numbers may be fractions, such as 1/20)")
+    add = group.add_argument
     add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: soft-svm)")
     kernels = [name for kind in KERNELS.values() for name in (kind.name, *kind.aliases)]
     add("--kernel", type=str.lower, choices=kernels, metavar="NAME", help="%(choices)s (default: linear)")
@@ -28,6 +31,7 @@ def add_problem_options(parser: argparse.ArgumentParser, *, needs_file: bool = T
         default = "" if parameter.default is None else f" (default: {parameter.default})"
         add(*flags, type=whole if parameter.whole else number, help=parameter.help + default)
     add("--lambda", dest="lam", type=number, metavar="LAMBDA", help="in place of C = 1/(2λ)")
+    add_class_weight_option(group)
     add("--variant", metavar="NAME", help="of platt: plain (default), smoothed or out-of-fold")
     add("--seed", type=whole, help="for whatever is random (default: 0)")
     add("--scale", action="store_true", help="map each feature's range to [−1, 1] first")
@@ -65,12 +69,22 @@ def refuse_without_gap(args: argparse.Namespace, *names: str) -> None:
         raise InputError(f"{flag(name)} does not apply to {model.name}, which has no objective; leave it out")
 
 
-def training_data(args: argparse.Namespace) -> Dataset:
+def training_data(args: argparse.Namespace, **changes: Any) -> Dataset:
     """Read `args.file`, once the model options are known to be sound: the file may be large."""
     chosen = settings(args)
     del chosen["kernel"]
     make_problem(X=[[0.0], [0.0]], y=[-1, 1], **chosen)
-    return load_data(args, chosen_model(args).task)
+    data = load_data(args, chosen_model(args).task, **changes)
+    count = len(data.classes)
+    if (
+        args.model is None
+        and _MANY_CLASSES < count <= len(data.rows) / 2
+        and all(isinstance(c, int) for c in data.classes)
+    ):
+        hint = f"the target's {count} numbers are taken as classes; if they are amounts, pass --model svr"
+        warn(f"note: {hint}")  # now, since so many pairs may take long
+        return data.noted(hint)
+    return data
 
 
 def scaled(args: argparse.Namespace, data: Dataset) -> tuple[Dataset, Scaler | None]:

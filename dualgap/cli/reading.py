@@ -4,18 +4,19 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from dualgap.cli.options import given, whole
-from dualgap.io.data.dataset import Dataset, Layout, ReadOptions
+from dualgap.cli.options import given, positive, whole
+from dualgap.io.data.dataset import ClassWeight, Dataset, Layout, ReadOptions
 from dualgap.io.data.reader import read
 from dualgap.io.data.records import SEPARATORS
 
-FILE_HELP = "a table (CSV, TSV, .xlsx, …) or LIBSVM text, also packed; - is standard input"
+FILE_HELP = "a table (CSV, TSV, .xlsx, ARFF, …) or LIBSVM text, also packed; - is standard input"
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _CONVERTED: dict[str, Any] = {
     "decimal": _MARKS.get,
     "header": "yes".__eq__,
     "ignore": tuple,
     "one_hot": tuple,
+    "keep": tuple,
 }
 
 
@@ -24,6 +25,38 @@ def _separator(text: str) -> str:
     if len(sign) != 1 or sign in '"\r\n\0':
         raise argparse.ArgumentTypeError(f"give one character, or one of {', '.join(SEPARATORS)}")
     return sign
+
+
+class _ClassWeights(argparse.Action):
+    """Gathers each use of the flag into one `ClassWeight`."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, text: Any, flag: Any = None) -> None:
+        earlier, weights = getattr(args, self.dest) or (), _class_weights(text, self)
+        if earlier and "balanced" in (earlier, weights):
+            raise argparse.ArgumentError(self, "give balanced or LABEL=WEIGHT, not both")
+        setattr(args, self.dest, (*earlier, *weights) if earlier else weights)
+
+
+def _class_weights(text: str, action: argparse.Action) -> ClassWeight:
+    if text.lower() == "balanced":
+        return "balanced"
+    listed = text.split(",")
+    pairs = [item.rpartition("=") for item in (listed if all("=" in item for item in listed) else [text])]
+    if not all(label for label, _, _ in pairs):
+        raise argparse.ArgumentError(action, f"{text!r} is not balanced, nor LABEL=WEIGHT such as 1=2.5")
+    try:
+        return tuple((label.strip(), positive(weight)) for label, _, weight in pairs)
+    except argparse.ArgumentTypeError as error:
+        raise argparse.ArgumentError(action, str(error)) from None
+
+
+def add_class_weight_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--class-weight",
+        action=_ClassWeights,
+        metavar="LABEL=WEIGHT",
+        help="a factor on C for one class; repeat it, or give balanced",
+    )
 
 
 def add_file_options(parser: argparse.ArgumentParser, *, training: bool = True) -> None:
@@ -55,8 +88,16 @@ def given_file_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_data(
-    args: argparse.Namespace, task: str, *, like: Layout | None = None, need_target: bool = True
+    args: argparse.Namespace,
+    task: str,
+    *,
+    like: Layout | None = None,
+    need_target: bool = True,
+    **changes: Any,
 ) -> Dataset:
-    """Read `args.file` for a model of this task: "classification", "regression" or "one-class"."""
-    options = ReadOptions(**given_file_options(args))
+    """Read `args.file` for a model of this task: "classification", "regression" or "one-class".
+
+    `changes` are fields of ReadOptions that hold whatever the flags say.
+    """
+    options = ReadOptions(**given_file_options(args) | changes)
     return read(args.file, options, task=task, like=like, need_target=need_target)

@@ -20,6 +20,9 @@ from dualgap.cli.problems import (
 from dualgap.cli.terminal import warn
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Number
+from dualgap.io.data.cells import MISSING_TEXT, levels_of
+from dualgap.io.data.dataset import Dataset
+from dualgap.io.data.reader import class_factors, class_weighted
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.selection.search import select
 from dualgap.selection.study import selectable
@@ -49,6 +52,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--repeats", type=options.whole, metavar="N", help="draws of the hold-out (default: 1)"
+    )
+    group.add_argument(
+        "--groups", "--group", metavar="COLUMN", help="hold out together the rows that agree here"
+    )
+    group.add_argument(
+        "--scoring", metavar="NAME", help="choose by this scikit-learn scorer, such as roc_auc"
     )
     add = parser.add_argument_group("running").add_argument
     add(
@@ -83,10 +92,41 @@ def _grid(args: argparse.Namespace) -> dict[str, Any]:
     return {name: values for name, values in grid.items() if values is not None}
 
 
+def _class_weight(args: argparse.Namespace, data: Dataset) -> Any:
+    if args.class_weight is None:
+        return None
+    by_label = dict(zip(data.classes, class_factors(data, args.class_weight).tolist(), strict=True))
+    return "balanced" if args.class_weight == "balanced" else by_label
+
+
+def _validation(args: argparse.Namespace, data: Dataset) -> dict[str, Any]:
+    """The keywords of `select` that say which rows are held out."""
+    if args.groups is None:
+        return {"cv": "loo" if args.loo else args.folds, "holdout": args.holdout, "repeats": args.repeats}
+    from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold
+
+    if args.holdout is not None or args.repeats is not None:
+        raise InputError("--groups goes with --folds or --loo; leave --holdout and --repeats out")
+    name, by_row = data.kept[0]
+    for row in (row for row in data.rows if by_row[row].lower() in MISSING_TEXT):
+        raise InputError(f"row {row}, column {name!r}: the group is missing; fill it, or delete the row")
+    groups = levels_of((by_row[row] for row in data.rows), ".", args.keep_case).codes
+    count = int(groups.max()) + 1
+    if not 2 <= (folds := min(5, count) if args.folds is None else args.folds) <= count:
+        raise InputError(
+            f"column {name!r} has {count:,} groups: there must be at least 2 folds, and a group for each"
+        )
+    kind = GroupKFold if data.codes is None else StratifiedGroupKFold
+    splitter = (
+        LeaveOneGroupOut() if args.loo else kind(folds, shuffle=True, random_state=(args.seed or 0) % 2**32)
+    )
+    return {"cv": splitter, "groups": groups}
+
+
 def run(args: argparse.Namespace) -> int:
     grid, model = _grid(args), selectable(chosen_model(args))
     check_outputs(args)
-    data = training_data(args)
+    data = training_data(args, class_weight=(), keep=() if args.groups is None else (args.groups,))
     if args.scale and data.integers.get("X"):
         fit_scaler(data.X, data.weights).check_integers(data)
     try:
@@ -95,9 +135,9 @@ def run(args: argparse.Namespace) -> int:
             data.exact("y") if data.codes is None else data.checked_labels(),
             model=model.name,
             kernel=chosen_kernel(args),
-            cv="loo" if args.loo else args.folds,
-            holdout=args.holdout,
-            repeats=args.repeats,
+            **_validation(args, data),
+            class_weight=_class_weight(args, data),
+            scoring=args.scoring,
             seed=args.seed or 0,
             scale=args.scale,
             sample_weight=data.exact("weights"),
@@ -116,10 +156,11 @@ def run(args: argparse.Namespace) -> int:
             best = {name: value for name, value in result.best.parameters.items() if name != "lam"}
             plain = {"lam": None, "max_time": None, "memory": None, "solver": None, "exact": False}
             final = argparse.Namespace(**vars(args) | plain | best)
-            trained, scaler = scaled(final, data)
+            weighted = class_weighted(data, args.class_weight)
+            trained, scaler = scaled(final, weighted)
             parts = solve_all(final, trained)
             verdict = result_of(trained, parts).verdict
-            saved = save_model(args.save, data, scaler, parts)
+            saved = save_model(args.save, weighted, scaler, parts)
     finally:  # the report is worth having even if the disk is full
         status = show(args, result, data, {"saved": saved})
     tell_saved(args.save, saved and f"saved the best cell as {saved} ({verdict})")

@@ -7,3 +7,9 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """The input is past a stated limit."""
+
+
+class OptionsNeededError(InputError):
+    """A refusal that these further words on the command line would settle."""
+
+    words: tuple[str, ...] = ()

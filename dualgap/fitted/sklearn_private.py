@@ -3,6 +3,8 @@
 A name may also stay and change its meaning, so callers compare what they read with the public predictions.
 """
 
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +77,13 @@ def install_svm(
 def take_rows(X: Any, rows: Array) -> Any:
     """Some rows of an array, a sparse matrix, a list or a frame, in the same kind of container."""
     return _read(sklearn.utils, "_safe_indexing")(X, rows)
+
+
+def arff_library() -> Any:
+    """liac-arff, of which scikit-learn keeps a copy that is still maintained."""
+    with suppress(ImportError):
+        import_module("sklearn.externals._arff")
+    return _read(import_module("sklearn.externals"), "_arff")
 
 
 def _read(owner: Any, name: str) -> Any:

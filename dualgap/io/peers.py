@@ -46,7 +46,7 @@ CRAMMER_SINGER = (
     "the model is Crammer and Singer's, which trains all classes as one problem, and the audit does not "
     "cover it; one class against the rest is covered"
 )
-_REFUSED = {"MCSVM_CS": CRAMMER_SINGER, "L1R_L2LOSS_SVC": L1, "L1R_LR": L1}
+UNAUDITED = {"MCSVM_CS": CRAMMER_SINGER, "L1R_L2LOSS_SVC": L1, "L1R_LR": L1}
 _FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(svm_type|solver_type)\b")
 
 
@@ -54,7 +54,7 @@ def _damaged(how: str) -> InputError:
     return InputError(f"the model file is truncated or damaged: {how}; {_AGAIN}")
 
 
-def _numbers(words: Iterable[str], where: str) -> Array:
+def read_numbers(words: Iterable[str], where: str) -> Array:
     values = []
     for word in words:
         if len(word) > 400 or not _NUMBER.fullmatch(word) or not abs(value := float(word)) <= LARGEST:
@@ -86,7 +86,7 @@ class _Header:
         return word
 
     def reals(self, key: str, count: int = 1) -> list[float]:
-        return _numbers(self.words(key, count), f"`{key}`").tolist()
+        return read_numbers(self.words(key, count), f"`{key}`").tolist()
 
     def integers(self, key: str, count: int) -> list[int]:
         if bad := [word for word in self.words(key, count) if not _WHOLE.fullmatch(word)]:
@@ -102,7 +102,9 @@ class _Header:
 
     def labels(self, count: int) -> tuple[int, ...]:
         if count < 2:
-            raise InputError("the model was trained on one class only, so it solved no problem to audit")
+            raise InputError(
+                "the model was trained on one class only, so it solved no problem; train it on two"
+            )
         if len(set(labels := self.integers("label", count))) < count:
             raise _damaged("a label appears twice")
         return tuple(labels)
@@ -126,6 +128,17 @@ def _split(text: str, marker: str, keys: Collection[str]) -> tuple[_Header, str]
     if not text.rstrip(" \t").endswith("\n"):
         raise _damaged("its last line has no line break, so it may have lost digits")
     return _Header(entries, text.count("\n", 0, end.end())), text[end.end() :]
+
+
+@dataclass(frozen=True)
+class TanhKernel:
+    """LIBSVM's "sigmoid". It is no true kernel, so a model with it predicts but cannot be audited."""
+
+    gamma: float
+    coef0: float
+
+    def __call__(self, A: Matrix, B: Matrix) -> Array:
+        return np.tanh(self.gamma * Linear()(A, B) + self.coef0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,10 +198,7 @@ def _parse_libsvm(text: str) -> LibsvmModel:
 def _kernel(header: _Header) -> Any:
     name = header.choice("kernel_type", (*KERNEL_TYPES.values(), "sigmoid", "precomputed"))
     if name == "sigmoid":
-        raise InputError(
-            "the sigmoid kernel is not positive semidefinite, so there is no convex problem behind this "
-            "model and no gap proves anything; use the Gaussian (rbf) kernel"
-        )
+        return TanhKernel(*header.reals("gamma"), *header.reals("coef0"))
     if name == "rbf":
         return Gaussian(*header.reals("gamma"))
     if name == "polynomial":
@@ -208,7 +218,7 @@ def _vectors(body: str, before: int, total: int, width: int) -> tuple[Matrix, Ar
         rest = "".join(words[width:])
         if len(words) < width or re.search(r"[^\d\s:.eE+-]", rest, re.ASCII):
             raise _damaged(f"row {row} is not {width} coefficient(s) and then pairs of index:value")
-        coefficients.append(_numbers(words[:width], f"row {row}"))
+        coefficients.append(read_numbers(words[:width], f"row {row}"))
         pairs.append(rest)
     try:
         vectors = pair_matrix(pairs, rows)
@@ -247,20 +257,18 @@ class LiblinearModel:
 
 def _parse_liblinear(text: str) -> LiblinearModel:
     header, body = _split(text, "w", ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho"))
-    kind = header.choice("solver_type", (*SOLVERS, *_REFUSED))
-    if kind in _REFUSED:
-        raise InputError(_REFUSED[kind])
+    kind = header.choice("solver_type", (*SOLVERS, *UNAUDITED))
     classes, features = header.count("nr_class", MAX_CLASSES), header.count("nr_feature", MAX_FEATURES)
     has_labels = "SVR" not in kind and kind != "ONECLASS_SVM"
     if not has_labels and classes != 2:
         raise _damaged(f"{kind} needs `nr_class 2`")
     labels, bias = header.labels(classes) if has_labels else (), header.reals("bias")[0]
-    shape = features + (bias >= 0), classes if classes > 2 else 1
+    shape = features + (bias >= 0), classes if classes > 2 or kind == "MCSVM_CS" else 1
     words = body.split()
     if len(words) != shape[0] * shape[1] or not features:
         raise _damaged(f"its header promises {shape[0] * shape[1]:,} weights, and {len(words):,} follow `w`")
     rho = header.reals("rho")[0] if kind == "ONECLASS_SVM" else None
-    return LiblinearModel(kind, _numbers(words, "`w`").reshape(shape).T, bias, labels, rho)
+    return LiblinearModel(kind, read_numbers(words, "`w`").reshape(shape).T, bias, labels, rho)
 
 
 ModelFile = LibsvmModel | LiblinearModel

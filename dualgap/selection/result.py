@@ -115,7 +115,7 @@ class Selection:
     @cached_property
     def _constant(self) -> tuple[Any, Measures]:
         assert self.best is not None
-        setting = {name: self.best.parameters[name] for name in self._study.settings[0]}
+        setting = {name: self.best.parameters[name] for name in self._study.problem.model.parameters}
         return best_constant(self._study, self._folds, setting)
 
     @property

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,8 @@ MISSING_NUMBER = MISSING_TEXT | {"none", "missing", "-nan", "-", "--", "â€“", "â
 TRUTH = {"true": 1.0, "false": 0.0}
 UNCOMPUTED = "(a formula with no stored value)"
 LAST_EXACT = 2**53  # float64 holds every integer up to this one
+
+Use = Literal["training", "audit", "prediction"]
 
 
 class Numeral(str):
@@ -66,6 +68,11 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether a cell could not stand in a column of numbers."""
     return not is_number(cell) and cell.lower() not in MISSING_NUMBER
+
+
+def are_words(cells: Sequence[str]) -> bool:
+    """Whether these are a column of text, and not one of numbers with a few slips."""
+    return 2 * sum(map(is_word, cells)) > sum(map(bool, cells))
 
 
 def key(text: str, keep_case: bool = False) -> str:
@@ -113,10 +120,11 @@ def levels_of(cells: Iterable[str], mark: str, keep_case: bool) -> Levels:
     numeric = not any(isinstance(item, str) for item in written)
     order = sorted(written, key=lambda item: item if numeric else (str(item).casefold(), str(item)))
     place = {item: n for n, item in enumerate(order)}
+    codes = {text: place[item] for text, item in keys.items()}
     return Levels(
         tuple(order),
         tuple(written[item] for item in order),
-        np.array([place[keys[text]] for text in cells], dtype=np.intp),
+        np.fromiter(map(codes.__getitem__, cells), dtype=np.intp),
         tuple((text, written[item]) for text, item in keys.items() if text != written[item]),
     )
 
@@ -179,6 +187,8 @@ class Cells:
     role: str
     mark: str = "."
     plain: bool = False  # no cell has an underscore
+    use: Use = "training"  # of the file, which decides what can be advised
+    lenient: bool = False  # what is no usable number counts as missing
 
     def where(self, n: int) -> str:
         return f"row {self.rows[n]}, column {self.name!r}"
@@ -187,6 +197,8 @@ class Cells:
         """As float64, with NaN where a value is missing."""
         if (values := self._quick_numbers()) is None:
             values = self._numbers_one_by_one()
+        if self.lenient:
+            values[np.abs(values) > LARGEST] = np.nan
         for n in np.flatnonzero(np.abs(values) > LARGEST)[:1]:
             cell = f"{self.where(n)}: {quoted(self.texts[n])}"
             if not any(map(str.isdigit, self.texts[n])):
@@ -198,7 +210,9 @@ class Cells:
         return values
 
     def missing_labels(self, drop_missing: bool) -> Array:
-        missing = np.array([text.lower() in MISSING_TEXT for text in self.texts.tolist()], dtype=bool)
+        texts = self.texts.tolist()
+        absent = {text for text in set(texts) if text.lower() in MISSING_TEXT}
+        missing = np.fromiter(map(absent.__contains__, texts), dtype=bool)
         self._check_missing(missing, drop_missing)
         return missing
 
@@ -217,8 +231,10 @@ class Cells:
         first, count = int(missing.argmax()), int(missing.sum())
         what = f"{quoted(text)} is a missing value" if (text := self.texts[first]) else "the value is missing"
         more = f" ({count:,} of the column's {len(missing):,} are)" if count > 1 else ""
-        ignore = f", or --ignore {self.name!r}" if self.role == "feature" and count > 1 else ""
-        raise InputError(f"{self.where(first)}: {what}{more}; fill it or pass --drop-missing{ignore}")
+        other = ", or --skipped NA to keep a line for each row" * (self.use == "prediction")
+        if self.use == "training" and self.role == "feature" and count > 1:
+            other = f", or --ignore {self.name!r}"
+        raise InputError(f"{self.where(first)}: {what}{more}; fill it or pass --drop-missing{other}")
 
     def _quick_numbers(self) -> Array | None:
         """For a column that `float` reads rightly."""
@@ -238,6 +254,8 @@ class Cells:
     def _numbers_one_by_one(self) -> Array:
         texts = self.texts.tolist()
         known = {text: _value(text, self.mark) for text in set(texts)}
+        if self.lenient:
+            known = {text: np.nan if value is None else value for text, value in known.items()}
         are_truths = all(text.lower() in TRUTH or value != value for text, value in known.items())
         if self.role == "feature" and are_truths:
             known = {text: TRUTH.get(text.lower(), np.nan) for text in known}
@@ -249,7 +267,9 @@ class Cells:
     def _not_a_number(self, text: str, texts: list[str]) -> str:
         if is_number(text):
             return f"{quoted(text)} is not written with the decimal mark that --decimal gives"
-        if 2 * sum(map(is_word, texts)) <= sum(map(bool, texts)):
+        if self.use == "prediction":
+            advice = "correct it, or pass --skipped NA to go on without its row"
+        elif self.use == "audit" or not are_words(texts):
             advice = "correct it, or delete the row if it is no sample"
         elif self.role == "feature":
             advice = f"pass --ignore {self.name!r} to leave the column out, --one-hot {self.name!r} if it "

@@ -18,6 +18,7 @@ _MANY_CLASSES = 20  # more than this, with under two rows each, are taken for a 
 
 Parts = Sequence[tuple[Array, Report]]  # the report on each of a data set's problems, with its samples
 Role = Literal["feature", "target", "weight", "ignored", "index"]  # an index names the rows
+ClassWeight = Literal["balanced"] | tuple[tuple[str, float], ...]  # or labels as typed, with their weights
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class ReadOptions:
     one_hot: tuple[str, ...] = ()
     drop_missing: bool = False
     keep_case: bool = False
+    class_weight: ClassWeight = ()
+    keep: tuple[str, ...] = ()  # columns whose text is wanted beside the samples
+    skip_unusable: bool = False  # with `drop_missing`: a value that cannot be used counts as missing
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,10 @@ class Dataset:
     codes: Array | None = None  # each sample's place in `classes`
     weights: Array | None = None
     dropped: tuple[int, ...] = ()  # rows of the file that had a missing value
+    gaps: Mapping[str, int] = field(default_factory=dict)  # how many of those rows each column accounts for
+    kept: Sequence[
+        tuple[str, Mapping[int, str]]
+    ] = ()  # the name of each column of `keep`, and its text by row
     notes: tuple[str, ...] = ()
     integers: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)  # see `exact`
 
@@ -145,6 +153,9 @@ class Dataset:
         advice = "--model svr predicts numbers, and --target chooses another column"
         if count == 1:
             advice = "choose another --target, or --model one-class"
+        if count == 1 and self.dropped:
+            advice = "fill them, or leave such a column out with --ignore" if self.gaps else "fill them"
+            advice = f"--drop-missing {self._dropped()}; {advice}"
         check_classes(labels, self.weights, self._target(), advice)
         if count > max(_MANY_CLASSES, len(self.rows) / 2):
             raise InputError(
@@ -169,9 +180,20 @@ class Dataset:
         named = {"weights": layout.names("weight"), "one-hot": encoded, "ignored": layout.names("ignored")}
         lines += [f"{what}: {listing(names, repr)}" for what, names in named.items() if names]
         if self.dropped:
-            lines.append(f"dropped {counted(len(self.dropped), 'row')} with missing values: ")
-            lines[-1] += listing(self.dropped)
+            lines.append(self._dropped())
         return [lines[0], *(f"  {line}" for line in (*lines[1:], *self.notes))]
+
+    def _dropped(self) -> str:
+        what = (
+            "skipped {} that cannot be scored"
+            if self.layout.options.skip_unusable
+            else "dropped {} with missing values"
+        )
+        columns = listing([f"{count:,} for {name!r}" for name, count in self.gaps.items()])
+        return (
+            f"{what.format(counted(len(self.dropped), 'row'))}: {listing(self.dropped)}"
+            + f" ({columns})" * bool(columns)
+        )
 
     def _classes(self, signs: bool) -> str:
         if self.codes is None:

@@ -1,10 +1,9 @@
-"""LIBSVM text. scikit-learn reads the pairs; labels stay as written, and a fault is traced to its row."""
+"""LIBSVM text. Labels stay as written, and a fault is traced to its row."""
 
-import contextlib
-import io
 import re
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import compress, islice
 from typing import Any
 
@@ -21,16 +20,28 @@ from dualgap.io.data.source import lines_of
 from dualgap.io.data.table import compact, with_target
 
 _PAIR = re.compile(r"(qid|-?\d+):[^:;,]*(,\d+)?")
+# Indices of up to seven digits are within the limit.
+_PLAIN_PAIRS = re.compile(r"(?:\s*+\d{1,7}:[^\s:]++)*+\s*", re.ASCII)
+_BLOCK = 2000  # rows that are converted at once
 
 
 def _entries(text: str, skip_rows: int) -> Iterator[tuple[int, str]]:
     for row, line in enumerate(lines_of(text), 1):
         if row > skip_rows and (line := line.partition("#")[0].strip()):
-            yield row, line
+            yield row, _without_blanks(line)
+
+
+def _without_blanks(line: str) -> str:
+    """`1 : 0.5` is the pair 1:0.5, but `1: 2:3` lacks a value."""
+    if not (" :" in line or ": " in line or "\t" in line):
+        return line
+    return re.sub(r":[ \t]++(?=[^\s:]++(\s|$))", ":", re.sub(r"(?<=\d)[ \t]++:", ":", line))
 
 
 def is_libsvm(text: str, skip_rows: int, expected: bool) -> bool:
     """Whether most rows go on with index:value. If it is `expected`, labels alone will do."""
+    if ":" not in text and not expected:
+        return False
     fields = (line.split(None, 4)[:4] for _, line in _entries(text, skip_rows))
     head = list(
         islice((row[1:] or row for row in islice(fields, 100 * HEAD) if row[1:] or ":" in row[0]), HEAD)
@@ -65,7 +76,7 @@ def libsvm_dataset(
                 )
         values = target.numbers(options.drop_missing) if task == "regression" else None
         missing |= target.missing_labels(options.drop_missing) if values is None else np.isnan(values)
-    if missing.all():
+    if missing.all() and not options.skip_unusable:
         raise InputError("every row has a missing label or value; fill them")
     dropped = tuple(rows[missing].tolist())
     if dropped:
@@ -98,12 +109,26 @@ def libsvm_dataset(
 
 def pair_matrix(lines: list[str], rows: Array) -> Matrix:
     """The pairs of each row, with the indices as they are written."""
-    content = _content(lines)
-    # An index of eight digits may be past the limit, and float("1_0") is 10.
-    if b"_" not in content and not re.search(rb":(?<=\d{8}:)", content):
-        with contextlib.suppress(ValueError, OverflowError):
-            return _loaded(content)
-    return _loaded(_content([_checked(line, row) for line, row in zip(lines, rows, strict=True)]))
+    blocks = [_pairs(lines[n : n + _BLOCK], rows[n : n + _BLOCK]) for n in range(0, len(lines), _BLOCK)]
+    counts, indices, values = map(np.concatenate, zip(*blocks, strict=True))
+    starts = np.append(0, np.cumsum(counts)).astype(sparse.get_index_dtype(maxval=len(values)))
+    return sparse.csr_array((values, indices, starts), shape=(len(lines), int(indices.max(initial=0)) + 1))
+
+
+def _pairs(lines: list[str], rows: Array) -> tuple[Array, Array, Array]:
+    """How many pairs each row has, and all their indices and values."""
+    if all(map(_PLAIN_PAIRS.fullmatch, lines)):
+        with suppress(ValueError):
+            counts, indices, values = _converted(lines)
+            owners = np.repeat(np.arange(len(lines)), counts)
+            if ((np.diff(indices) > 0) | (np.diff(owners) > 0)).all():
+                return counts, indices, values
+    return _converted([_checked(line, row) for line, row in zip(lines, rows, strict=True)])
+
+
+def _converted(lines: list[str]) -> tuple[Array, Array, Array]:
+    numbers = np.loadtxt([" ".join(["0:0", *lines]).replace(":", " ")], comments=None)[2:]
+    return np.array([line.count(":") for line in lines]), numbers[::2].astype(np.int32), numbers[1::2]
 
 
 def _rounded_integers(X: Matrix, lines: Iterable[str], base: int) -> dict[tuple[int, int], int]:
@@ -116,16 +141,6 @@ def _rounded_integers(X: Matrix, lines: Iterable[str], base: int) -> dict[tuple[
         for index, value in re.findall(r"(\d+):(\S{16,})", line)
     }
     return {place: whole for place, whole in wholes.items() if whole is not None and whole != float(whole)}
-
-
-def _content(lines: list[str]) -> bytes:
-    return ("0 " + "\n0 ".join(lines)).encode(errors="replace")
-
-
-def _loaded(content: bytes) -> Matrix:
-    from sklearn.datasets import load_svmlight_file
-
-    return sparse.csr_array(load_svmlight_file(io.BytesIO(content), zero_based=True)[0])
 
 
 def _checked(line: str, row: int) -> str:

@@ -28,7 +28,7 @@ _QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*+)"')
 
 
 def text_records(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Record]:
-    """The rows that are not empty. A row's number is the line on which it starts."""
+    """A row's number is the line on which it starts. Only a `strict` reading has rows of empty cells."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:  # a blank after a closing quote is not an error
@@ -39,7 +39,7 @@ def text_records(lines: Iterable[str], separator: str, strict: bool = True) -> I
     try:
         for cells in reader:
             cells = list(map(str.strip, cells))
-            if any(cells):
+            if any(cells) or (strict and cells):
                 yield row, cells
             row = reader.line_num + 1
     except csv.Error as error:
@@ -92,14 +92,16 @@ def _merit(rows: list[list[str]]) -> tuple[float, float]:
 
 def check_text_cells(text: str, separator: str) -> None:
     """Count the cells without keeping any."""
+    if len(text) <= MAX_CELLS:
+        return
     if separator != " ":
-        _check_cells(text.count(separator) + text.count("\n"), MAX_CELLS)
+        check_cells(text.count(separator) + text.count("\n"), MAX_CELLS)
     elif len(text) > 2 * MAX_CELLS:  # each takes a sign and a blank at least
         pieces = (text[start : start + 2**20] for start in range(0, len(text), 2**20))
-        _check_cells(sum(len(piece.split()) for piece in pieces), MAX_CELLS)
+        check_cells(sum(len(piece.split()) for piece in pieces), MAX_CELLS)
 
 
-def _check_cells(count: int, limit: int) -> None:
+def check_cells(count: int, limit: int) -> None:
     if count > limit:
         raise LimitError(f"the table is past the limit of {limit:,} cells; write it as LIBSVM text")
 
@@ -117,7 +119,7 @@ def sheet_records(content: bytes, sheet: str | None) -> tuple[str, list[Record]]
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"the workbook is damaged ({error}); save it again, or as CSV") from None
     widest = max((len(cells) for _, cells in records), default=0)
-    _check_cells(len(records) * widest, MAX_CELLS)  # short rows will be filled up
+    check_cells(len(records) * widest, MAX_CELLS)  # short rows will be filled up
     return title, records
 
 
@@ -199,7 +201,7 @@ def _check_archive(archive: zipfile.ZipFile, size: int) -> None:
         if name.startswith("xl/worksheets/"):
             with archive.open(name) as part:
                 chunks = iter(partial(part.read, 2**20), b"")
-                _check_cells(sum(chunk.count(b"</c>") for chunk in chunks), MAX_SHEET_CELLS)
+                check_cells(sum(chunk.count(b"</c>") for chunk in chunks), MAX_SHEET_CELLS)
 
 
 def _rows(page: Any) -> Iterator[tuple[int, Any]]:
@@ -207,7 +209,7 @@ def _rows(page: Any) -> Iterator[tuple[int, Any]]:
     for row, cells in enumerate(page.iter_rows(), 1):
         count += len(cells)
         filled += sum(cell.value is not None for cell in cells)
-        _check_cells(count, MAX_SHEET_CELLS)
+        check_cells(count, MAX_SHEET_CELLS)
         if count - 21 * filled > MAX_EMPTY_CELLS:
             raise LimitError(
                 f"by row {row} the sheet is past the limit of {MAX_EMPTY_CELLS:,} empty cells; "

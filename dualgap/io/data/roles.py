@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-
-import numpy as np
+from itertools import product
 
 from dualgap.core.errors import InputError
 from dualgap.core.wording import listing
@@ -36,6 +35,8 @@ def chosen_roles(grid: Grid, options: ReadOptions, task: str) -> tuple[Roles, li
         for name in names:
             if (other := flags.setdefault(grid.find(name, flag), flag)) != flag:
                 raise InputError(f"column {name!r} is given to both {other} and {flag}; choose one")
+    for name in options.keep:
+        flags.setdefault(grid.find(name, "--groups"), "--ignore")
     notes = []
     for n in range(grid.indexes):
         if flags.setdefault(n, "index") == "index":
@@ -44,17 +45,12 @@ def chosen_roles(grid: Grid, options: ReadOptions, task: str) -> tuple[Roles, li
         notes += _default_target(grid, flags, task)
     elif task == "one-class" and options.target is not None:
         notes.append(f"labels are not used, so column {options.target!r} is left out")
+    flags = dict.fromkeys(grid.nominal, "--one-hot") | flags
     roles = [(n, replace(_COLUMNS[flags.get(n)], name=name)) for n, name in enumerate(grid.names)]
-    features = [n for n, column in roles if column.role == "feature"]
-    if not features:
+    if not any(column.role == "feature" for _, column in roles):
         raise InputError(
             f"no column is left for a feature: it was read as {counted(len(roles), 'column')} ({grid.form}); "
             "if that is wrong, pass --separator or --format"
-        )
-    if grid.named and _counts_rows(grid, features[0]):
-        name = grid.names[features[0]]
-        notes.append(
-            f"column {name!r} counts the rows and is used as a feature; --ignore {name!r} leaves it out"
         )
     return roles, notes
 
@@ -78,7 +74,7 @@ def _default_target(grid: Grid, flags: dict[int, str], task: str) -> list[str]:
         return []
     if last in flags or len(free) == 1:
         return []
-    cells = set(grid.columns[last].tolist())
+    cells = set(grid.cells(last).tolist())
     values = {label_key(cell) for cell in cells if is_number(cell)}
     two_codes = len(grid.rows) > 2 and any(values <= pair for pair in ({-1, 1}, {0, 1}, {1, 2}))
     if key(name) in _LABEL_NAMES or (two_codes if values else any(map(is_word, cells))):
@@ -89,32 +85,26 @@ def _default_target(grid: Grid, flags: dict[int, str], task: str) -> list[str]:
     return [f"one-class needs no labels, so the last column, {name!r}, is a feature; --target leaves it out"]
 
 
-def _counts_rows(grid: Grid, place: int) -> bool:
-    cells = grid.columns[place]
-    if len(cells) < 8 or cells[0] not in ("0", "1"):
-        return False
-    return cells.tolist() == [str(n) for n in np.arange(len(cells)) + int(cells[0])]
-
-
 def matched_roles(grid: Grid, options: ReadOptions, layout: Layout) -> tuple[Roles, list[str]]:
     """The columns of a later file: by name where both files have a header, else by place."""
     skipped = {grid.find(name, "--ignore") for name in _split(grid, options.ignore)}
     target = None if options.target is None else grid.find(options.target, "--target")
     weight = None if options.weight is None else grid.find(options.weight, "--weight")
+    kept = {grid.find(name, "--keep") for name in options.keep}
     given: dict[Role, int | None] = {"target": target, "weight": weight}
     extra = [(n, Column(grid.names[n], role)) for role, n in given.items() if n is not None]
     free = [n for n in range(len(grid.names)) if n not in skipped and n not in given.values()]
     wanted = [column for column in layout.columns if given.get(column.role) is None]
     if grid.named and layout.named:
         roles = _by_name(grid, free, wanted)
-        used = {n for n, _ in roles} | set(range(grid.indexes))
+        used = {n for n, _ in roles} | set(range(grid.indexes)) | kept
         unused = [grid.names[n] for n in free if n not in used]
         return roles + extra, [f"not used by the model: {listing(unused, repr)}"] if unused else []
     free = [n for n in free if n >= grid.indexes]
     if not layout.columns and layout.n_features <= len(free):
         wanted = [Column(str(n + 1), "feature") for n in range(layout.n_features)]
         wanted += [Column("target", "target")] * (target is None)
-    roles = _by_place(free, wanted, layout)
+    roles = _by_place(free, wanted, layout, kept)
     roles = [(n, Column(grid.names[n], column.role, column.categories)) for n, column in roles]
     return roles + extra, ["columns are matched by their order"] if grid.named or layout.named else []
 
@@ -150,15 +140,22 @@ def _by_name(grid: Grid, free: list[int], wanted: list[Column]) -> Roles:
     return roles
 
 
-def _by_place(free: list[int], wanted: list[Column], layout: Layout) -> Roles:
-    """The training file's columns in their order, whole or without those that a prediction can spare."""
+def _by_place(free: list[int], wanted: list[Column], layout: Layout, kept: set[int]) -> Roles:
+    """The training file's columns in their order, whole or without those that a prediction can spare.
+
+    A column that is `kept` is no feature: it stands where that file had none, or is a new one.
+    """
     spared: list[tuple[str, ...]] = [("index",), ("index", "target"), ("index", "target", "weight")]
-    for roles in (*spared, ("index", "target", "weight", "ignored")):
+    spared += [("index", "target", "weight", "ignored")]
+    for places, roles in product([free, [n for n in free if n not in kept]], spared):
         columns = [column for column in wanted if column.role not in roles]
-        if columns and len(columns) == len(free):
-            return list(zip(free, columns, strict=True))
+        if columns and len(columns) == len(places):
+            found = list(zip(places, columns, strict=True))
+            if not any(n in kept and column.role == "feature" for n, column in found):
+                return found
     needed = len(layout.names("feature")) or layout.n_features
     raise InputError(
-        f"it has {counted(len(free), 'column')}, but the model takes {counted(needed, 'feature column')} and "
-        "perhaps a target, in the training file's order; leave others out with --ignore"
+        f"it has {counted(len(set(free) - kept), 'column')}{' besides --keep' * bool(kept)}, but the model "
+        f"takes {counted(needed, 'feature column')} and perhaps a target, in the training file's order; "
+        "leave others out with --ignore"
     )

@@ -32,7 +32,8 @@ def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{source_name(path)}: {error}") from None
+        error.args = (f"{source_name(path)}: {error}",)
+        raise
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -90,7 +91,7 @@ def _unpacked(content: bytes, module: Any) -> bytes:
 
 def as_text(content: bytes, encoding: str | None) -> str:
     """The text, with every line ending in a line feed."""
-    if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + 1:
+    if len(content) > MAX_ROWS and max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + 1:
         raise LimitError(f"it is past the limit of {MAX_ROWS:,} rows")
     advice = "save it as UTF-8, or pass --encoding (such as cp1252, or utf-16 for Excel's Unicode text)"
     try:
@@ -102,7 +103,7 @@ def as_text(content: bytes, encoding: str | None) -> str:
         raise InputError(f"row {row} is not {encoding or 'UTF-8'} text; {advice}") from None
     if "\0" in text:
         raise InputError(f"it holds NUL bytes, so it is not {encoding or 'UTF-8'} text; {advice}")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """A grid of cells as a data set: features, one-hot columns, the target and the weights."""
 
-import re
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -11,7 +10,8 @@ from scipy import sparse
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.limits import check_shape
 from dualgap.core.numbers import Array, Matrix
-from dualgap.io.data.cells import UNCOMPUTED, Cells, Levels, decimal_mark, key, label_key, levels_of
+from dualgap.io.data.advice import id_warnings, refuse_totals, with_options
+from dualgap.io.data.cells import UNCOMPUTED, Cells, Levels, Use, decimal_mark, label_key, levels_of
 from dualgap.io.data.dataset import Column, Dataset, Layout, ReadOptions, quoted
 from dualgap.io.data.grid import Grid, refuse_uncomputed
 from dualgap.io.data.roles import chosen_roles, matched_roles
@@ -35,13 +35,27 @@ def table_dataset(
     spared = ["ignored", "index"] + ["target"] * (task == "one-class") + ["weight"] * (not need_target)
     used = [(n, column) for n, column in roles if column.role not in spared]
     mark = options.decimal or _decimal_mark(grid, [n for n, column in used if _is_numeric(column, task)])
-    parts = [_read_column(grid, n, column, mark, options, task, need_target) for n, column in used]
+    use: Use = "training" if like is None else "audit" if need_target else "prediction"
+    try:
+        parts = [_read_column(grid, n, column, mark, options, task, use) for n, column in used]
+    except InputError as error:
+        raise (with_options(error, grid, used, options) if like is None else error) from None
     missing = reduce(np.logical_or, (part.missing for part in parts))
-    if missing.all():
-        raise InputError("every row has a missing value; leave the emptiest columns out with --ignore")
-    if like is None and not missing[-1]:
-        _refuse_totals(grid, [part.values[~missing] for part in parts if part.values is not None])
+    gaps = {part.column.name: int(part.missing.sum()) for part in parts if part.missing.any()}
+    if missing.all() and not options.skip_unusable:
+        emptiest = max(gaps, key=gaps.__getitem__)
+        advice = (
+            f"leave the emptiest columns out, as with --ignore {emptiest!r}" if like is None else "fill them"
+        )
+        raise InputError(
+            f"every row has a missing value, {gaps[emptiest]:,} of them in {emptiest!r}; {advice}"
+        )
     kept = ~missing if missing.any() else slice(None)
+    if like is None:
+        numeric = [(part.column, part.values[kept]) for part in parts if part.values is not None]
+        notes += id_warnings(grid, numeric)
+        if not missing[-1]:
+            refuse_totals(grid, [values for _, values in numeric])
     rows, dropped = grid.rows[kept], tuple(sorted((*grid.dropped, *grid.rows[missing].tolist())))
     features, width, filled = [], 0, {}
     target, weights = None, None
@@ -63,7 +77,7 @@ def table_dataset(
         else:
             levels = levels_of(read.tolist(), cells.mark, options.keep_case)
             notes += levels.notes(f"categories of {column.name!r}")
-            filled[id(column)], block = _one_hot(levels, rows, column, options.keep_case)
+            filled[id(column)], block = _one_hot(levels, cells, column, options.keep_case)
             features.append(block)
             width += block.shape[1]
     columns = tuple(filled.get(id(column), column) for _, column in roles)
@@ -75,6 +89,8 @@ def table_dataset(
         rows,
         weights=weights,
         dropped=dropped,
+        gaps=gaps,
+        kept=[(grid.names[n], grid.by_row(n)) for n in (grid.find(name, "--keep") for name in options.keep)],
         notes=(*grid.notes, *notes),
         integers=integers,
     )
@@ -82,19 +98,25 @@ def table_dataset(
 
 
 def _decimal_mark(grid: Grid, places: list[int]) -> str:
-    if grid.plain and grid.separator != ";":
+    is_regular = any(grid.numbers(n) is not None for n in places)  # then no cell holds the separator
+    if (grid.plain and grid.separator != ";") or (is_regular and grid.separator == ","):
         return "."
     names = [grid.names[n] for n in places]
     return decimal_mark([grid.texts(n) for n in places], grid.rows, names, grid.separator)
 
 
 def _read_column(
-    grid: Grid, place: int, column: Column, mark: str, options: ReadOptions, task: str, need_target: bool
+    grid: Grid, place: int, column: Column, mark: str, options: ReadOptions, task: str, use: Use
 ) -> _Used:
+    is_unknown = column.role == "target" and use == "prediction"
+    values = grid.numbers(place) if mark == "." and _is_numeric(column, task) and not is_unknown else None
+    if values is not None:
+        cells = Cells(np.broadcast_to(np.array(""), values.shape), grid.rows, column.name, column.role)
+        return _Used(column, cells, values, np.zeros(len(values), dtype=bool))
     texts, mark = grid.with_mark(place, mark)
-    cells = Cells(texts, grid.rows, column.name, column.role, mark, grid.plain)
+    cells = Cells(texts, grid.rows, column.name, column.role, mark, grid.plain, use, options.skip_unusable)
     uncomputed = texts == UNCOMPUTED if grid.numerals is not None else np.zeros(len(texts), dtype=bool)
-    if column.role == "target" and not need_target:  # to predict, the target may be unknown
+    if is_unknown:  # or known only for some rows
         return _Used(
             column, replace(cells, texts=np.where(uncomputed, "", texts)), None, np.zeros_like(uncomputed)
         )
@@ -103,30 +125,34 @@ def _read_column(
     if _is_numeric(column, task):
         values = cells.numbers(options.drop_missing)
         return _Used(column, cells, values, np.isnan(values))
-    return _Used(column, cells, None, cells.missing_labels(options.drop_missing))
-
-
-def _refuse_totals(grid: Grid, columns: list[Array]) -> None:
-    """A last row of sums would pass for a sample where the column that calls it so is left out."""
-    named = any(re.fullmatch(r"(grand )?(totals?|sums?):?", key(cells[-1])) for cells in grid.columns)
-    if named and columns and all(len(x) > 2 and np.isclose(x[:-1].sum(), x[-1], 1e-3) for x in columns):
-        raise InputError(f"row {grid.rows[-1]} holds the totals of the rows above it; delete it")
+    missing = cells.missing_labels(options.drop_missing)
+    if column.categories and options.skip_unusable:
+        missing |= _places(levels_of(texts.tolist(), mark, options.keep_case), column, options.keep_case) < 0
+    return _Used(column, cells, None, missing)
 
 
 def _is_numeric(column: Column, task: str) -> bool:
     return task == "regression" if column.role == "target" else column.categories is None
 
 
-def _one_hot(levels: Levels, rows: Array, column: Column, keep_case: bool) -> tuple[Column, Matrix]:
-    codes, count = levels.codes, len(levels.keys)
+def _places(levels: Levels, column: Column, keep_case: bool) -> Array:
+    """Each cell's place among the training file's categories, or −1."""
+    known = {label_key(text, ".", keep_case): n for n, text in enumerate(column.categories or ())}
+    return np.array([known.get(item, -1) for item in levels.keys], dtype=int)[levels.codes]
+
+
+def _one_hot(levels: Levels, cells: Cells, column: Column, keep_case: bool) -> tuple[Column, Matrix]:
+    codes, count, rows = levels.codes, len(levels.keys), cells.rows
     if column.categories:
-        known = {label_key(text, ".", keep_case): n for n, text in enumerate(column.categories)}
-        codes = np.array([known.get(item, -1) for item in levels.keys])[codes]
+        codes = _places(levels, column, keep_case)
+        advice = (
+            "pass --skipped NA to go on without its row" if cells.use == "prediction" else "delete the row"
+        )
         for n in np.flatnonzero(codes < 0)[:1]:
             text = levels.written[levels.codes[n]]
             raise InputError(
                 f"row {rows[n]}, column {column.name!r}: the category {quoted(text)} was not in "
-                "the training file; correct it, or delete the row"
+                f"the training file; correct it, or {advice}"
             )
     elif count > MAX_CATEGORIES or count == len(rows) > 100:
         limit = f"past the limit of {MAX_CATEGORIES:,}" if count > MAX_CATEGORIES else "one for each row"
@@ -143,7 +169,7 @@ def _one_hot(levels: Levels, rows: Array, column: Column, keep_case: bool) -> tu
 
 def _joined(features: list[Any]) -> Matrix:
     if not any(map(sparse.issparse, features)):
-        return np.column_stack(features)
+        return np.array(features).T.copy()
     blocks = [part if sparse.issparse(part) else sparse.csr_array(part[:, None]) for part in features]
     check_shape(blocks[0].shape[0], sum(block.shape[1] for block in blocks))
     return compact(sparse.hstack(blocks, format="csr"))

@@ -135,7 +135,7 @@ class _StoredMatrix(Struct, omit_defaults=True, kw_only=True):
         return compact(sparse.csr_array((values, np.divmod(places, width)), shape=shape))
 
 
-class _Reading(Struct):
+class _Reading(Struct, omit_defaults=True):
     """The flags that are needed again. The roles of the columns are in the columns themselves."""
 
     format: str | None
@@ -147,6 +147,7 @@ class _Reading(Struct):
     sheet: str | None
     drop_missing: bool
     keep_case: bool
+    class_weight: Literal["balanced"] | tuple[tuple[str, float], ...] = ()
 
 
 class _StoredPoint(Struct):
@@ -220,7 +221,7 @@ def _stored_machine(machine: Machine) -> _StoredMachine:
 
 def _with_only_reading_flags(content: Any) -> Any:
     reading = msgspec.convert(content["layout"]["options"], _Reading)
-    return content | {"layout": content["layout"] | {"options": msgspec.structs.asdict(reading)}}
+    return content | {"layout": content["layout"] | {"options": msgspec.to_builtins(reading)}}
 
 
 def from_json(content: Any) -> SavedModel:

@@ -93,3 +93,13 @@ def test_a_precomputed_kernel_is_not_taken_for_features(text):
 def test_a_flag_for_tables_is_not_ignored(text):
     with pytest.raises(InputError, match="--ignore does not apply to LIBSVM"):
         text(CLEAN, ignore=("1",))
+
+
+@pytest.mark.parametrize("colon", [" : ", " :", ": ", "\t:\t"])
+def test_blanks_around_the_colons(text, colon):
+    assert dense(text(CLEAN.replace(":", colon)).X).tolist() == X
+
+
+def test_a_blank_after_a_colon_does_not_hide_a_missing_value(text):
+    with pytest.raises(InputError, match="row 4, index 1: the value is missing"):
+        text(CLEAN + "1 1: 2:3\n")
