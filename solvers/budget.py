@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+GRACE_SHARE = 0.6  # of the time allowed past a limit; the rest is for the report
+
 
 class Halt(Exception):
     """The budget is spent, or the numbers have left float64's range."""
@@ -21,11 +23,30 @@ class Budget:
     started: float = field(default_factory=time.perf_counter)
     max_iter: float = math.inf  # a limit on the stretches of work
     iterations: int = 0
+    proof_seconds: Callable[[int], float] | None = None  # for so many support vectors
+    reserved: float = 0.0  # of the seconds, for that proof
+    interrupted_after: float = math.inf
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
 
     def remaining(self) -> float:
         if self.interrupted or self.iterations >= self.max_iter:
             return 0.0
-        return max(0.0, self.seconds - (time.perf_counter() - self.started))
+        return max(0.0, self.seconds - self.reserved - self.elapsed())
+
+    def interrupt(self) -> None:
+        self.interrupted, self.interrupted_after = True, self.elapsed()
+
+    def reserve(self, support: int) -> None:
+        """Keep the time to prove a point with so many support vectors. A budget that is spent stays so."""
+        if self.proof_seconds is not None and self.remaining() > 0:
+            self.reserved = self.proof_seconds(support)
+
+    def is_overdue(self) -> bool:
+        """Whether a proof must end too, for the solve to end within a fifth of its limit or half a second."""
+        limit = min(self.seconds, self.interrupted_after)
+        return self.elapsed() > limit + GRACE_SHARE * max(limit / 5, 0.5)
 
     def spent(self) -> bool:
         self.iterations += 1

@@ -11,9 +11,10 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Stop, Verdict
 from dualgap.solvers.budget import Budget
-from dualgap.verifier import certify, certify_ray, undecided
+from dualgap.verifier import OutOfTime, certify, certify_ray, cut_short_when, undecided
 
 AnyReport = TypeVar("AnyReport", bound=Any)
+SHORT_PROOF = 0.1  # seconds that a proof may take, however late it is
 
 
 class Route:
@@ -57,7 +58,24 @@ class Route:
     def judge(self, step: str, candidate: Candidate, *, own: bool = True, exact: bool = False) -> None:
         """Have a candidate for `working` verified."""
         whole = candidate if self.working is self.problem else candidate.padded(self.kept)
-        self.consider(step, certify(self.problem, whole, self.tol, own=own, exact=exact))
+        self.judge_whole(step, whole, own=own, exact=exact)
+
+    def judge_whole(self, step: str, candidate: Candidate, *, own: bool = True, exact: bool = False) -> None:
+        """The same for `problem`. If time runs out before there is any bound, w = 0 gives some."""
+        started = time.perf_counter()
+
+        def is_overdue() -> bool:
+            return self.budget.is_overdue() and time.perf_counter() - started > SHORT_PROOF
+
+        try:
+            with cut_short_when(is_overdue):
+                report = certify(self.problem, candidate, self.tol, own=own, exact=exact)
+        except OutOfTime:
+            self.notes.append(f"no time was left to verify the point from {step}, so it was dropped")
+            if self.best is not None:
+                return
+            step, report = "w = 0", certify(self.problem, Candidate(), self.tol, own=True)
+        self.consider(step, report)
 
     def judge_ray(self, step: str, alpha: Array) -> None:
         padded = Candidate(beta=alpha).padded(self.kept).beta
@@ -122,7 +140,8 @@ def with_stop(report: AnyReport, budget: Budget) -> AnyReport:
         stop, words = Stop.MAX_ITER, f"stopped at max_iter={budget.max_iter}"
     else:
         stop, words = Stop.MAX_TIME, f"stopped at the time limit of {budget.seconds:g} s"
-    return replace(report, stopped_by=stop, reason=f"{words}: {report.reason}")
+    amend: Any = Report._with if isinstance(report, Report) else replace
+    return amend(report, stopped_by=stop, reason=f"{words}: {report.reason}")
 
 
 def _is_final(report: Report) -> bool:

@@ -1,6 +1,7 @@
 """The stages that need no cvxpy, and the conditions under which a plan tries a stage."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,11 @@ from dualgap.solvers.methods import Method, methods_for, starting_point
 from dualgap.solvers.plan import Route
 from dualgap.solvers.polish import polish
 from dualgap.solvers.threads import threads_for
-from dualgap.verifier import certify
+from dualgap.verifier import proof_timer
 
 MAX_EXACT_ROWS = 2_000  # with a kernel
 MAX_EXACT_VALUES = 2_000_000  # N × (d + 40)
+SETTLING = 0.05  # seconds below which two clocks cannot be compared
 RETRY_ROWS = 20_000  # with a kernel, past this a second pass of the verifier needs a real gap to close
 
 
@@ -87,12 +89,31 @@ def other_methods(route: Route) -> None:
 
 def _follow(route: Route, method: Method, start: Candidate | None) -> None:
     is_costly = not route.problem.is_linear and route.problem.n_samples > RETRY_ROWS
+    _reserve_for_proof(route)
     with threads_for(route.working):
         for step, candidate in method(route.working, route.tol, route.budget, start):
             route.budget.progress("verifying", math.nan)
             route.judge(step, candidate)
             if not (can_improve(route) if is_costly else is_open(route)):
                 return
+
+
+def _reserve_for_proof(route: Route) -> None:
+    """A solver whose support grows reserves more as it goes. Ridge and logistic fits use every row."""
+    problem, budget = route.problem, route.budget
+    if budget.seconds == math.inf or problem.is_linear:
+        return
+    wall, processor = time.perf_counter(), time.process_time()
+    if (on_one_core := proof_timer(problem)) is None:
+        return
+
+    def seconds(support: int) -> float:
+        """With the share of the cores that the solve has had so far, which is small on a busy machine."""
+        cores = (time.process_time() - processor + SETTLING) / (time.perf_counter() - wall + SETTLING)
+        return on_one_core(support) / cores
+
+    budget.proof_seconds, has_dense_beta = seconds, problem.loss.two_sided or not problem.loss.quadratic_dual
+    budget.reserve(route.working.n_samples if problem.loss.smooth and has_dense_beta else 0)
 
 
 def dual_ray(route: Route) -> None:
@@ -126,7 +147,7 @@ def exact_arithmetic(route: Route, pivot: Callable[..., Any] | None = None) -> N
     elif found is not None:
         route.judge("exact pivoting", found, exact=True)
     elif route.exact and best is not None and best.point is not None:
-        route.consider("exact check", certify(route.problem, best.point, route.tol, own=True, exact=True))
+        route.judge_whole("exact check", best.point, exact=True)
         if is_qp:
             route.notes.append(
                 f"exact pivoting stops at the time limit, past {exact.MAX_FREE} free multipliers or after "

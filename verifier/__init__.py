@@ -1,7 +1,8 @@
 """Private. Judges a candidate from the data alone; this package and `core` are all that must be trusted.
 
-From the top down: verdict, evidence, bounds, scores, then kernels/ and rounding/. ray proves infeasibility.
-kkt and intercept explain, and digits words the bounds. batch proves many fits at once, for cross-validation.
+From the top down: verdict, evidence, screening, bounds, scores, then kernels/ and rounding/.
+ray proves infeasibility, kkt and intercept explain, and digits words the bounds.
+batch proves many fits at once, for cross-validation.
 blame and lambda_check compare an answer with the optimum's report, and outcomes joins several reports.
 second_level, mistakes and hulls serve the models without a dual. corollaries/ has what follows from a gap.
 """
@@ -10,15 +11,20 @@ from dualgap.verifier.blame import objective_range
 from dualgap.verifier.digits import lower_text, proved_range, proved_value, upper_text
 from dualgap.verifier.outcomes import joint_bounds, joint_verdict, undecided, withdrawn
 from dualgap.verifier.ray import certify_ray
+from dualgap.verifier.rounding.pieces import OutOfTime, cut_short_when
+from dualgap.verifier.screening import proof_timer
 from dualgap.verifier.verdict import certify
 
 __all__ = [
+    "OutOfTime",
     "certify",
     "certify_ray",
+    "cut_short_when",
     "joint_bounds",
     "joint_verdict",
     "lower_text",
     "objective_range",
+    "proof_timer",
     "proved_range",
     "proved_value",
     "undecided",

@@ -31,7 +31,7 @@ def objective_range(report: Report) -> tuple[float, float] | None:
 def blame_primal(report: Report, optimum: Report) -> Report:
     """Where only the primal side is the user's, only a broken constraint or a better point counts."""
     if (reason := _against_primal(report, optimum)) is not None:
-        return replace(report, verdict=Verdict.NOT_OPTIMAL, at_fault="primal", reason=reason)
+        return report._with(verdict=Verdict.NOT_OPTIMAL, at_fault="primal", reason=reason)
     if report.verdict != Verdict.NOT_OPTIMAL:
         return report
     reason = f"no better point is known, and no dual point was found that proves this one ({optimum.reason})"
@@ -55,7 +55,7 @@ def blame_sides(report: Report, optimum: Report, has_primal: bool) -> Report:
     else:
         return report
     reason = report.reason if report.verdict == Verdict.NOT_OPTIMAL else "a better point exists"
-    return replace(report, verdict=Verdict.NOT_OPTIMAL, at_fault=side, reason=f"{reason}; {remark}")
+    return report._with(verdict=Verdict.NOT_OPTIMAL, at_fault=side, reason=f"{reason}; {remark}")
 
 
 def may_be_best_intercept(b: Any, optimum: Report) -> bool:

@@ -101,9 +101,9 @@ def assumptions(problem: Problem, evidence: Evidence) -> tuple[str, ...]:
     return notes
 
 
-def work(problem: Problem, candidate: Candidate) -> int:
+def work(problem: Problem, candidate: Candidate, features: int | None = None) -> int:
     """About how many multiplications the scores take, with 40 for the overhead of each entry."""
-    N, d = problem.X.shape
+    N, d = problem.n_samples, problem.n_features if features is None else features
     if problem.is_linear:
         return 50 * N * (d + 40)
     used = sum(part != 0 for part in (candidate.beta, candidate.coefficients) if part is not None)
@@ -113,7 +113,9 @@ def work(problem: Problem, candidate: Candidate) -> int:
 def _ladder(problem: Problem, candidate: Candidate, exact: bool) -> list[Arithmetic]:
     """The arithmetics to try, cheapest first."""
     cost, parts = work(problem, candidate), (candidate.beta, candidate.w, candidate.coefficients)
-    floating = [FLOAT, DOUBLE_DOUBLE] if problem.is_linear or cost <= MAX_DOUBLE_DOUBLE_WORK else [FLOAT]
+    is_long = not problem.is_linear and cost > MAX_DOUBLE_DOUBLE_WORK
+    is_long = is_long and work(problem, candidate, values_of(problem).features) > MAX_DOUBLE_DOUBLE_WORK
+    floating = [FLOAT] if is_long else [FLOAT, DOUBLE_DOUBLE]
     if not exact and cost > MAX_EXACT_WORK:
         return floating
     has_rational_scores = problem.kernel.rational or cost == 0  # w = 0 is rational with any kernel

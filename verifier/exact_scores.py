@@ -10,6 +10,7 @@ from dualgap.core.problem import Problem
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.base import as_fractions, exact_features, rational_matrix
 from dualgap.verifier.rounding.arithmetic import BALL, RATIONAL, Interval
+from dualgap.verifier.rounding.pieces import check_time
 from dualgap.verifier.scores import Scores
 
 
@@ -46,7 +47,9 @@ def _kernel_products(problem: Problem, vectors: Array) -> Array:
         return found
     values, weights = values_of(problem), rational_matrix(vectors[:, support])
     bits = BITS + int(np.abs(vectors).max()).bit_length()
-    for rows in np.array_split(np.arange(N), N // 128 + 1):
+    height = min(128, max(2**14 // len(support), problem.n_features, 8))  # a strip converts the support
+    for rows in np.array_split(np.arange(N), N // height + 1):
+        check_time()
         with precision(bits):
             K = values.exact(support, rows)
             if values.kernel.rational:

@@ -1,7 +1,6 @@
 """Verdicts that need no new evidence: that nothing was proved, and what several reports prove together."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -25,7 +24,7 @@ def undecided(problem: Problem, because: str, tol: float = 1e-9, **point: Any) -
 
 def withdrawn(report: Report, because: str) -> Report:
     """The report as `undecided`, with its bounds and without its accusations."""
-    return replace(report, verdict=Verdict.UNDECIDED, reason=because, faults=(), at_fault=None)
+    return report._with(verdict=Verdict.UNDECIDED, reason=because, faults=(), at_fault=None)
 
 
 def joint_verdict(verdicts: Iterable[str | None], *, confirmed: bool = True) -> Verdict | None:

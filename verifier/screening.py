@@ -5,6 +5,8 @@ score keeps a true radius, so a poor choice of rows here can cost time or a proo
 """
 
 import math
+import timeit
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +20,10 @@ from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.base import KernelValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, FLOAT32_U, Terms, round_up
 from dualgap.verifier.rounding.pieces import OutOfTime
-from dualgap.verifier.rounding.products import SUM_RUN
+from dualgap.verifier.rounding.products import BLOCK_COLUMNS, BLOCK_ROWS, SUM_RUN
 from dualgap.verifier.rounding.sums import (
     MARGIN,
+    THREADS_ABOVE,
     Sums,
     summed_by_symmetry,
     summed_in_runs,
@@ -119,3 +122,23 @@ def completed(problem: Problem, coefficients: Array, b: float, f: Array, rough: 
     blocks, packed = values_of(problem).float_blocks(columns), coefficients[None, columns] * is_first
     f[rough] = summed_in_runs(blocks, np.flatnonzero(rough), packed).values[0] + b
     return f
+
+
+@np.errstate(all="ignore")
+def proof_timer(problem: Problem) -> Callable[[int], float] | None:
+    """About one core's seconds for so many support vectors, from timing a sample. None for a quick proof."""
+    if (N := problem.n_samples) ** 2 <= THREADS_ABOVE:
+        return None
+    columns, rows = np.arange(BLOCK_COLUMNS), np.arange(BLOCK_ROWS)
+    sample, vectors = problem.subset(columns * (N // BLOCK_COLUMNS)), np.ones((2, len(columns)))
+    try:
+        blocks = values_of(sample).float_blocks(columns)
+    except OverflowError:
+        return None
+    a_row = _seconds(lambda: values_of(sample).float_blocks(columns)) / len(columns)
+    a_value = _seconds(lambda: summed_in_runs(blocks, rows, vectors)) / (len(columns) * len(rows))
+    return lambda support: 2 * a_row * N + a_value * support * (N - support / 2)
+
+
+def _seconds(task: Callable[[], object]) -> float:
+    return min(timeit.repeat(task, number=1, repeat=2))

@@ -123,7 +123,7 @@ def _check_model(problem: Problem, parts: dict[str, Any], tol: float, exact: boo
         signed = np.where(problem.y > 0, given.beta, -given.beta)
         if (infeasible := certify_ray(problem, signed, tol)) is not None:
             return infeasible
-    report = replace(report, route=(Step.of("the given answer", report),))
+    report = report._with(route=(Step.of("the given answer", report),))
     is_small = problem.n_samples <= MAX_BLAME_ROWS
     if report.verdict == Verdict.OPTIMAL:
         is_in_doubt = is_small and not is_tight(report) and ties(report) is not None
@@ -132,7 +132,7 @@ def _check_model(problem: Problem, parts: dict[str, Any], tol: float, exact: boo
     if not (has_primal or is_small):
         return report
     optimum = reference(problem, min(tol, REFERENCE_TOL), seconds=budget.remaining())
-    report = replace(blame_sides(report, optimum, has_primal), route=(*report.route, *optimum.route))
+    report = blame_sides(report, optimum, has_primal)._with(route=(*report.route, *optimum.route))
     return with_remarks(report, given, optimum)
 
 
@@ -145,7 +145,7 @@ def _check_primal(problem: Problem, given: Candidate, tol: float, exact: bool, b
     if only_b := given.w is None and given.coefficients is None:
         candidate = replace(optimum.point, b=given.b, slack=given.slack)
     report = certify(problem, candidate, tol, exact=exact)
-    report = replace(report, route=(*optimum.route, Step.of("the given point, with that dual", report)))
+    report = report._with(route=(*optimum.route, Step.of("the given point, with that dual", report)))
     if report.verdict == Verdict.OPTIMAL:
         return with_remarks(report, given, optimum)
     if only_b and may_be_best_intercept(given.b, optimum):

@@ -4,7 +4,6 @@ import math
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -31,9 +30,9 @@ def _interruptible(budget: Budget) -> Iterator[None]:
         return
 
     def interrupt(number: int, frame: Any) -> None:
-        if budget.interrupted or time.perf_counter() - budget.started < QUICK:
+        if budget.interrupted or budget.elapsed() < QUICK:
             raise KeyboardInterrupt
-        budget.interrupted = True
+        budget.interrupt()
 
     signal.signal(signal.SIGINT, interrupt)
     try:
@@ -58,7 +57,7 @@ def _progress_bar(budget: Budget, tol: float, wanted: bool | None) -> Iterator[N
         return tqdm(total=digits, desc="solving", bar_format=layout, leave=False, miniters=0)
 
     def show(phase: str, gap: float) -> None:
-        if not wanted and time.perf_counter() - budget.started < PROGRESS_DELAY:
+        if not wanted and budget.elapsed() < PROGRESS_DELAY:
             return
         if math.isfinite(gap):
             bar().set_postfix_str(f"gap {gap:.1e}, to reach {tol:g}", refresh=False)

@@ -1,6 +1,5 @@
 """What `check` says beside its verdict: that an answer was only rounded, and that α is not unique."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +21,7 @@ def with_remarks(report: Report, given: Candidate, optimum: Report) -> Report:
     notes = [uniqueness_note(optimum)]
     if report.verdict != Verdict.OPTIMAL:
         notes.insert(0, rounding_note(_beside_optimal(given, optimum)))
-    return replace(report, notes=(*report.notes, *filter(None, notes)))
+    return report._with(notes=(*report.notes, *filter(None, notes)))
 
 
 def is_tight(report: Report) -> bool:

@@ -28,7 +28,6 @@ WHOLE_ROWS = 400  # up to here K is simply computed whole
 COARSE_GOAL = 1e-3  # the violation at which float32 hands over, as a share of the targets' size
 SLOW_SWEEPS = 50  # working sets that add up to this many times N show that C is large
 WIDENINGS = 7  # times that the float64 rows may be too few, before all rows are taken
-VERIFYING = (2e-9, 2e-11)  # about the verifier's seconds for one kernel value, and for each feature of it
 LARGEST_TERM = 1e14  # terms this much larger than the targets leave no digit in a score
 
 
@@ -235,13 +234,8 @@ class _Decomposition:
 
     def check_time(self) -> None:
         """Halt if the time that is left is needed to verify this point. The budget then ends here."""
-        budget, problem = self.budget, self.problem
-        if budget.seconds < math.inf:
-            values = problem.n_samples * int(np.count_nonzero(self.whole.beta)) * (not problem.is_linear)
-            seconds = values * (VERIFYING[0] + VERIFYING[1] * problem.X.size / problem.n_samples)
-            if (left := budget.remaining()) < seconds:
-                budget.seconds -= left
-        budget.check()
+        self.budget.reserve(int(np.count_nonzero(self.whole.beta)))
+        self.budget.check()
 
     def halts(self, phase: str, gram: Gram, part: Subproblem) -> bool:
         self.report(phase, part)

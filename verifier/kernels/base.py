@@ -13,6 +13,7 @@ from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.problem import Problem
 from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.rounding.error_free import entries, two_product, with_entries
+from dualgap.verifier.rounding.products import longest_row
 from dualgap.verifier.rounding.sums import Blocks
 
 
@@ -42,6 +43,11 @@ class KernelValues:
     def max_length(self) -> float:
         """At least every ‖zₙ‖ = √Kₙₙ."""
         raise NotImplementedError
+
+    @property
+    def features(self) -> int:
+        """How many features an entry in double-double has to visit."""
+        return longest_row(self.problem.X)
 
     def float_blocks(self, columns: Array) -> Blocks:
         raise NotImplementedError

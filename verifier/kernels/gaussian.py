@@ -26,6 +26,7 @@ from dualgap.verifier.kernels.exponential import (
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, FLOAT32_U
 from dualgap.verifier.rounding.double_double import added, double_double
 from dualgap.verifier.rounding.error_free import by_column, entries, row_sums, two_sum, with_entries
+from dualgap.verifier.rounding.pieces import check_time
 from dualgap.verifier.rounding.probe import LIBRARY_ROUNDINGS, has_true_float32
 from dualgap.verifier.rounding.products import (
     DOT_RUN,
@@ -148,6 +149,7 @@ class GaussianValues(ExponentialValues):
         X, gamma, h, counts = self.X, float(self.kernel.gamma), [], []
         step = 1 + 2**15 // (1 + longest_row(X))
         for top in range(0, X.shape[0], step):
+            check_time()
             z = self._centred(slice(top, top + step))
             h.append(np.add(*row_sums(with_entries(z, entries(z) * gamma * entries(z)))))
             counts.append(row_counts(z))

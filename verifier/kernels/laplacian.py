@@ -29,6 +29,10 @@ class LaplacianValues(ExponentialValues):
         """The most terms other than 0 in a distance."""
         return min(self.X.shape[1], 2 * longest_row(self.X))
 
+    @property
+    def features(self) -> int:
+        return self.problem.n_features
+
     def float_blocks(self, columns: Array) -> Blocks:
         X, gamma = self.X, float(self.kernel.gamma)
 

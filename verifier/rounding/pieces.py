@@ -45,9 +45,8 @@ def in_pieces(task: Callable[[Piece], Result], pieces: Sequence[Piece], threads:
 
     @np.errstate(all="ignore")
     def attempt(piece: Piece) -> Result:
-        if len(pieces) > 1 and is_overdue():
-            raise OutOfTime
-        return task(piece)
+        with cut_short_when(is_overdue):  # a new thread does not inherit it
+            return task(piece)
 
     if threads == 1:
         yield from map(attempt, pieces)

@@ -14,7 +14,7 @@ from dualgap.core.numbers import Array
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, FLOAT32_U
 from dualgap.verifier.rounding.double_double import DoubleDouble, added
 from dualgap.verifier.rounding.error_free import power_above, row_sums, two_sum
-from dualgap.verifier.rounding.pieces import blas_threads, in_pieces
+from dualgap.verifier.rounding.pieces import blas_threads, check_time, in_pieces
 from dualgap.verifier.rounding.products import BLOCK_COLUMNS, BLOCK_ROWS, SUM_RUN, SplitVectors
 
 # Bounds are derived to first order, with every relative error below FIRST_ORDER. A factor of MARGIN covers
@@ -40,6 +40,10 @@ class Blocks:
     block: Callable[[slice, Array], Block]
     error: Array  # for each row of the problem
     columns: Array
+
+    def in_time(self, across: slice, rows: Array) -> Block:
+        check_time()
+        return self.block(across, rows)
 
 
 class Sums(NamedTuple):
@@ -122,7 +126,7 @@ def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_R
         for down in strips:
             strip, partials = rows[down], [sums[None, :, down]]
             for across in slices:
-                K, envelope, _ = blocks.block(across, strip)
+                K, envelope, _ = blocks.in_time(across, strip)
                 partials.append(runs.partial_sums(across, K))
                 envelopes[:, down] += runs.weights[:, across] @ envelope
             sums[:, down] = _total(partials)
@@ -143,7 +147,7 @@ def summed_by_symmetry(blocks: Blocks, vectors: Array) -> Sums:
             these = runs.runs[down.start // SUM_RUN : down.stop // SUM_RUN].swapaxes(1, 2).copy()
             weights = runs.weights[:, down].T.copy()
             for across in _slices(0, down.stop, BLOCK_COLUMNS):
-                K, envelope, _ = blocks.block(across, strip)
+                K, envelope, _ = blocks.in_time(across, strip)
                 partials.append(runs.partial_sums(across, K))
                 envelopes[down] += (runs.weights[:, across] @ envelope).T
                 before = slice(across.start, min(across.stop, down.start))
@@ -182,7 +186,7 @@ def summed_roughly(blocks: Blocks, rows: Array, vectors: Array) -> Sums:
             strip = rows[down]
             for across in slices:
                 these = runs[across.start // SUM_RUN : across.stop // SUM_RUN]
-                K = blocks.block(across, strip).values.reshape(len(these), SUM_RUN, -1)
+                K = blocks.in_time(across, strip).values.reshape(len(these), SUM_RUN, -1)
                 sums[:, down] += (these @ K).sum(axis=0, dtype=np.float64)
 
     list(in_pieces(add_up, _slices(0, len(rows), 2 * PIECE_ROWS), _threads_for(rows, vectors)))
@@ -206,7 +210,7 @@ def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble, by_c
 
         def add_up(strips: list[slice]) -> None:
             for down in strips:
-                block = blocks.block(across, rows[down])
+                block = blocks.in_time(across, rows[down])
                 product = split.times(*block)
                 sums[:, down], carry = two_sum(sums[:, down], product.exact)
                 rests[:, down] += product.rest + carry

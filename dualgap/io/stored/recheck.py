@@ -124,7 +124,7 @@ def _rechecked(problem: Problem, machine: Machine, tol: float | None) -> Report:
     if tol is None and claimed.tol > _USUAL_TOL:
         notes += (f"this is at the saved tolerance of {claimed.tol:g}; --tol sets another",)
     step = Step("saved point", claimed.verdict, report.verdict, report.relative_gap)
-    return replace(report, route=(step,), notes=notes)
+    return report._with(route=(step,), notes=notes)
 
 
 def _sigmoid_note(svm: Report, A: float, B: float, kind: str | None) -> str:
