@@ -29,9 +29,13 @@ import pytest
 from _pytest.runner import runtestprotocol
 from tqdm import tqdm
 
+import dualgap.core.kernels
 import dualgap.verifier
 
 FOLDER = Path(dualgap.verifier.__file__).parent
+KERNELS = Path(dualgap.core.kernels.__file__)  # of these, a proof trusts one function
+TRUSTED = "core.kernels.manhattan_distances"
+WATCHED = (str(FOLDER), str(KERNELS))
 SURVIVORS = Path(__file__).with_name("survivors")
 TESTS = Path(__file__).resolve().parents[1] / "tests" / "verifier"
 _PAIRS = [(ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.BitAnd, ast.BitOr), (ast.And, ast.Or)]
@@ -55,6 +59,8 @@ class Mutant:
 
 def _module(filename: str | Path) -> str:
     """`rounding.sums` for verifier/rounding/sums.py."""
+    if Path(filename) == KERNELS:
+        return "core.kernels"
     return str(filename).removeprefix(f"{FOLDER}{os.sep}").removesuffix(".py").replace(os.sep, ".")
 
 
@@ -129,6 +135,8 @@ class Campaign:
             importlib.import_module(f"dualgap.verifier.{_module(path)}".removesuffix(".__init__"))
         only = tuple(_module(pattern).removeprefix("verifier.") for pattern in patterns or [""])
         every = [mutant for path in paths for mutant in mutants(path, only)]
+        if TRUSTED.startswith(only):
+            every += mutants(KERNELS, (TRUSTED,))
         self.controls = [mutant for mutant in every if not mutant.change]
         self.mutants = [mutant for mutant in every if mutant.change]
         self.callers: dict[tuple[str, str], set[pytest.Item]] = defaultdict(set)
@@ -137,7 +145,7 @@ class Campaign:
         self.functions = {
             (_module(value.__code__.co_filename), value.__code__.co_qualname): value
             for value in gc.get_objects()
-            if type(value) is FunctionType and value.__code__.co_filename.startswith(str(FOLDER))
+            if type(value) is FunctionType and value.__code__.co_filename.startswith(WATCHED)
         }
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -183,7 +191,7 @@ class Campaign:
 
     def _trace(self, item: pytest.Item) -> None:
         def note(frame: Any, event: str, argument: Any) -> None:
-            if frame.f_code.co_filename.startswith(str(FOLDER)):
+            if frame.f_code.co_filename.startswith(WATCHED):
                 self.callers[_module(frame.f_code.co_filename), frame.f_code.co_qualname].add(item)
 
         started = time.process_time()

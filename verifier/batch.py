@@ -13,7 +13,7 @@ import numpy as np
 from dualgap.core.numbers import Array, squared_norms
 from dualgap.core.problem import Problem
 from dualgap.verifier.bounds import LOSS_ROUNDINGS, RESIDUAL_ROUNDINGS, imbalance_cost, residual_sizes
-from dualgap.verifier.intercept import intercept_range, middle
+from dualgap.verifier.intercept import intercept_ranges, middle
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.semidefinite import indefiniteness
 from dualgap.verifier.rounding.arithmetic import FLOAT, Terms, terms_of
@@ -47,14 +47,7 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     terms = replace(terms_of(problem, FLOAT), C=C[:, None] * weights, kept=weights > 0)
     beta = within_domain(terms, beta)
     values, radius = _linear(problem, beta) if problem.is_linear else _with_kernel(problem, beta)
-    plain = replace(problem.exact, weights=None)
-    b_range = np.array(
-        [
-            intercept_range(replace(problem, weights=own, exact=plain), replace(terms, kept=own > 0), scores)
-            for own, scores in zip(weights, values, strict=True)
-        ]
-    )
-    return bounded(problem, terms, beta, (values, radius), b_range)
+    return bounded(problem, terms, beta, (values, radius), intercept_ranges(problem, terms, weights, values))
 
 
 def within_domain(terms: Terms, beta: Array) -> Array:

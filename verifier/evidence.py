@@ -36,7 +36,7 @@ from dualgap.verifier.screening import is_large, screened_scores
 # Limits on `work`. Exact checking reaches about N = 1,500 with a kernel, or 2,000,000 values without one.
 MAX_EXACT_WORK = 100_000_000
 MAX_DOUBLE_DOUBLE_WORK = 20_000_000_000
-CHEAP_WORK = 5_000_000
+CHEAP_WORK = 500_000
 
 
 @dataclass(frozen=True)

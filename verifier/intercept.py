@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -43,6 +44,21 @@ def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any,
     order = np.argsort(kinks)
     first, last = zero_slope(np.concatenate([down, up])[order], down)
     return kinks[order[first - 1]], kinks[order[last - 1]]
+
+
+def intercept_ranges(problem: Problem, terms: Terms, weights: Array, scores: Array) -> Array:
+    """The same in float64 for many fits, each with its row of `weights` and of `scores`."""
+    loss, kept, exact = terms.loss, weights > 0, problem.loss_in(Fraction)
+    if not problem.free_b or loss.smooth or exact.fall != exact.rise or (weights != kept).any():
+        plain = replace(problem.exact, weights=None)
+        fits = ((replace(problem, weights=own, exact=plain), replace(terms, kept=own > 0)) for own in weights)
+        return np.array([intercept_range(*fit, own) for fit, own in zip(fits, scores, strict=True)])
+    # Every kink adds the same slope, so it is 0 after as many kinks as there are falling losses.
+    below, above = loss.kinks(terms.y)
+    falls, rises, ends = below > -np.inf, above < np.inf, np.full((len(scores), 1), np.inf)
+    lower, upper = (np.where(kept, kinks - scores, np.inf) for kinks in (below, above))
+    kinks = np.sort(np.hstack([-ends, lower[:, falls], upper[:, rises], ends]))
+    return np.take_along_axis(kinks, (kept & falls).sum(axis=1, keepdims=True) + np.arange(2), axis=1)
 
 
 def _scaled(down: Array, up: Array, ratio: Fraction) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import KKT, ROLES, Fault
 from dualgap.verifier.bounds import score_radius, worst
 from dualgap.verifier.evidence import Evidence, violation
+from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, Terms
 
 LONGEST_STEP = 0.01  # of the largest |β|, so that a wrong answer's roles are still those of its own α
@@ -39,7 +40,7 @@ def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
     drift, distance = np.abs(floats(scores.primal - scores.dual)), 0.0
     if scores.w is not None and scores.dual_w is not None:  # in the units of w, not of the scores
         distance = float(np.abs(floats(scores.w - scores.dual_w)).max())
-        drift /= np.maximum(abs(problem.X).sum(axis=1), FLOAT.tiny)
+        drift /= np.maximum(LinearValues(problem).sizes @ np.ones(problem.n_features), FLOAT.tiny)
     samples = {
         "primal_feasibility": 0 * needed if allowed is None else np.maximum(needed - allowed, 0) * kept,
         "dual_feasibility": floats(_outside_box(terms, beta, overlap)),

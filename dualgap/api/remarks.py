@@ -1,6 +1,5 @@
 """What `check` says beside its verdict: that an answer was only rounded, and that α is not unique."""
 
-
 import numpy as np
 
 from dualgap.core.candidate import Candidate

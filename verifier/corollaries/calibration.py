@@ -15,6 +15,7 @@ from dualgap.verifier.corollaries.certainty import (
     rounding_error,
     score_bounds,
 )
+from dualgap.verifier.rounding.probe import arithmetic_fault
 
 SVD_ERROR = 1e-10  # relative to the largest singular value; far above LAPACK's
 
@@ -40,7 +41,7 @@ def sigmoid_radius(A: float, B: float, scores: Array, bounds: Bounds, targets: A
     convex, and its minimiser is no farther away than the gradient's length over that convexity.
     """
     errors = largest_moves(scores, bounds)
-    if not np.isfinite(errors).all():
+    if arithmetic_fault() or not np.isfinite(errors).all():
         return math.inf
     logits, design = A * scores + B, np.column_stack([scores, np.ones(len(scores))])
     lengths = np.hypot(np.abs(scores) + errors, 1)

@@ -98,9 +98,12 @@ def scaled_rows(X: Matrix, low: Array | None, square: Fraction) -> tuple[Matrix,
 
 
 def rational(value: Any) -> Any:
-    from flint import fmpq
+    """An integer, a fraction or a finite float as flint's rational, exactly."""
+    import flint
 
-    return fmpq(*(value.item() if isinstance(value, np.generic) else value).as_integer_ratio())
+    if isinstance(value, flint.fmpq):
+        return value
+    return flint.fmpq(*(value.item() if isinstance(value, np.generic) else value).as_integer_ratio())
 
 
 def rational_matrix(values: Array) -> Any:

@@ -10,6 +10,7 @@ from dualgap.core.numbers import Array, Matrix, squared_norms
 from dualgap.verifier.kernels.base import KernelValues, exact_features, rational_matrix
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT
 from dualgap.verifier.rounding.double_double import DoubleDouble
+from dualgap.verifier.rounding.error_free import entries, with_entries
 from dualgap.verifier.rounding.products import dot_with_error, longest_row
 from dualgap.verifier.rounding.sums import MARGIN, Sums
 
@@ -17,12 +18,14 @@ from dualgap.verifier.rounding.sums import MARGIN, Sums
 class LinearValues(KernelValues):
     @cached_property
     def sizes(self) -> Matrix:
-        return abs(self.problem.X)
+        X = self.problem.X
+        return X if entries(X).min(initial=0) >= 0 else with_entries(X, np.abs(entries(X)))
 
     @property
     def max_length(self) -> float:
         X = self.problem.X
-        return float(MARGIN * np.sqrt(squared_norms(X).max() + (longest_row(X) + 2) * FLOAT.tiny))
+        squares = with_entries(X, X.data**2) @ np.ones(X.shape[1]) if sparse.issparse(X) else squared_norms(X)
+        return float(MARGIN * np.sqrt(squares.max() + (longest_row(X) + 2) * FLOAT.tiny))
 
     def combination(self, weights: Any) -> Sums:
         """Σ weightsₙxₙ, in the arithmetic of the weights. Converting x and a weight adds four roundings."""

@@ -8,6 +8,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from dualgap.core.numbers import Array
+from dualgap.verifier.kernels.base import rational as rational
 
 Real: TypeAlias = Any  # an fmpq or an arb
 ZERO, ONE = fmpq(0), fmpq(1)
@@ -23,12 +24,6 @@ def require(condition: Any, otherwise: str) -> None:
     """A comparison of balls is true only if it holds for all their members, so state what must hold."""
     if not condition:
         raise NotProved(otherwise)
-
-
-def rational(value: Any) -> fmpq:
-    if isinstance(value, fmpq):
-        return value
-    return fmpq(*(value.item() if isinstance(value, np.generic) else value).as_integer_ratio())
 
 
 def rationals(values: Array) -> Array:

@@ -11,6 +11,7 @@ from dualgap.core.losses import Loss
 from dualgap.core.numbers import Array, fraction, fractions
 from dualgap.core.problem import Problem
 from dualgap.verifier.rounding.double_double import SMALLEST, DoubleDouble, double_double
+from dualgap.verifier.rounding.error_free import rounded_sum
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ class Arithmetic:
         terms = np.concatenate([values.hi, values.lo]) if isinstance(values, DoubleDouble) else values
         if not math.isfinite(np.abs(terms).sum()):
             raise OverflowError
-        rounded = Fraction(math.fsum(terms.tolist()))  # the exact sum, rounded once
-        return Interval(rounded, rounded).widened(abs(rounded) / 2**53)
+        top, bottom = rounded_sum(terms).as_integer_ratio()
+        return Interval(*(Fraction((top << 53) + side * abs(top), bottom << 53) for side in (-1, 1)))
 
 
 FLOAT = Arithmetic("float64", float, 2.0**-53, 2.0**-1022)

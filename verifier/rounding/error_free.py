@@ -3,6 +3,7 @@
 They need float64 with rounding to nearest and gradual underflow, which `probe` checks.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from dualgap.core.numbers import Array, Matrix
 
 Pair = tuple[Any, Any]
+FEW_TERMS = 1000
 
 
 def two_sum(a: Any, b: Any) -> Pair:
@@ -71,6 +73,16 @@ def by_row(A: Matrix, values: Array) -> Array:
 def by_column(A: Matrix, values: Array) -> Array:
     """One value a column, likewise. A is dense or CSR."""
     return values[A.indices] if sparse.issparse(A) else values
+
+
+def rounded_sum(terms: Array) -> float:
+    """The exact sum, rounded once. Of many terms, heads that add up exactly go first, as in `row_sums`."""
+    heads: list[float] = []
+    while len(terms) > FEW_TERMS and 2.0**-900 < (size := np.abs(terms).sum()) < 2.0**900:
+        head = on_grid(terms, power_above(size) * 2.0**-51)
+        heads.append(head.sum())
+        terms = (terms - head)[terms != head]
+    return math.fsum(heads + terms.tolist())
 
 
 def row_sums(A: Matrix) -> Pair:

@@ -70,11 +70,12 @@ def _slices(start: int, stop: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
 
 
-def _share_strips(add_up: Callable[[list[slice]], None], rows: Array, threads: int) -> None:
+def _share_strips(add_up: Callable[[list[slice]], None], rows: Array, columns: int, threads: int) -> None:
     """Each call loops over several strips of rows. A block then outlives the making of the next, and the
     allocator does not hand its pages back in between, which can double the time."""
-    pieces = _slices(0, len(rows), PIECE_ROWS if threads > 1 else 2 * PIECE_ROWS)
-    list(in_pieces(add_up, [_slices(piece.start, piece.stop, BLOCK_ROWS) for piece in pieces], threads))
+    height = BLOCK_ROWS * max(1, BLOCK_COLUMNS // max(columns, 1))  # few columns make tall blocks
+    pieces = _slices(0, len(rows), 2 * PIECE_ROWS)
+    list(in_pieces(add_up, [_slices(piece.start, piece.stop, height) for piece in pieces], threads))
 
 
 def _column_blocks(blocks: Blocks) -> list[slice]:
@@ -131,7 +132,7 @@ def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_R
                 envelopes[:, down] += runs.weights[:, across] @ envelope
             sums[:, down] = _total(partials)
 
-    _share_strips(add_up, rows, _threads_for(rows, vectors))
+    _share_strips(add_up, rows, len(blocks.columns), _threads_for(rows, vectors))
     return runs.bounded(rows, sums, envelopes, joins=3)
 
 
@@ -217,7 +218,7 @@ def summed_by_splitting(blocks: Blocks, rows: Array, vectors: DoubleDouble, by_c
                 tails[:, down] += product.tails + np.abs(carry)
                 envelopes[:, down] += weights @ block.envelope
 
-        _share_strips(add_up, rows, threads)
+        _share_strips(add_up, rows, 2 * len(blocks.columns), threads)
 
     for across in (slices := _column_blocks(blocks)):
         add_columns(across)
