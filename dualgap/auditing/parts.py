@@ -5,37 +5,26 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from dualgap.auditing.fit import AuditedFit, MismatchError, Part, TrainingData
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
-from dualgap.core.losses import Squared
-from dualgap.core.models import MODELS, Model
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report
+from dualgap.fitted.liblinear import against_the_rest, model_of, with_constant
 from dualgap.fitted.libsvm_layout import LibsvmLayout, block_pairs, pack
 from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.pairs import Labels, Pair, pair_problem
 from dualgap.fitted.reports import part_name
 from dualgap.verifier import certify
 
-SQUARED_TUBE = Model("squared-svr", "SVR with squared slack", "regression", Squared, None, ("C", "epsilon"))
-LOSSES = {
-    "hinge": MODELS["soft-svm"],
-    "squared_hinge": MODELS["squared-hinge"],
-    "logistic": MODELS["logistic"],
-    "epsilon_insensitive": MODELS["svr"],
-    "squared_epsilon_insensitive": SQUARED_TUBE,
-}
-
 
 @dataclass(frozen=True, eq=False)
 class TrainingOptions:
     """What the library was asked for."""
 
-    kind: str  # one of LOSSES, or LIBSVM's svm_type, or `anchored` for our one-class model
+    kind: str  # a loss of LIBLINEAR, or LIBSVM's svm_type, or `anchored` for our one-class model
     C: Any
     epsilon: Any
     class_weights: Array | None
@@ -135,25 +124,22 @@ def linear_parts(
     data: TrainingData, W: Array, intercepts: Array, positives: Sequence[int], options: TrainingOptions
 ) -> list[Part]:
     """A part for each row of W. `positives` has the class that each scores as +1."""
-    model = LOSSES[options.kind] if options.free_b else replace(LOSSES[options.kind], intercept=0)
-    X, rows, bias = data.X, np.arange(len(data.y)), options.bias
+    model, bias = model_of(options.kind, free_b=options.free_b), options.bias
+    X, rows = with_constant(data.X, bias), np.arange(len(data.y))
     if bias is not None:
-        column = np.full((len(rows), 1), bias)
-        X = sparse.hstack([X, column], format="csr") if sparse.issparse(X) else np.hstack([X, column])
         W, intercepts = np.column_stack([W, intercepts / bias]), np.zeros(len(W))
     points = [Candidate(w=w, b=b) for w, b in zip(W, intercepts.tolist(), strict=True)]
     if model.task == "regression":
         settings = {"C": options.C, "epsilon": options.epsilon, "sample_weight": data.weights}
         return [Part(rows, make_problem(model, X, data.y, **settings), points[0], bias=bias)]
-    parts, several = [], len(data.classes) > 2
-    for code, point in zip(positives[: len(W)], points, strict=True):
-        positive, weights = data.y == code, data.weights
-        if options.class_weights is not None:  # against the rest, LIBLINEAR weighs only the one class
-            weights = weights * np.where(positive | (not several), options.class_weights[data.y], 1.0)
-        labels = Labels(("the rest" if several else data.classes[1 - code], data.classes[code]), 1 * positive)
-        _, problem = pair_problem(X, labels, (0, 1), weights, model=model, C=options.C)
-        parts.append(Part(rows, problem, point, f"{data.classes[code]!r} against the rest", bias=bias))
-    return parts
+    labels, codes = Labels(data.classes, data.y), positives[: len(W)]
+    problems = against_the_rest(
+        X, labels, codes, data.weights, options.class_weights, model=model, C=options.C
+    )
+    return [
+        Part(rows, problem, point, f"{data.classes[code]!r} against the rest", bias=bias)
+        for code, problem, point in zip(codes, problems, points, strict=True)
+    ]
 
 
 def optimal_hyperplanes(fit: AuditedFit, optima: Sequence[Report]) -> tuple[Array, Array]:

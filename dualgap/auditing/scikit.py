@@ -140,7 +140,7 @@ def _kind(estimator: Any) -> tuple[str, bool]:
         raise InputError("LogisticRegressionCV is not covered; audit a LogisticRegression fitted at its C_")
     if kinds := ours or [kind for kind in theirs if kind in COVERED]:
         check_fitted(estimator)
-        return kinds[0], bool(ours)
+        return kinds[0], bool(ours) and not kinds[0].startswith("Linear")  # those keep all in `coef_`
     takes = f"audit takes a fitted {', '.join(COVERED)}"
     if type(estimator).__module__.startswith(NOT_CONVEX):
         raise InputError(f"{name} has no convex problem behind it, so no gap can prove it optimal; {takes}")

@@ -58,6 +58,11 @@ def _audit_saved(args: argparse.Namespace, saved: SavedModel) -> int:
             f"{flag} is for LIBSVM and LIBLINEAR model files, and this is dualgap's; leave it out"
         )
     training = saved._training
+    if not training.fingerprint:
+        raise InputError(
+            f"this file holds what its {training.model.name} predicts with, and no proof to recheck; "
+            "give the whole estimator to dg.audit in Python"
+        )
     args.drop_missing |= training.layout.options.drop_missing
     args.class_weight = args.class_weight or training.layout.options.class_weight
     data, parts = recheck(saved, load_data(args, training.model.task, like=training.layout), args.tol)

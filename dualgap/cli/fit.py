@@ -5,9 +5,11 @@ Several classes are trained one against one, and each pair is certified. Ctrl-C 
 import argparse
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import dualgap as dg
+from dualgap.api.arguments import tolerance
 from dualgap.cli import options
 from dualgap.cli.output import check_outputs, result_of, show
 from dualgap.cli.problems import (
@@ -26,12 +28,15 @@ from dualgap.core.files import write_atomically
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
-from dualgap.fitted.pairs import pairs
+from dualgap.fitted.pairs import PairProblems, pairs
+from dualgap.fitted.together import solve_together
 from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.export import check_exportable, class_numbers, exported
 from dualgap.io.stored.model import holds_model
 from dualgap.solvers.cold_start import cold_start
+
+MANY_CLASSES = 8  # with fewer, solving the pairs together does not repay loading the compiled loops
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -93,9 +98,11 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> Parts:
     parts: list[tuple[Array, Report]] = []
     interrupted = False
     hidden = count == 1 or sys.stderr is None or not sys.stderr.isatty()
-    problems = data.problems(**settings(args))
-    with tqdm(problems, "pairs", count, leave=False, delay=1, disable=hidden) as bar:
+    with tqdm(_pairs(args, data), "pairs", count, leave=False, delay=1, disable=hidden) as bar:
         for samples, problem in bar:
+            if isinstance(problem, Report):
+                parts.append((samples, problem))
+                continue
             seconds = args.max_time
             if deadline is not None and count > 1:
                 seconds = max(0.0, deadline - time.perf_counter()) / (count - len(parts))
@@ -110,12 +117,24 @@ def solve_all(args: argparse.Namespace, data: Dataset) -> Parts:
     return parts
 
 
+def _pairs(args: argparse.Namespace, data: Dataset) -> Iterable[tuple[Array, Problem | Report]]:
+    """Each pair's samples, with its report if it was proved together with others, and else its problem."""
+    if len(data.classes) < MANY_CLASSES or args.exact or args.solver is not None or args.max_time is not None:
+        return data.problems(**settings(args))
+    source = PairProblems(data.exact("X"), data.checked_labels(), data.exact("weights"), settings(args))
+    proved = solve_together(source, tolerance(options.tolerance(args)), **_memory(args))
+    return (proved.get(place) or source[place] for place in range(len(source)))
+
+
+def _memory(args: argparse.Namespace) -> dict[str, Any]:
+    return {} if args.memory is None else {"memory": max(1, int(args.memory * 2**20))}
+
+
 def _solved(args: argparse.Namespace, problem: Problem, seconds: float | None) -> Report:
     tol = options.tolerance(args)
     if args.solver is not None:
         return dg.verify(problem, solver=args.solver, tol=tol, exact=args.exact, check_lambda=False)
-    memory = {} if args.memory is None else {"memory": max(1, int(args.memory * 2**20))}
-    return dg.solve(problem, tol=tol, max_time=seconds, exact=args.exact, **memory)  # type: ignore[arg-type]
+    return dg.solve(problem, tol=tol, max_time=seconds, exact=args.exact, **_memory(args))
 
 
 def _save_libsvm(

@@ -1,12 +1,13 @@
 """scikit-learn estimators whose every fit comes with a proof.
 
-`SVC`, `SVR` and `KernelRidge` take the place of scikit-learn's: the same parameters, defaults and fitted
-attributes. All six add `certificate_`, `intercept_range_`, `warm_start` and `predict_certain`, and raise a
+Those that share a name with one of scikit-learn's take its place: the same parameters, defaults and fitted
+attributes. All add `certificate_`, `slim`, `to_sklearn` and `predict_certain`, and raise a
 `ConvergenceWarning` wherever the verdict is not `optimal`.
 
-They build on fitted/, and may import what is below it.
+They build on fitted/, save through io/, and may import what is below those.
 """
 
+from dualgap.estimators.linear import LinearSVC, LinearSVR
 from dualgap.estimators.nu import NuSVC, NuSVR, OneClassSVM
 from dualgap.estimators.probabilistic import KernelLogisticRegression, PlattSVC
 from dualgap.estimators.regression import SVR, KernelRidge
@@ -18,6 +19,8 @@ __all__ = [
     "SVR",
     "KernelLogisticRegression",
     "KernelRidge",
+    "LinearSVC",
+    "LinearSVR",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",

@@ -25,6 +25,7 @@ from dualgap.fitted.predictor import Predictor, rounded
 from dualgap.fitted.reports import Reports, SlimCertificate
 from dualgap.fitted.sklearn_kernels import svm_kernel
 from dualgap.fitted.sklearn_private import take_rows
+from dualgap.fitted.voting import Rule
 from dualgap.verifier.corollaries.certainty import Bounds, score_bounds
 
 SAME_SCORE = 1e-9  # against a margin of 1, or the score's own size
@@ -35,6 +36,7 @@ class CertifiedEstimator(BaseEstimator):
     """A fit ends in `_reports`, one for each problem that it solved. A slim copy has none."""
 
     _reports: Sequence[Any] = ()
+    _predictor: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -50,7 +52,7 @@ class CertifiedEstimator(BaseEstimator):
         Its `certificate_` keeps the `verdict`, the `reason` and the bounds. `predict_certain` and `dg.audit`
         need the whole model.
         """
-        check_is_fitted(self)
+        self._check_has_model()
         model = copy.copy(self)
         model._reports, model.certificate_ = (), SlimCertificate.of(self.certificate_)
         return model
@@ -63,12 +65,41 @@ class CertifiedEstimator(BaseEstimator):
         check_switches(self.get_params(deep=False))
         self.__dict__.pop("certificate_", None)  # a fit that fails leaves no mixture of two models
 
-    def _checked(self, X: Any, dtypes: Sequence[type] = (np.float64,)) -> Matrix:
+    def _read_training(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Array]:
+        self._begin_fit()
+        checked, y = validate_data(self, X, y, accept_sparse="csr", dtype=self._dtypes(), **checks)
+        return unrounded("X", X, checked), y
+
+    def _dtypes(self) -> list[type]:
+        return [np.float64]
+
+    def _checked(self, X: Any) -> Matrix:
         """New rows. scikit-learn's checks take longer than a prediction, so a clean array skips them."""
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and not hasattr(self, "feature_names_in_")
         if is_plain and X.shape[1:] == (self.n_features_in_,) and X.size and np.isfinite(X).all():
             return X
-        return unrounded("X", X, validate_data(self, X, accept_sparse="csr", dtype=list(dtypes), reset=False))
+        return unrounded(
+            "X", X, validate_data(self, X, accept_sparse="csr", dtype=self._dtypes(), reset=False)
+        )
+
+    def _rule(self) -> Rule:
+        """How a classifier's scores choose a class."""
+        return "votes"
+
+    def _saved_model(self) -> Any:
+        """For `dg.save`."""
+        from dualgap.estimators.saving import saved_model  # loads msgspec and the readers of data
+
+        if not self.__sklearn_is_fitted__():
+            raise InputError(f"this {type(self).__name__} is not fitted, so there is no model to save")
+        self._check_has_model()
+        return saved_model(self)
+
+    def _check_has_model(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # for its message
+        if np.isnan(self._predictor.intercepts).any():
+            raise InputError(f"there is no model to predict with: {self.certificate_.reason}; use a finite C")
 
     def _whole_reports(self) -> Sequence[Any]:
         check_is_fitted(self)
@@ -109,7 +140,6 @@ class KernelMachine(CertifiedEstimator):
         super().__setstate__(state["_space"].migrated(dict(state)) if "_space" in state else state)
 
     def slim(self) -> Self:
-        self._check_has_model()
         model, predictor = super().slim(), self._predictor
         model._rows = []
         if self._view.rows is not None:
@@ -168,25 +198,22 @@ class KernelMachine(CertifiedEstimator):
         return callable(self.kernel) and not isinstance(self.kernel, Kernel)
 
     def _read_training(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Array]:
-        self._begin_fit()
         self.__dict__.pop("_kept_sigmoids", None)
-        if self._is_opaque():
-            check_consistent_length(X, y)
-            return X, validate_data(self, y=y, **checks)
-        checked, y = validate_data(self, X, y, accept_sparse="csr", dtype=self._dtypes(), **checks)
-        return unrounded("X", X, checked), y
+        if not self._is_opaque():
+            return super()._read_training(X, y, **checks)
+        self._begin_fit()
+        check_consistent_length(X, y)
+        return X, validate_data(self, y=y, **checks)
 
-    def _check_has_model(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)  # for its message
-        if np.isnan(self._predictor.intercepts).any():
-            raise InputError(f"there is no model to predict with: {self.certificate_.reason}; use a finite C")
+    def _stated_kernel(self) -> Any:
+        """The kernel with all its parameters, if it is one of dualgap's."""
+        return self._view.kernel.for_features(self.n_features_in_) if self._view.has_features else None
 
     def _read(self, X: Any) -> Any:
         self._check_has_model()
         if self._is_opaque():
             return X
-        X = self._checked(X, self._dtypes())
+        X = self._checked(X)
         return X if self._view.rows is None else rounded(X)
 
     def _dtypes(self) -> list[type]:

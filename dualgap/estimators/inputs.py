@@ -55,10 +55,24 @@ def class_weights(given: Any, classes: Array, y: Array, sample_weight: Array | N
         return np.ones(len(classes))
     if not (isinstance(given, dict) or given == "balanced"):
         raise InputError(f"class_weight must be a dict, 'balanced' or None, not {given!r}")
-    factors = compute_class_weight(given, classes=classes, y=y, sample_weight=sample_weight)
+    with np.errstate(divide="ignore"):
+        factors = compute_class_weight(given, classes=classes, y=y, sample_weight=sample_weight)
+    if sample_weight is not None and given == "balanced":  # a class without weight is left out
+        present = np.isfinite(factors)
+        factors = np.where(present, factors * len(factors) / present.sum(), 0)
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise InputError(f"each class weight must be finite and not negative, but they are {factors}")
     return factors
+
+
+def present_classes(codes: Array, weights: Array) -> tuple[Array, Array]:
+    """A mask of the classes that have any weight, and each row's place among those, or −1."""
+    present = np.bincount(codes, weights.astype(float)) > 0
+    if present.sum() < 2:
+        raise InputError(
+            f"two classes are needed, but there is only {present.sum()} class with a positive weight"
+        )
+    return present, np.where(present, np.cumsum(present) - 1, -1)[codes]
 
 
 def row_count(X: Any) -> int:

@@ -17,7 +17,7 @@ from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
 from dualgap.estimators.inputs import row_count, sample_weights
 from dualgap.estimators.parameters import Effort
-from dualgap.estimators.regression import _Regressor
+from dualgap.estimators.regression import CertifiedRegressor
 from dualgap.estimators.support import SupportVectorMachine
 from dualgap.estimators.voting import _NO_PROBABILITY, SVC
 from dualgap.fitted.libsvm_layout import Machine
@@ -142,7 +142,7 @@ class _OneProblem(SupportVectorMachine):
         self._keep_support(X, rows, ())
 
 
-class NuSVR(_Regressor, _OneProblem):
+class NuSVR(CertifiedRegressor, _OneProblem):
     """ν-SVR, in place of `sklearn.svm.NuSVR`.
 
     The other parameters and the fitted attributes are those of `SVR`, but C must be finite. The width of the

@@ -9,10 +9,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Matrix, fractions, parameter
 from dualgap.core.report import Report
-from dualgap.estimators.inputs import class_weights, sample_weights
+from dualgap.estimators.inputs import class_weights, present_classes, sample_weights
 from dualgap.estimators.support import SupportVectorMachine
 from dualgap.fitted.pairs import Labels, PairProblems, pair_problems
 from dualgap.fitted.reports import PairReport
@@ -84,10 +83,6 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
         classes, codes = np.unique(y, return_inverse=True)
         by_class = class_weights(self.class_weight, classes, y)
         weights = counts * (fractions(by_class) if counts.dtype == object else by_class)[codes]
-        present = np.bincount(codes, weights.astype(float)) > 0
-        if present.sum() < 2:
-            raise InputError(
-                f"two classes are needed, but there is only {present.sum()} class with a positive weight"
-            )
+        present, places = present_classes(codes, weights)
         self.classes_, self.class_weight_ = classes[present], by_class[present]
-        return np.where(present, np.cumsum(present) - 1, -1)[codes], weights
+        return places, weights

@@ -32,7 +32,7 @@ class Effort:
     memory: int = Budget.memory
 
     @classmethod
-    def of(cls, tol: Any, max_iter: Any, cache_size: Any) -> "Effort":
+    def of(cls, tol: Any, max_iter: Any, cache_size: Any = 1024) -> "Effort":
         if isinstance(max_iter, bool) or not isinstance(max_iter, Integral) or max_iter < -1:
             raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {max_iter!r}")
         memory = math.ceil(parameter("cache_size", cache_size) * 2**20)

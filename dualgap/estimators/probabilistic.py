@@ -17,7 +17,7 @@ from dualgap.core.report import Report
 from dualgap.estimators.pairwise import PairwiseClassifier
 from dualgap.fitted.sklearn_kernels import check_choice
 from dualgap.fitted.together import held_out_scores
-from dualgap.fitted.voting import certain_winners, log_probabilities
+from dualgap.fitted.voting import Rule, certain_winners, log_probabilities
 from dualgap.solvers.sigmoid import fit_sigmoid, targets_of
 from dualgap.verifier.corollaries.calibration import (
     fitted_score_bounds,
@@ -109,7 +109,7 @@ class _Likeliest(WithOdds):
         With a precomputed kernel, `diagonal` must give K(x, x) for each row.
         """
         return certain_winners(
-            self._logits(X), self._logit_bounds(X, diagonal), len(self.classes_), "coupling"
+            self._logits(X), self._logit_bounds(X, diagonal), len(self.classes_), self._rule()
         )
 
     def to_sklearn(self) -> Any:
@@ -124,6 +124,9 @@ class _Likeliest(WithOdds):
         layout = self._predicting_layout()  # LIBSVM's scores are the negated ones
         layout = replace(layout, coefficients=A * layout.coefficients, intercepts=A * layout.intercepts - B)
         return self._exported(layout, np.array([[1.0], [0.0]]), self._predictor.logits)
+
+    def _rule(self) -> Rule:
+        return "coupling"
 
     def _logit_bounds(self, X: Any, diagonal: Any) -> Bounds:
         return self._score_bounds(X, diagonal)

@@ -17,7 +17,7 @@ from dualgap.core.kernels import Kernel
 from dualgap.core.numbers import Array, Matrix, parameter
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
-from dualgap.estimators.base import KernelMachine
+from dualgap.estimators.base import CertifiedEstimator, KernelMachine
 from dualgap.estimators.exporting import check_same_scores, twin_of
 from dualgap.estimators.inputs import sample_weights, unrounded
 from dualgap.estimators.parameters import Effort
@@ -31,7 +31,7 @@ SHARED_GRAM_ROWS = 8_000
 RISING_COSTS = 100.0 ** np.arange(1, 7)  # what C = ∞ tries, in units of the targets' range over max K(x, x)
 
 
-class _Regressor(RegressorMixin, KernelMachine):
+class CertifiedRegressor(RegressorMixin, CertifiedEstimator):
     def predict(self, X: Any) -> Array:
         """The values wᵀz + b."""
         scores = self._scores(X)
@@ -57,7 +57,7 @@ class _Regressor(RegressorMixin, KernelMachine):
         return X, unrounded("y", y, checked.astype(float))
 
 
-class SVR(_Regressor, SupportVectorMachine):
+class SVR(CertifiedRegressor, SupportVectorMachine):
     """Support vector regression, in place of `sklearn.svm.SVR`.
 
     The parameters mean what those of `SVC` do. The fitted attributes are scikit-learn's,
@@ -135,7 +135,7 @@ class SVR(_Regressor, SupportVectorMachine):
         return withdrawn(report, reason), total
 
 
-class KernelRidge(MultiOutputMixin, _Regressor):
+class KernelRidge(MultiOutputMixin, CertifiedRegressor, KernelMachine):
     """Kernel ridge regression, in place of `sklearn.kernel_ridge.KernelRidge`. It has no intercept.
 
     Each target is its own problem, certified to a relative gap of 1e-9.

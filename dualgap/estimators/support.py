@@ -129,8 +129,7 @@ class SupportVectorMachine(KernelMachine):
     @property
     def _gamma(self) -> float:
         """The number that "scale" or "auto" stood for; 0 for a kernel that has none."""
-        kernel = self._view.kernel
-        return float(kernel.settings.get("gamma") or 0) if self._view.has_features else 0.0
+        return float(kernel.settings.get("gamma", 0)) if (kernel := self._stated_kernel()) else 0.0
 
     @property
     def _dual_coef_(self) -> Matrix:

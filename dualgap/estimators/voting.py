@@ -34,7 +34,9 @@ class _Voting(PairwiseClassifier):
 
     def predict(self, X: Any) -> Array:
         """The class with the most votes. A tie goes to the first, or with `break_ties` by the scores."""
-        places = winners(self._scores(X), len(self.classes_), self._rule())
+        self._check_has_model()
+        rule = self._rule()
+        places = winners(self._scores(X), len(self.classes_), rule)
         return self.classes_[places]
 
     def predict_certain(self, X: Any, *, diagonal: Any = None) -> Array:

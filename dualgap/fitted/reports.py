@@ -127,7 +127,8 @@ class Reports(tuple[Report, ...]):
             gap = upper_text(self.relative_gap or 0.0, 1)
             return f"each of the {len(self)} problems, to a relative gap of {gap}"
         worst = next(report for report in others if report.verdict == self.verdict)
-        name = part_name(worst.problem, self.index(worst))
+        place = self.index(worst)
+        name = part_name(worst.problem, place) if isinstance(worst, Report) else f"class {place}"
         return f"{len(others)} of the {len(self)} problems are not proved optimal; {name}: {worst.reason}"
 
     def __repr__(self) -> str:

@@ -16,6 +16,7 @@ from dualgap.core.numbers import Array, frozen
 from dualgap.core.problem import make_problem
 from dualgap.fitted.pairs import PairProblems
 from dualgap.fitted.reports import PairReport
+from dualgap.solvers.budget import Budget
 from dualgap.verifier.small_fits import BoundedGram, Proofs, SmallFits, bounded_gram, prove_small
 
 CLASS_ROWS = 512  # with more, the ordinary solver's working sets are faster than a whole matrix
@@ -39,7 +40,9 @@ class _Tile:
         return prove_small(self.gram, fits, solve_small(self.gram, fits), tol)
 
 
-def solve_together(source: PairProblems, tol: float, memory: int) -> dict[int, tuple[Array, PairReport]]:
+def solve_together(
+    source: PairProblems, tol: float, memory: int = Budget.memory
+) -> dict[int, tuple[Array, PairReport]]:
     """The rows and the report of each pair that is proved `optimal`, by its place among the pairs."""
     found = {}
     for tile in _tiles(source, memory):

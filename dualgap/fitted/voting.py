@@ -12,7 +12,8 @@ from dualgap.verifier.corollaries.certainty import Bounds
 # "votes":              the most votes. The command, saved models (Platt's too), `select` and `SVC`.
 # "votes-then-scores":  a tie in votes goes by the summed scores. `SVC(break_ties=True)`.
 # "coupling":           the highest probability. `PlattSVC` and `KernelLogisticRegression`.
-Rule = Literal["votes", "votes-then-scores", "coupling"]
+# "one-against-rest":   the highest score, where there is one a class and not one a pair. `LinearSVC`.
+Rule = Literal["votes", "votes-then-scores", "coupling", "one-against-rest"]
 
 
 class _Count(NamedTuple):
@@ -24,6 +25,7 @@ _RULES: dict[Rule, _Count] = {
     "votes": _Count(votes.vote_counts, votes.wins_the_vote),
     "votes-then-scores": _Count(votes.ranks, votes.ranks_first),
     "coupling": _Count(votes.coupled, votes.is_likeliest),
+    "one-against-rest": _Count(lambda scores, *_: scores, votes.is_highest),
 }
 
 

@@ -16,6 +16,7 @@ from dualgap.core.numbers import Array, Number
 from dualgap.core.prediction import new_rows
 from dualgap.core.report import Verdict, jsonable
 from dualgap.core.wording import number
+from dualgap.fitted.pairs import Labels
 from dualgap.fitted.predictor import Predictor
 from dualgap.fitted.reports import Reports
 from dualgap.render.text import Section, as_html, as_text
@@ -172,6 +173,14 @@ class Selection:
         if study.codes is None:
             return self._predictor().scores(rows)[:, 0]
         return np.array(study.classes)[self._predictor().winners(rows, len(study.classes))]
+
+    def _saved_model(self) -> Any:
+        """The best cell, for `save`."""
+        from dualgap.io.stored.file import selected_model  # loads msgspec
+
+        study = self._study
+        target = study.problem.y if study.codes is None else Labels(study.classes, study.codes)
+        return selected_model(study.problem.X, target, study.scaler(study.problem.weights), self.reports)
 
     def _predictor(self) -> Predictor:
         problem = self.reports[0].problem

@@ -9,6 +9,8 @@ from dualgap.estimators import (
     SVR,
     KernelLogisticRegression,
     KernelRidge,
+    LinearSVC,
+    LinearSVR,
     NuSVC,
     NuSVR,
     OneClassSVM,
@@ -24,10 +26,13 @@ def excuses(estimator):
     own = (
         {"check_class_weight_classifiers": "ignored, as in scikit-learn"} if type(estimator) is NuSVC else {}
     )
-    return own | (dict.fromkeys(WEIGHT_CHECKS, SCALE) if estimator.gamma == "scale" else {})
+    return own | (dict.fromkeys(WEIGHT_CHECKS, SCALE) if getattr(estimator, "gamma", None) == "scale" else {})
 
 
-@parametrize_with_checks([*(kind() for kind in WITH_SCALE), KernelRidge()], expected_failed_checks=excuses)
+@parametrize_with_checks(
+    [*(kind() for kind in WITH_SCALE), KernelRidge(), LinearSVC(), LinearSVR()],
+    expected_failed_checks=excuses,
+)
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 def test_scikit_learn_check(estimator, check):
     check(estimator)

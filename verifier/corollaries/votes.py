@@ -61,6 +61,11 @@ def is_likeliest(winners: Array, bounds: Bounds, classes: int) -> Array:
     return _stays_ahead(winners, outward(least, most, classes, classes * least))
 
 
+def is_highest(winners: Array, bounds: Bounds, classes: int) -> Array:
+    """The same where each class has a score of its own."""
+    return _stays_ahead(winners, bounds)
+
+
 def _stays_ahead(winners: Array, standings: Bounds, *, first_wins_ties: bool = False) -> Array:
     least, most = standings
     rows = np.arange(len(winners))

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from msgspec import ValidationError
@@ -16,10 +17,11 @@ from dualgap.core.files import write_atomically
 from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.report import Report
-from dualgap.io.data.cells import label_key
-from dualgap.io.data.dataset import Dataset, Layout, Parts, ReadOptions
+from dualgap.fitted.pairs import Labels, pairs
+from dualgap.io.data.dataset import Dataset, Parts
 from dualgap.io.data.scaling import Scaler
 from dualgap.io.data.source import MAX_BYTES, errors_naming, read_bytes
+from dualgap.io.stored import estimator, schema
 from dualgap.io.stored.model import (
     Certificate,
     Machine,
@@ -28,22 +30,30 @@ from dualgap.io.stored.model import (
     Training,
     coefficients_of,
     holds_model,
+    python_layout,
 )
-from dualgap.io.stored.schema import from_json, to_json
 
-FORMAT, VERSION = "dualgap-model", 1
+FORMAT = "dualgap-model"
+_READERS = {1: schema.from_json, 2: estimator.from_json}
+VERSION = max(_READERS)
 
 
-def save(report: Report, path: str | os.PathLike[str]) -> None:
-    """Write a report's model to one file, with its certificate and a fingerprint of its data.
+def save(report: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to one file: that of a report, of a fitted estimator of dualgap, or of a `Selection`.
 
     The file is JSON and holds no code. It replaces an older one in a single step, so a crash leaves that
     one whole. A precomputed or callable kernel cannot be saved.
     """
-    if not isinstance(report, Report):
-        raise InputError(f"save takes a report, as from solve or verify, and not a {type(report).__name__}")
-    data = dataset_of(report)
-    write_model(record(data, None, [(data.rows, report)]), path)
+    if isinstance(report, Report):
+        data = dataset_of(report)
+        write_model(record(data, None, [(data.rows, report)]), path)
+    elif hasattr(report, "_saved_model") and not isinstance(report, type):
+        write_model(report._saved_model(), path)
+    else:
+        raise InputError(
+            "save takes a report, as from solve or verify, a Selection, or a fitted estimator of "
+            f"dualgap.estimators, and not a {type(report).__name__}"
+        )
 
 
 def load(path: str | os.PathLike[str]) -> SavedModel:
@@ -53,8 +63,11 @@ def load(path: str | os.PathLike[str]) -> SavedModel:
 
 
 def write_model(saved: SavedModel, path: str | os.PathLike[str]) -> None:
-    content = to_json(saved)
-    whole = {"format": FORMAT, "version": VERSION, "sha256": checksum(content), "content": content}
+    """In the earliest version that can hold it."""
+    is_estimator = isinstance(saved, estimator.SavedEstimator)
+    version, to_json = (2, estimator.to_json) if is_estimator else (1, schema.to_json)
+    content = to_json(cast(Any, saved))
+    whole = {"format": FORMAT, "version": version, "sha256": checksum(content), "content": content}
     text = json.dumps(whole, indent=1, allow_nan=False)
     if len(text) > MAX_BYTES:
         raise LimitError(f"the model is past the limit of {MAX_BYTES / 2**30:g} GiB for a file")
@@ -86,21 +99,25 @@ def parse_model(content: bytes) -> SavedModel:
             "upgrade dualgap"
         )
     try:
-        if version != VERSION or whole.get("sha256") != checksum(whole.get("content")):
+        if version not in _READERS or whole.get("sha256") != checksum(whole.get("content")):
             raise ValueError("a checksum that does not match")
-        return from_json(whole["content"])
+        return _READERS[version](whole["content"])
     except (ValueError, ValidationError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, ValueError | ValidationError) else "a missing or malformed entry"
         raise InputError(f"the model file was altered or damaged ({cause}); {again}") from None
 
 
-def record(data: Dataset, scaler: Scaler | None, parts: Parts) -> SavedModel:
-    """`data` is not scaled."""
-    problem = parts[0][1].problem
-    if not is_built_in(problem.kernel):
+def check_storable(kernel: Any) -> None:
+    if not is_built_in(kernel):
         raise InputError(
             "a model with a precomputed or callable kernel cannot be saved: a file holds no code"
         )
+
+
+def record(data: Dataset, scaler: Scaler | None, parts: Parts) -> SavedModel:
+    """`data` is not scaled."""
+    problem = parts[0][1].problem
+    check_storable(problem.kernel)
     for _, report in parts:
         if not holds_model(report):
             raise InputError(f"this report holds no model to save ({report.verdict}: {report.reason})")
@@ -120,6 +137,23 @@ def record(data: Dataset, scaler: Scaler | None, parts: Parts) -> SavedModel:
         fingerprint(data),
     )
     return SavedModel(training, machines, vectors)
+
+
+def selected_model(
+    X: Matrix, target: Labels | Array, scaler: Scaler | None, reports: Sequence[Report]
+) -> SavedModel:
+    """From reports that are each on all rows, with the weight 0 for those of other classes."""
+    data = python_dataset(X, target, np.max([report.problem.weights for report in reports], axis=0))
+    if not isinstance(target, Labels):
+        return record(data, scaler, [(data.rows, reports[0])])
+    parts = []
+    for pair, report in zip(pairs(len(target.classes)), reports, strict=True):
+        rows, point = np.flatnonzero(target.members(pair)), report.point
+        if point is not None:
+            by_row = {name: getattr(point, name) for name in ("beta", "coefficients")}
+            point = replace(point, **{name: part[rows] for name, part in by_row.items() if part is not None})
+        parts.append((rows, report._with(point=point)))
+    return record(data, scaler, parts)
 
 
 def _machine(report: Any, support: Array | None) -> Machine:
@@ -171,22 +205,18 @@ def fingerprint(data: Dataset) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
-def dataset_of(report: Report) -> Dataset:
+def dataset_of(report: Report, names: Sequence[str] | None = None) -> Dataset:
     """The data of a problem that was built in Python, as if it had been read."""
-    problem, classes = report.problem, report.problem.classes or ()
-    for label in classes:
-        if not isinstance(label, str | int | float):
-            raise InputError(f"the label {label!r} cannot be saved; use numbers or text")
-    labels = tuple(map(str, classes))
-    options = ReadOptions(keep_case=len(set(map(label_key, labels))) < len(labels))
-    return Dataset(
-        "Python",
-        "arrays",
-        Layout(problem.n_features, labels=labels, options=options),
-        problem.X,
-        np.arange(problem.n_samples),
-        y=problem.y if problem.model.task == "regression" else None,
-        classes=classes,
-        codes=(problem.y > 0).astype(int) if classes else None,
-        weights=problem.weights,
-    )
+    problem = report.problem
+    if problem.classes:
+        return python_dataset(problem.X, Labels(problem.classes, 1 * (problem.y > 0)), problem.weights, names)
+    y = problem.y if problem.model.task == "regression" else None
+    return python_dataset(problem.X, y, problem.weights, names)
+
+
+def python_dataset(
+    X: Matrix, target: Labels | Array | None, weights: Array, names: Sequence[str] | None = None
+) -> Dataset:
+    (classes, codes), y = (target, None) if isinstance(target, Labels) else (((), None), target)
+    layout, rows = python_layout(X.shape[1], classes, names), np.arange(X.shape[0])
+    return Dataset("Python", "arrays", layout, X, rows, y=y, classes=classes, codes=codes, weights=weights)

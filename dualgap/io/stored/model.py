@@ -1,8 +1,9 @@
 """A trained model apart from its data: what is saved, and what predicts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -11,13 +12,15 @@ from dualgap.core.arrays import feature_matrix
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
+from dualgap.core.losses import Logistic
 from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix, Number
 from dualgap.core.prediction import faithful_scores
 from dualgap.core.report import Report, Verdict
 from dualgap.fitted.predictor import Predictor, weight_matrix
 from dualgap.fitted.voting import log_probabilities
-from dualgap.io.data.dataset import Layout, label_array
+from dualgap.io.data.cells import label_key
+from dualgap.io.data.dataset import Column, Layout, ReadOptions, label_array
 from dualgap.io.data.reader import frame_features
 from dualgap.io.data.scaling import Scaler
 from dualgap.verifier import joint_verdict
@@ -115,10 +118,23 @@ class SavedModel:
         return label_array(self.classes or (-1, 1))[outcomes]
 
     def predict_proba(self, X: Any) -> Array:
-        """For `platt` on two classes: each row's probabilities of the two `classes`."""
-        if self._machines[0].sigmoid is None or len(self._machines) > 1:
-            raise InputError("only a platt model of two classes gives probabilities")
-        return np.exp(log_probabilities(self._apply(Predictor.logits, self._features(X)), 2))
+        """Each row's probability of each of `classes`, from sigmoids or a logistic loss."""
+        if not self._has_probabilities:
+            raise InputError(
+                f"a {self._training.model.name} model has no probabilities; platt and logistic ones do"
+            )
+        return np.exp(log_probabilities(self._apply(Predictor.logits, self._features(X)), len(self.classes)))
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return self._machines[0].sigmoid is not None or self._training.model.loss is Logistic
+
+    @property
+    def _score_names(self) -> list[str]:
+        named = [
+            f"{later} against {earlier}" for earlier, later in combinations(self._training.layout.labels, 2)
+        ]
+        return named if len(named) > 1 else ["score"]
 
     def __repr__(self) -> str:
         training = self._training
@@ -136,12 +152,13 @@ class SavedModel:
 
     def _scores(self, rows: Rows) -> Array:
         scores = self._apply(Predictor.scores, rows)
-        return scores[:, 0] if len(self._machines) == 1 else scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _outcomes(self, rows: Rows) -> Array:
         """A regression's values, or each row's place in the classes. A tie goes to the earlier class."""
-        if self._training.model.task == "regression":
-            return self._scores(rows)
+        return self._scores(rows) if self._training.model.task == "regression" else self._winners(rows)
+
+    def _winners(self, rows: Rows) -> Array:
         return self._apply(partial(Predictor.winners, classes=max(2, len(self.classes))), rows)
 
     def _apply(self, method: Callable[[Predictor, Matrix], Array], rows: Rows) -> Array:
@@ -164,6 +181,16 @@ class SavedModel:
             vectors,
             None if machines[0].sigmoid is None else np.array([machine.sigmoid for machine in machines]).T,
         )
+
+
+def python_layout(n_features: int, classes: tuple[Any, ...], names: Sequence[str] | None) -> Layout:
+    """The layout of data that was given in Python, with the `names` of a data frame's columns."""
+    for label in classes:
+        if not isinstance(label, str | int | float):
+            raise InputError(f"the label {label!r} cannot be saved; use numbers or text")
+    labels, columns = tuple(map(str, classes)), tuple(Column(name, "feature") for name in names or ())
+    options = ReadOptions(keep_case=len(set(map(label_key, labels))) < len(labels))
+    return Layout(n_features, columns, named=bool(columns), labels=labels, options=options)
 
 
 def holds_model(report: Report) -> bool:

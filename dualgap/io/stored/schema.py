@@ -110,7 +110,7 @@ class _StoredVector(Struct, omit_defaults=True):
         return whole
 
 
-class _StoredMatrix(Struct, omit_defaults=True, kw_only=True):
+class StoredMatrix(Struct, omit_defaults=True, kw_only=True):
     """Row after row. A sparse matrix has each value `at` its place in that order."""
 
     rows: int
@@ -182,29 +182,32 @@ class _Content(Struct):
     layout: Layout
     scaler: _StoredScaler | None
     machines: list[_StoredMachine]
-    vectors: _StoredMatrix | None
+    vectors: StoredMatrix | None
 
 
 def to_json(saved: SavedModel) -> dict[str, Any]:
     training = saved._training
-    kernel, scaler = training.kernel, training.scaler
-    settings = {
-        name: int(value) if KERNEL_PARAMETERS[name].whole else stored_number(value)
-        for name, value in kernel.settings.items()
-    }
+    scaler = training.scaler
     stored = _Content(
         training.model.name,
         {name: stored_number(value) for name, value in training.parameters.items()},
-        {"name": kernel.name, **settings},
+        stored_kernel(training.kernel),
         training.classes,
         training.n_samples,
         dict(training.fingerprint),
         training.layout,
         None if scaler is None else _StoredScaler(*map(_StoredVector.of, (scaler.centre, scaler.radius))),
         list(map(_stored_machine, saved._machines)),
-        _maybe(_StoredMatrix.of, saved._vectors),
+        _maybe(StoredMatrix.of, saved._vectors),
     )
     return _with_only_reading_flags(msgspec.to_builtins(stored, enc_hook=np.generic.item))
+
+
+def stored_kernel(kernel: Kernel) -> dict[str, Any]:
+    return {"name": kernel.name} | {
+        name: int(value) if KERNEL_PARAMETERS[name].whole else stored_number(value)
+        for name, value in kernel.settings.items()
+    }
 
 
 def _stored_machine(machine: Machine) -> _StoredMachine:
@@ -228,7 +231,7 @@ def from_json(content: Any) -> SavedModel:
     """Whatever this returns can predict and be audited: every type and size is checked."""
     stored = msgspec.convert(_with_only_reading_flags(content), _Content)
     training = _training(stored)
-    vectors = _maybe(_StoredMatrix.matrix, stored.vectors, training.n_samples, training.layout.n_features)
+    vectors = _maybe(StoredMatrix.matrix, stored.vectors, training.n_samples, training.layout.n_features)
     require((vectors is None) == (training.kernel == Linear()), "vectors that do not match the kernel")
     require(len(stored.machines) == max(1, len(pairs(len(stored.classes)))), "a missing machine")
     count = None if vectors is None else vectors.shape[0]
@@ -248,7 +251,9 @@ def _training(stored: _Content) -> Training:
     require(set(stored.fingerprint) == {"features", "targets", "weights"}, "a wrong fingerprint")
     parameters = {name: PARAMETERS[name].exact(number_of(value)) for name, value in stored.parameters.items()}
     scaler = _maybe(_scaler, stored.scaler, d)
-    return Training(model, _kernel(stored.kernel), parameters, layout, classes, scaler, N, stored.fingerprint)
+    return Training(
+        model, kernel_of(stored.kernel), parameters, layout, classes, scaler, N, stored.fingerprint
+    )
 
 
 def _scaler(stored: _StoredScaler, d: int) -> Scaler:
@@ -257,7 +262,7 @@ def _scaler(stored: _StoredScaler, d: int) -> Scaler:
     return Scaler(centre, radius)
 
 
-def _kernel(stored: dict[str, Any]) -> Kernel:
+def kernel_of(stored: dict[str, Any]) -> Kernel:
     kind = KERNELS[stored["name"]]
     settings = {
         name: stored[name] if KERNEL_PARAMETERS[name].whole else number_of(stored[name])

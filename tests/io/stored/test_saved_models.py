@@ -204,8 +204,8 @@ def test_a_truncated_newer_or_foreign_file_gets_a_clear_message():
     for size in [*range(40), *range(40, len(content) - 2, 97)]:
         with pytest.raises(dg.InputError, match="truncated"):
             loaded(content[:size])
-    with pytest.raises(dg.InputError, match=r"version 2.*upgrade"):
-        loaded(content.replace(b'"version": 1', b'"version": 2'))
+    with pytest.raises(dg.InputError, match=r"version 3.*upgrade"):
+        loaded(content.replace(b'"version": 1', b'"version": 3'))
     with pytest.raises(dg.InputError, match="pickle"):
         loaded(pickle.dumps({}))
     for foreign in (b"[" * 100_000, b"{}", b"\xff\xfe\x00"):

@@ -62,3 +62,8 @@ def test_the_rounding_of_large_scores_counts():
     assert not votes.ranks_first(np.array([2]), (cancelling, cancelling), 3).any()
     circle = np.array([[1e15, -1e15 - 4, 1e15 + 4]])
     assert not votes.is_likeliest(np.array([0]), (circle, circle), 3).any()
+
+
+def test_a_class_with_its_own_score_must_stay_the_highest():
+    low = np.array([[2.0, 0, -1], [1, 0, -1]])
+    assert votes.is_highest(np.zeros(2, int), (low, low + 1), 3).tolist() == [True, False]
