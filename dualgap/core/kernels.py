@@ -146,7 +146,8 @@ class Exponential(Kernel):
         raise NotImplementedError
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
-        return np.exp(self.exponent(A, B))
+        exponent = self.exponent(A, B)
+        return np.exp(exponent, out=exponent)
 
     def diagonal(self, X: Matrix) -> Array:
         return np.ones(X.shape[0])

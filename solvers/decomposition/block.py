@@ -42,7 +42,7 @@ def solve_block(K: Array, part: Subproblem, goal: float, largest_term: float, bu
 def _smo_suffices(K: Array, part: Subproblem, goal: float, budget: Budget) -> bool:
     """Costs are counted in SMO steps. With F free rows, a pivot costs about F of them."""
     m, taken, violation = len(K), 0, math.inf
-    stretch = max(m, min(8 * m, 10**6 // m))
+    stretch = m + 200
     while True:
         was_free = part.free()
         if run_smo(K, part, goal, stretch) or budget.spent():
