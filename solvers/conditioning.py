@@ -78,6 +78,23 @@ def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
     return sparse.csr_array(parts, shape=(X.shape[0], len(columns))), columns
 
 
+def is_mostly_zeros(X: Matrix, share: float) -> bool:
+    """Whether less than this share of the values are not 0. A dense array is judged by a sample of rows."""
+    if sparse.issparse(X):
+        return X.nnz < share * X.shape[0] * X.shape[1]
+    sample = X[:: 1 + len(X) // 500]
+    return np.count_nonzero(sample) < share * sample.size
+
+
+def compressed(X: Matrix) -> Matrix:
+    """X as a CSR array. SciPy goes through pairs of indices, which is slower."""
+    if sparse.issparse(X):
+        return X
+    (N, d), places = X.shape, np.flatnonzero(X != 0)
+    starts = np.searchsorted(places, d * np.arange(N + 1))
+    return sparse.csr_array((X.ravel()[places], places % d, starts), shape=X.shape)
+
+
 def centred_where_full(X: Matrix) -> Matrix:
     """A CSR array less the means of the columns that have no empty place, so it stays as sparse."""
     is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]

@@ -13,7 +13,12 @@ from dualgap.core.problem import Problem
 from dualgap.solvers.compiled import INTERPRETED, tiles
 from dualgap.solvers.compiled.lanes import LANE_BYTES
 from dualgap.solvers.compiled.tiles import DIFFERENCES, EXPANDED, POWER
-from dualgap.solvers.conditioning import centred_where_full, without_empty_columns
+from dualgap.solvers.conditioning import (
+    centred_where_full,
+    compressed,
+    is_mostly_zeros,
+    without_empty_columns,
+)
 from dualgap.solvers.threads import Team
 
 CHEAP_FEATURES = 128  # with fewer, computing a kernel value is as quick as fetching it
@@ -67,10 +72,9 @@ def _rows_and_gamma(problem: Problem) -> tuple[Matrix, float]:
 
 
 def _quickest_layout(X: Matrix) -> Matrix:
-    stored = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
-    if stored >= SPARSE_SHARE * math.prod(X.shape):
+    if not is_mostly_zeros(X, SPARSE_SHARE):
         return dense(X)
-    return without_empty_columns(sparse.csr_array(X))[0]  # each call of the tiles makes a table of columns
+    return without_empty_columns(compressed(X))[0]  # each call of the tiles makes a table of columns
 
 
 def _power(X: Matrix, scale: float, constant: float, degree: int) -> KernelForm:

@@ -12,10 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.core.numbers import Array, dense
-from dualgap.solvers.augmented_lagrangian import proximal_step
+from dualgap.solvers.augmented_lagrangian import proximal_step, rounded_response
 from dualgap.solvers.interior_point.central_path import NAME, solve_directly
 from dualgap.solvers.newton.linear_space import LinearSpace
 from dualgap.solvers.newton.task import Best, Iterate, LinearTask
+
+STRIDE = 8  # between the rows of a sample
 
 
 def working_size(task: LinearTask) -> int:
@@ -31,6 +33,13 @@ def _rough_point(task: LinearTask, best: Best, point: Iterate) -> Iterate:
     sigma = task.C / (2 * task.loss.slack(task.y, point.f).mean())
     if best.gap < 0.1:  # a good warm start
         sigma = sigma * 16
+    elif len(task.y) > 2 * STRIDE * working_size(task) and np.ptp(task.y[::STRIDE]):
+        # The first steps are the dearest, since most rows have curvature. A sample can take them.
+        sample = _reduced(task, np.arange(0, len(task.y), STRIDE), [])
+        sample = replace(sample, C=STRIDE * sample.C)
+        w, b, *_ = proximal_step(sample, sample.origin(), STRIDE * sigma[::STRIDE], 6, 0.1)[0]
+        f = space.scores(w) + b
+        point, sigma = Iterate(w, b, f, rounded_response(task, 0 * f, sigma)(f)[0]), 4 * sigma
     for _ in range(8):
         point, _ = proximal_step(task, point, sigma, 6, 0.1)
         best.offer_primal(point.w, point.b, point.f)

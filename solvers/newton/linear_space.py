@@ -7,7 +7,12 @@ from scipy import sparse
 
 from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.conditioning import centred_where_full, without_empty_columns
+from dualgap.solvers.conditioning import (
+    centred_where_full,
+    compressed,
+    is_mostly_zeros,
+    without_empty_columns,
+)
 from dualgap.solvers.newton.spaces import FeatureSpace
 from dualgap.solvers.newton.systems import (
     BLOCK,
@@ -24,13 +29,15 @@ from dualgap.solvers.newton.systems import (
 from dualgap.solvers.threads import PIECE_WORK
 
 HEAVY_COLUMNS = 512  # the most that a preconditioner treats exactly
+SPARSE_ORDER = 1000  # the largest matrix that is factorised at once for sparse rows
 
 
 def used_columns(X: Matrix, free_b: bool) -> tuple[Matrix, Array | slice]:
     """X without its empty columns, centred where b absorbs that, and the columns kept."""
     columns: Array | slice = slice(None)
-    if sparse.issparse(X):
-        X, columns = without_empty_columns(X)
+    is_tall = X.size > 2 * BLOCK and X.shape[1] <= SPARSE_ORDER  # then only the products would differ
+    if sparse.issparse(X) or (is_tall and is_mostly_zeros(X, 0.15)):
+        X, columns = without_empty_columns(compressed(X))
         if X.shape[0] * X.shape[1] > max(BLOCK // 8, 2 * X.nnz):
             return centred_where_full(X) if free_b else X, columns
         X = X.toarray()
@@ -51,7 +58,9 @@ class LinearSpace(FeatureSpace):
         self.X, self.Xt, self.free_b, self.budget = X, X.T, free_b, budget
         self.is_sparse, self.size = sparse.issparse(X), X.shape[1]
         self.entries = X.nnz if self.is_sparse else X.size
-        self.direct_limit = min(1000 if self.is_sparse else 3000, max(64, int((budget.memory / 16) ** 0.5)))
+        self.direct_limit = min(
+            SPARSE_ORDER if self.is_sparse else 3000, max(64, int((budget.memory / 16) ** 0.5))
+        )
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]

@@ -20,6 +20,7 @@ from scipy.linalg import blas
 from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.solvers.budget import Budget, Halt
 from dualgap.solvers.cholesky import factorise
+from dualgap.solvers.conditioning import is_mostly_zeros
 
 Operator = Callable[[Array], Array]
 BLOCK = 2**19  # entries of X that are made dense at a time
@@ -69,8 +70,7 @@ def _weighted_blocks(X: Matrix, h: Array, centre: Array | float, budget: Budget)
 
 def normal_matrix(X: Matrix, h: Array, centre: Array | float, budget: Budget) -> Array:
     """I + (X − centre)ᵀ H (X − centre), where the centre is 0 or the mean under h."""
-    N, d = X.shape
-    if sparse.issparse(X) and X.nnz < 0.03 * N * d:
+    if sparse.issparse(X) and is_mostly_zeros(X, 0.03):
         used = np.flatnonzero(h)
         scaled = sparse.diags_array(np.sqrt(h[used])) @ X[used]
         matrix = (scaled.T @ scaled).toarray(order="C")
@@ -78,7 +78,7 @@ def normal_matrix(X: Matrix, h: Array, centre: Array | float, budget: Budget) ->
             matrix -= np.outer(h.sum() * centre, centre)
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), 0) + 1)
         return matrix
-    matrix = np.eye(d)
+    matrix = np.eye(X.shape[1])
     for block in _weighted_blocks(X, h, centre, budget):
         matrix += block.T @ block
     return matrix
