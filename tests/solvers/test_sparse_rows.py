@@ -30,6 +30,7 @@ def test_the_gaussian_kernel_keeps_its_digits(column):
 @pytest.mark.parametrize(
     ("make", "kernel", "column", "rows"),
     [
+        (dg.soft_svm, dg.Gaussian(0.1), YEARS, 1000),
         (dg.soft_svm, dg.Gaussian(0.1), YEARS, 300),
         (dg.soft_svm, dg.Gaussian(0.1), SOME_UNKNOWN, 500),
         (dg.soft_svm, dg.Laplacian(0.1), YEARS, 300),
