@@ -8,9 +8,10 @@ from dualgap.core.numbers import Array, dense, fractions
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.verifier.kernels import values_of
-from dualgap.verifier.kernels.base import as_fractions, given_rows, rational_matrix
+from dualgap.verifier.kernels.base import as_fractions, rational_matrix
 
 MAX_ROWS = 100  # the rows nearest the margin; the others keep their β
+MAX_COLUMNS = 300  # with more, only equal rows are found to tie
 NEAR = 1e-3  # of the targets' size: a row further from its kink is not tried
 
 
@@ -50,12 +51,15 @@ def ties(report: Report) -> Ties | None:
 
 def _same_w(problem: Problem, rows: Array) -> Array:
     """A matrix whose null space holds only steps d with Σdₙzₙ = 0."""
-    kernel = problem.kernel
-    if problem.is_linear and problem.n_features <= MAX_ROWS:
-        return given_rows(problem, rows).T
-    if kernel.rational and kernel.semidefinite:
+    kernel, X = problem.kernel, problem.X[rows]
+    used = np.unique(X.nonzero()[1])
+    points = dense(X[:, used]) if problem.exact.X is None else problem.exact.X[rows]
+    if problem.is_linear and points.shape[1] <= MAX_COLUMNS:
+        return points.T
+    if not kernel.semidefinite:
+        points = problem.gram(rows)
+    elif kernel.rational and problem.n_features <= MAX_COLUMNS:
         return as_fractions(values_of(problem).exact(rows, rows).entries()).reshape(len(rows), -1)
-    points = problem.gram(rows) if kernel.rational else dense(given_rows(problem, rows))
     return np.array([(points == point).all(axis=1) for point in points], dtype=int)  # only equal rows cancel
 
 

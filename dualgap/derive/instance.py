@@ -27,7 +27,7 @@ QUANTITIES: dict[str, Callable[["Instance"], Any]] = {
     "K": _gram,
     "Q": lambda data: data["K"] * np.outer(data["y"], data["y"]),
     "kernel": lambda data: Linear(),
-    "N": lambda data: np.shape(data.known.get("y", data.known.get("X")))[0],
+    "N": lambda data: np.shape(data.known["y" if "y" in data.known else "X"])[0],
     "d": lambda data: np.shape(data["X"])[1],
     "n_classes": lambda data: len(np.unique(data["y"])),
     "sample_weight": lambda data: np.ones(data["N"]),
