@@ -24,7 +24,7 @@ from dualgap.verifier.programs.flattening import Block, Program
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reals import as_fraction
 from dualgap.verifier.programs.report import ProgramReport
-from dualgap.verifier.rounding.arithmetic import RATIONAL, Terms, round_down, round_up, terms_of
+from dualgap.verifier.rounding.arithmetic import RATIONAL, Terms, terms_of
 
 MAX_COEFFICIENTS = 1_200_000  # of a program, or nonzero values of a model's data
 MAX_KERNEL_WORK = 20_000_000  # rows times nonzero values, where the kernel is not linear
@@ -93,7 +93,7 @@ def _checked(content: dict[str, Any], bounds: Any = (None, None), widest: Fracti
     if (low, high) == tuple(bounds):
         return data
     if widest is not None:
-        rounded = Fraction(round_down(low)), Fraction(round_up(high))
+        rounded = in_float64(low, high)
         low, high = rounded if rounded[1] - rounded[0] <= widest else (low, high)
         recheck.require(high - low <= widest, "the checker's bounds are wider than tol; solve with another")
     recheck.Certificate(data := claiming(low, high))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dualgap as dg
 from dualgap.verifier import lower_text, proved_range, proved_value, upper_text
+from dualgap.verifier.rounding.arithmetic import in_float64
 from tests.examples import SIX_X, SIX_Y, random_data
 
 floats = st.floats(allow_nan=False, allow_infinity=False)
@@ -95,3 +96,8 @@ def test_the_gain_from_a_better_intercept_is_told_within_its_bounds():
     report = dg.check(problem, alpha=[0, 0.625, 1, 1, 0.625, 0], w=[0.5], b=-(2.0**35))
     low, high = re.search(r"objective to between (\S+) and (\S+)", report.faults[0].message).groups()
     assert F(low) < F(25, 8) < F(high)
+
+
+def test_an_interval_is_widened_to_floats():
+    low, high = in_float64(Fraction(1, 3), Fraction(1, 3))
+    assert low < Fraction(1, 3) < high == float(high) and low == float(low)

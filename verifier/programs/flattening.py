@@ -179,11 +179,13 @@ def _finite(value: Affine) -> Affine:
 
 
 def _without_open_rows(argument: Affine) -> Affine:
+    """Each reads −1 ≤ 0, which has slack, so that its multiplier must be 0."""
     is_infinite = argument.columns == INFINITY
     if not is_infinite.any() or (argument.values[is_infinite] > 0).any():
         return argument
-    kept = np.setdiff1d(np.arange(argument.size), argument.rows[is_infinite])
-    return argument.combined(argument.size, kept, kept)
+    is_open = np.isin(np.arange(argument.size), argument.rows[is_infinite])
+    kept = np.flatnonzero(~is_open)
+    return argument.combined(argument.size, kept, kept) - Affine.constant(is_open * 1.0)
 
 
 def _rational_constant(value: Affine, role: str) -> Affine:

@@ -127,3 +127,8 @@ def round_up(value: Fraction) -> float:
 
 def round_down(value: Fraction) -> float:
     return 0.0 - round_up(-value)
+
+
+def in_float64(low: Fraction, high: Fraction) -> tuple[Fraction, Fraction]:
+    """The narrowest interval around this one whose ends are floats."""
+    return Fraction(round_down(low)), Fraction(round_up(high))

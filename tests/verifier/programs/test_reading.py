@@ -222,6 +222,14 @@ def test_an_infinite_bound_is_open():
         assert optimum(cp.Maximize(cp.sum(x)), *constraints, x <= 5).bounds == (8, 8)
 
 
+def test_an_open_bound_has_no_multiplier():
+    some, every = x <= np.array([1, np.inf, 2]), x <= 5
+    problem, values = cp.Problem(cp.Maximize(cp.sum(x)), [some, every]), {x: [1, 5, 2]}
+    for open_one, verdict in ((0, "optimal"), (1, "not-optimal")):
+        multipliers = {some: [1, open_one, 1], every: [0, 1, 0]}
+        assert dg.check(problem, values=values, multipliers=multipliers).verdict == verdict
+
+
 def test_a_constraint_on_no_entries_is_left_out():
     assert optimum(cp.Minimize(s), s >= 1, x[c > 9] == 1, A[:0] @ x <= 0).bounds == (1, 1)
 
