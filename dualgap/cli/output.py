@@ -85,6 +85,7 @@ def show(args: argparse.Namespace, result: Any, data: Dataset, extra: Mapping[st
                 feature_names=data.layout.feature_names,
                 target_name=data.layout.target_name,
                 rows=data.rows,
+                labels=dict(zip(data.classes or (), data.layout.labels or (), strict=True)),
             )
     return exit_status(getattr(result, "verdict", None))
 

@@ -201,4 +201,4 @@ def test_the_page_titles_each_pair_as_the_file_spells_its_labels(dualgap, tmp_pa
     assert dualgap("fit codes.csv --html page.html").status == 0
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert all(title in page for title in ("007 against 08", "007 against 9.50e1", "08 against 9.50e1"))
-    assert "7 against 8" not in page
+    assert "7 against 8" not in page and ">007<" in page

@@ -99,5 +99,5 @@ def test_the_gain_from_a_better_intercept_is_told_within_its_bounds():
 
 
 def test_an_interval_is_widened_to_floats():
-    low, high = in_float64(Fraction(1, 3), Fraction(1, 3))
-    assert low < Fraction(1, 3) < high == float(high) and low == float(low)
+    low, high = in_float64(F(1, 3), F(1, 3))
+    assert low < F(1, 3) < high == float(high) and low == float(low)

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import islice
@@ -64,6 +64,7 @@ def write_page(
     feature_names: Sequence[str] | None = None,
     target_name: str | None = None,
     rows: Sequence[int] | Array | None = None,
+    labels: Mapping[Any, str] | None = None,
 ) -> None:
     """Write a result as one HTML page that works offline. An older file is replaced in one step.
 
@@ -78,18 +79,21 @@ def write_page(
         feature_names: One name for each column of X.
         target_name: The name of y.
         rows: Each sample's row in its file, for the table.
+        labels: How a class is to be spelled, such as "007" for 7.
     """
     if not hasattr(result, "_sections"):
         kind = type(result).__name__
         raise InputError(f"write_page needs a result of verify, solve, check, audit or select, not a {kind}")
     if isinstance(result, ProgramReport):
-        refuse_options("a cvxpy problem", feature_names=feature_names, target_name=target_name, rows=rows)
+        refuse_options(
+            "a cvxpy problem", feature_names=feature_names, target_name=target_name, rows=rows, labels=labels
+        )
     check_writable(path)
     answer, *findings = result._sections()
     features = None if feature_names is None else [str(name) for name in feature_names]
     members = _members(result, features, None if rows is None else np.asarray(rows))
     shown = sorted(members, key=lambda member: member.report.verdict in (None, "optimal"))[:MAX_PARTS]
-    parts = [_part(member, target_name, len(shown)) for member in shown]
+    parts = [_part(member, target_name, labels or {}, len(shown)) for member in shown]
     is_single = isinstance(result, Report) and len(parts) == 1
     search = None
     if hasattr(result, "cells"):
@@ -143,19 +147,14 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
     ):
         if given is not None and len(given) != wanted:
             raise InputError(f"{name} has {len(given)} entries, but the problem needs {wanted}")
-    return [_Member(_pair_name(result), result, features, ("file row", rows))]
-
-
-def _pair_name(report: Report) -> str:
-    return " against ".join(map(str, report.problem.classes or ())) or str(report.problem)
+    return [_Member("", result, features, ("file row", rows))]
 
 
 def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
     own, report = result.parts[place]
-    title = _pair_name(report)
+    title = ""
     if hasattr(result, "_part_names"):
-        name, has_constant = result._part_names()[place]
-        title = name or title
+        title, has_constant = result._part_names()[place]
         if features is not None and has_constant:
             features = [*features, "constant"]
     if features is not None and len(features) != report.problem.n_features:
@@ -167,15 +166,17 @@ def _member_of(result: Any, place: int, features: list[str] | None, rows: Array 
     return _Member(title, report, features, ("file row", rows[own]))
 
 
-def _part(member: _Member, target: str | None, count: int) -> _Part:
+def _part(member: _Member, target: str | None, labels: Mapping[Any, str], count: int) -> _Part:
     report = member.report
+    classes = [labels.get(label, label) for label in report.problem.classes or ()]
+    title = member.title or " against ".join(map(str, classes)) or str(report.problem)
     pictures = islice(report_pictures(report, member.features, target), None if count == 1 else 2)
     answer, *evidence = report._sections()
     if count == 1:  # what a subclass adds goes under the verdict
         usual = [*report_sections(report), *report_sections(getattr(report, "svm", report))]
         evidence = [section for section in evidence if section in usual]
-    samples = sample_table(report, MAX_ROWS // count, member.features, target, member.places)
-    return _Part(member.title, report, statement(report.problem), answer, evidence, list(pictures), samples)
+    samples = sample_table(report, MAX_ROWS // count, member.features, target, classes, member.places)
+    return _Part(title, report, statement(report.problem), answer, evidence, list(pictures), samples)
 
 
 def _unwrapped(section: Section) -> Section:

@@ -86,6 +86,7 @@ def sample_table(
     most: int,
     feature_names: Sequence[str] | None,
     target_name: str | None,
+    classes: Sequence[Any],
     places: tuple[str, Array | None],
 ) -> Table:
     problem, N = report.problem, report.problem.n_samples
@@ -93,8 +94,8 @@ def sample_table(
     is_named = np.isin(np.arange(N), [row for named in _named(report) for row in named])
     rows = rows[np.argsort(~is_named[rows], kind="stable")]
     columns: list[tuple[str, Any]] = [("sample", np.arange(N)), places]
-    if problem.classes is not None:
-        columns.append((target_name or "label", np.array(problem.classes)[(problem.y > 0).astype(int)]))
+    if classes:
+        columns.append((target_name or "label", np.array(classes)[(problem.y > 0).astype(int)]))
     elif is_regression:
         columns.append((target_name or "y", problem.y))
     columns.append(("weight", None if np.isin(problem.weights, (0, 1)).all() else problem.weights))
