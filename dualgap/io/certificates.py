@@ -24,7 +24,7 @@ from dualgap.verifier.programs.flattening import Block, Program
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reals import as_fraction
 from dualgap.verifier.programs.report import ProgramReport
-from dualgap.verifier.rounding.arithmetic import RATIONAL, Terms, terms_of
+from dualgap.verifier.rounding.arithmetic import RATIONAL, Terms, in_float64, terms_of
 
 MAX_COEFFICIENTS = 1_200_000  # of a program, or nonzero values of a model's data
 MAX_KERNEL_WORK = 20_000_000  # rows times nonzero values, where the kernel is not linear
