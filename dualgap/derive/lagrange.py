@@ -50,7 +50,7 @@ class Dual:
         self, atom: Conjugated, values: dict[Unknown, Expression]
     ) -> tuple[Unknown, Expression] | None:
         """The atom's variable where the Lagrangian is least, if the atom's conjugate says."""
-        if atom.conjugacy.maximiser is None:
+        if atom.conjugacy.maximiser is None or not any(atom.variables):
             return None
         x, u = next(pair for pair in zip(atom.variables, atom.operands.u, strict=True) if pair[0])
         solution = x and solved_for(x, Expression.of(u) - atom.conjugacy.maximiser)

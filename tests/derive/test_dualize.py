@@ -103,6 +103,11 @@ def test_the_released_lasso_reads_as_before():
     assert dual.steps[4].text == "maximise    yᵀν − ½‖ν‖²\nsubject to  −λ ≤ Aᵀν ≤ λ"
 
 
+def test_an_atom_whose_argument_cancels_is_a_constant():
+    x = cp.Variable(3)
+    assert_strong_duality(cp.Problem(cp.Minimize(cp.sum(cp.exp(x - x)) + cp.sum_squares(x - 1))))
+
+
 def test_a_name_stays_text_in_latex():
     x = cp.Variable(2, name=r"}\input{secret}$<b>")
     latex = dg.dualize(cp.Problem(cp.Minimize(cp.sum_squares(x)), [x >= 1])).latex

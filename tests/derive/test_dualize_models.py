@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.core.models import CONVEX, MODELS
+from dualgap.core.models import MODELS, WITH_DUAL
 from dualgap.core.problem import make_problem
 from dualgap.derive.building import Builder
 from dualgap.derive.way_back import recoveries
 from dualgap.formulations.lookup import form_names
 
-FORMS = [(name, form) for name in (*CONVEX, "platt") for form in form_names(MODELS[name])]
+FORMS = [(name, form) for name in (*WITH_DUAL, "platt") for form in form_names(MODELS[name])]
 KERNELS = {"linear": dg.Linear(), "gaussian": dg.Gaussian(0.5)}
 
 
@@ -19,9 +19,8 @@ def problem_of(name, kernel="linear", N=9, seed=1, **more):
     X = rng.normal(size=(N, 2))
     y = X[:, 0] + rng.normal(size=N) * (name != "hard-svm")
     y = y if MODELS[name].task == "regression" else np.sign(y)
-    return make_problem(
-        name, X, y, kernel=KERNELS[kernel], C=None if name == "hard-svm" else 2 + seed, **more
-    )
+    has_C = "C" in MODELS[name].parameters
+    return make_problem(name, X, y, kernel=KERNELS[kernel], C=2 + seed if has_C else None, **more)
 
 
 def steps_of(problem, form=None):
@@ -46,7 +45,7 @@ def test_strong_duality_is_proved_for_every_primal_form(name, form, kernel):
     assert_proved_equal(dg.primal(problem_of(name, kernel, sample_weight=weights), form).cvxpy)
 
 
-@pytest.mark.parametrize("name", CONVEX)
+@pytest.mark.parametrize("name", WITH_DUAL)
 def test_strong_duality_is_proved_for_every_stated_dual(name):
     assert_proved_equal(dg.dual(problem_of(name)).cvxpy)
 
@@ -56,7 +55,7 @@ def test_no_number_of_the_data_is_in_a_formula(name, form):
     first, second = (steps_of(problem_of(name, N=N, seed=seed), form) for N, seed in ((9, 1), (14, 5)))
     legend, other = first.pop("The data"), second.pop("The data")
     assert legend != other
-    assert {line.split()[0] for line in lines(legend)} <= set("CλNετRXyft")
+    assert {line.split()[0] for line in lines(legend)} <= set("CλNνετRXyft")
     assert first == second
 
 
