@@ -6,30 +6,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from dualgap.api.plans import reference
+from dualgap.auditing import multinomial
 from dualgap.auditing.fit import (
     AuditedFit,
     Cause,
-    MismatchError,
     Part,
     TrainingRun,
     kernel_size,
     other_data,
     rough,
 )
+from dualgap.auditing.neighbours import ROUGH, neighbour_cause
 from dualgap.auditing.parts import with_free_intercept
 from dualgap.auditing.stopping import EDITED, ROUNDING, limit_cause, smo_cause
 from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import is_built_in
 from dualgap.core.numbers import Array, dense, squared_norms
 from dualgap.core.problem import Problem
-from dualgap.core.report import Verdict
-from dualgap.verifier.corollaries.distance import Judged, against_optimum, percent
+from dualgap.core.report import Report, Verdict
+from dualgap.verifier import certify
+from dualgap.verifier.corollaries.distance import Judged, percent
 
 UNEVEN = 100  # the ratio of two features' ranges from which they count as unscaled
 FAR = 10  # the distance of the rows from the origin, in their own spreads, that counts as an offset
 NOTICEABLE = 1e-5  # a smaller excess is not worth more solves
-EXPLAINED = 20  # another problem explains a model that is this many times closer to its optimum
-ROUGH = 1e-8
 SLOW = 300  # passes, of the 1,000 that LIBLINEAR allows
 
 
@@ -50,10 +50,10 @@ def find_causes(fit: AuditedFit, reports: Sequence[Judged]) -> tuple[Cause, ...]
 
 
 def _causes(fit: AuditedFit, part: Part, report: Judged) -> list[Cause]:
-    assert report.scores is not None
     features = _conditioning(part, fit.run.from_file)
     cause: Cause | None
     if fit.run.method == "smo":
+        assert report.scores is not None
         cause = smo_cause(part, report.scores, fit.run, fit.data)
         harmed = cause.name in ("single-precision", "iteration-limit")
     else:
@@ -110,7 +110,10 @@ def _penalised_intercept(fit: AuditedFit, reports: Sequence[Judged]) -> list[Cau
     if fit.parts[0].bias is None:
         return []
     penalised = [report.optimum for report in reports]
-    free = [reference(with_free_intercept(part.problem), 1e-6) for part in fit.parts]
+    problems = [with_free_intercept(part.problem) for part in fit.parts]
+    if all(map(_is_near_free_optimum, problems, penalised)):
+        return []
+    free = [reference(problem, 1e-6) for problem in problems]
     if any(optimum.primal is None or optimum.scores is None for optimum in (*penalised, *free)):
         return []
     before, after = (sum(optimum.primal or 0 for optimum in optima) for optima in (penalised, free))
@@ -128,6 +131,13 @@ def _penalised_intercept(fit: AuditedFit, reports: Sequence[Judged]) -> list[Cau
     return [Cause("penalised-intercept", evidence, advice)]
 
 
+def _is_near_free_optimum(free: Problem, penalised: Report) -> bool:
+    """The multipliers at hand bound the optimum with a free b too, which mostly spares a solve."""
+    if penalised.beta is None or penalised.primal is None:
+        return False
+    return (certify(free, Candidate(penalised.beta), 1e-2).dual or 0) >= 0.99 * penalised.primal
+
+
 def _primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned: bool) -> Cause | None:
     """The reason for a gap, if one shows; or a MismatchError, where the model belongs to another problem.
 
@@ -137,19 +147,23 @@ def _primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned:
     if run.limit is not None:
         return limit_cause(run)
     if run.method == "direct" and _solved_to_rounding(part, judged, run.tol):
-        evidence = "it solves (λI + K)β = y as well as its precision allows, but that is ill-conditioned"
+        evidence = "it solves its linear system as well as its precision allows, but that is ill-conditioned"
         return Cause("rounding", evidence, "raise alpha, scale the features, and give them as float64")
     rule, excess = _stopping_rule(part, judged, run), judged.suboptimality[0]
     if rule is not None and not run.from_file:
         return Cause("loose-tolerance", f"{rule}, and tol = {run.tol:g} asks for no more", "lower tol")
     if run.method == "stochastic" and (ill_conditioned or excess < 100 * run.tol):
         evidence = f"this solver stops when a pass moves w by less than tol = {run.tol:g}, near or not"
-        return Cause("loose-tolerance", evidence, "lower tol, or use solver='newton-cholesky'")
+        return Cause(
+            "loose-tolerance",
+            evidence,
+            "lower tol, or use a solver that factorises, such as 'newton-cholesky'",
+        )
     # A dual solver needs on the order of C‖x‖² passes, and a file does not say whether it was cut off.
     is_slow = ill_conditioned or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
     may_stall = bool(is_slow) and run.method == "coordinate" and run.from_file
-    if excess > NOTICEABLE and part.nu is None and "C" in part.problem.parameters:
-        if (hint := _neighbours(part, judged, run, rule is not None or may_stall)) is not None:
+    if excess > NOTICEABLE and part.nu is None and not part.is_joint and "C" in part.problem.parameters:
+        if (hint := neighbour_cause(part, judged, run, rule is not None or may_stall)) is not None:
             return hint
         if not may_stall and rule is None:
             _check_better_than_nothing(judged)
@@ -191,10 +205,20 @@ def _objective_at_zero(problem: Problem) -> float:
 
 def _solved_to_rounding(part: Part, judged: Judged, precision: float) -> bool:
     problem, beta = part.problem, part.point.beta
-    assert beta is not None and judged.scores is not None
+    if beta is None:
+        return _relative_residual(judged) <= 100 * precision
+    assert judged.scores is not None
     residuals = problem.weights * (problem.y - judged.scores) - problem.lam * beta
     size = kernel_size(problem, beta) + np.abs(problem.y).max()
     return bool(np.abs(residuals).max() <= 10 * precision * size * problem.weights.max())
+
+
+def _relative_residual(judged: Judged) -> float:
+    """Of ridge regression's normal equations, against ‖X‖·‖y‖, which its solvers' own rules stay below."""
+    problem = judged.problem
+    assert judged.w is not None and judged.scores is not None
+    size = 2 * math.sqrt((problem.costs @ (problem.diagonal() + 1)) * (problem.costs @ problem.y**2))
+    return float(np.linalg.norm(_gradient(problem, judged.w, judged.scores)) / (size or 1))
 
 
 def _gradient(problem: Problem, w: Array, scores: Array) -> Array:
@@ -210,10 +234,16 @@ def _stopping_rule(part: Part, judged: Judged, run: TrainingRun) -> str | None:
         return f"its relative gap is {judged.suboptimality[0]:.1g}" if close else None
     if run.method == "coordinate":
         return _coordinate_rule(part, judged, run.tol * (1 if run.from_file else 3))
-    if run.method == "direct" or judged.w is None or judged.scores is None:
+    if run.method == "krylov":
+        residual = _relative_residual(judged)
+        return f"the relative residual is {residual:.1g}" if residual <= 2 * run.tol else None
+    if run.method == "direct" or judged.w is None:
         return None
-    gradient = _gradient(problem, judged.w, judged.scores)
-    start = np.linalg.norm(_gradient(problem, 0 * judged.w, 0 * judged.scores))
+    gradient_at, rest = (multinomial.gradient, judged.b) if part.is_joint else (_gradient, judged.scores)
+    if rest is None:
+        return None
+    gradient = gradient_at(problem, judged.w, rest)
+    start = np.linalg.norm(gradient_at(problem, 0 * judged.w, 0 * rest))
     # LIBLINEAR compares the gradient with that at w = 0, and the other solvers average it over the rows.
     if problem.free_b or part.bias is None:
         mean = np.abs(gradient).max() / problem.costs.sum()
@@ -233,79 +263,3 @@ def _coordinate_rule(part: Part, judged: Judged, tol: float) -> str | None:
     else:  # only the rows that close to the margin add to the gap
         allowed = tol * problem.costs[np.abs(problem.y * judged.scores - 1) <= 2 * tol].sum()
     return f"the gap is {gap / nothing:.1g} of the objective at w = 0" if gap <= allowed else None
-
-
-def _neighbours(part: Part, judged: Judged, run: TrainingRun, may_be_early: bool) -> Cause | None:
-    """Raises if the model is plainly the optimum for other options, and hints where it only may be."""
-    problem, point, in_file = part.problem, part.point, run.from_file
-    excess = judged.suboptimality[0]
-    plain = min(excess / EXPLAINED, 1e-2 if in_file else 1e-4)
-
-    def excess_in(other: Problem, point: Candidate) -> float:
-        return against_optimum(other, point, reference(other, ROUGH), ROUGH).suboptimality[1]
-
-    if run.method == "direct":
-        _check_ridge_weights(part, judged)
-    if in_file and part.bias is not None and point.w is not None:
-        free = Candidate(w=point.w[:-1], b=point.w[-1] * part.bias)
-        if (found := excess_in(with_free_intercept(problem), free)) <= plain:
-            raise MismatchError(
-                f"the model was probably trained with a free intercept (-R): it is {percent(found)} above "
-                f"that optimum, and {percent(excess)} above the one that penalises b; pass --free-intercept"
-            )
-    # With one or two features nearly any w is close to the optimum for some C.
-    if (may_be_early and problem.n_features < 3) or (C := _implied_cost(judged)) is None:
-        return None
-    if is_smaller := C < problem.C:  # stopping early has much the same effect, so this takes more evidence
-        plain = min(plain, excess / 100, 1e-4) if may_be_early else min(plain, 1e-3)
-        if may_be_early and not problem.loss.smooth and judged.support and judged.support.bounded == 0:
-            return None  # a hard-margin w that falls short is just what a smaller C gives
-    other = problem.with_parameters(C=C)
-    name, attribute = ("alpha", "lam") if run.method == "direct" else ("C", "C")
-    evidence = (
-        f"the model is {percent(found := excess_in(other, point))} above the optimum for {name} = "
-        f"{rough(getattr(other, attribute))}, and {percent(excess)} above that for "
-        f"{getattr(problem, attribute):g}"
-    )
-    advice = "pass the -C of training" if in_file else "if it is as in fit, pass the same sample_weight too"
-    if found <= plain:
-        raise MismatchError(f"wrong {name}: {evidence}; {advice}")
-    hints = in_file and found <= excess / 5 and not (is_smaller and may_be_early)
-    advice += "; if this is it, lower -e, since stopping early acts like a smaller C" * is_smaller
-    return Cause("other-c", evidence, advice) if hints else None
-
-
-def _check_ridge_weights(part: Part, judged: Judged) -> None:
-    """Kernel ridge has βₙ = sₙ(yₙ − fₙ)/λ, so each row shows its own weight."""
-    problem, kept = part.problem, part.problem.weights > 0
-    assert part.point.beta is not None and judged.scores is not None
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shown = problem.lam * part.point.beta / (problem.y - judged.scores)
-    ratios = shown[kept] / problem.weights[kept]
-    if len(ratios) >= 20 and (shown >= 0).all() and ratios.max() > 1.5 * ratios.min():
-        raise MismatchError(
-            "the model was probably trained with other sample weights: its coefficients are its residuals "
-            f"times weights from {shown.min() + 0:.3g} to {shown.max():.3g}; pass the sample_weight of fit"
-        )
-
-
-def _implied_cost(judged: Judged) -> float | None:
-    """The C whose optimum has the model's ‖w‖, which grows with C. None if it is the given one or far off."""
-    from scipy.optimize import brentq
-
-    problem, norm = judged.problem, judged.w_norm or 0.0
-    known = {0.0: (judged.optimum.w_norm or 0.0) - norm}
-
-    def surplus(power: float) -> float:
-        if power not in known:
-            other = reference(problem.with_parameters(C=problem.C * 10.0**power), ROUGH)
-            known[power] = (other.w_norm or 0.0) - norm
-        return known[power]
-
-    near, direction = 0.0, -math.copysign(1, known[0.0])
-    for far in direction * np.array([1.0, 2.0, 4.0]):
-        if surplus(far) * known[0.0] <= 0:
-            power = brentq(surplus, near, far, xtol=2e-3, maxiter=10, disp=False)
-            return problem.C * 10.0**power if abs(power) > 0.04 else None
-        near = far
-    return None

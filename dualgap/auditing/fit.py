@@ -9,12 +9,15 @@ import numpy as np
 
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
+from dualgap.core.models import Model
 from dualgap.core.numbers import Array, Matrix
 from dualgap.core.prediction import decision_function
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.fitted.libsvm_layout import block_pairs
 from dualgap.fitted.voting import Rule, winners
+
+MULTINOMIAL = Model("multinomial-logistic", "multinomial logistic regression", "classification", None)
 
 
 class MismatchError(InputError):
@@ -50,7 +53,7 @@ class TrainingData:
 class TrainingRun:
     """What is known about the solver that trained the model."""
 
-    method: str  # "smo", "gradient", "coordinate", "stochastic", "direct" or "certified"
+    method: str  # "smo", "gradient", "coordinate", "stochastic", "krylov", "direct" or "certified"
     tol: float  # for a file, which does not record it, the tool's default; if direct, the precision
     limit: int | None = None  # the iteration limit, where it was reached
     from_file: bool = False
@@ -66,6 +69,11 @@ class Part:
     name: str = ""
     nu: float | None = None  # for a ν form, whose C or ε in `problem` was read off the model
     bias: float | None = None  # the constant column that stands for a penalised intercept
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it is of all classes at once, so that w and b have an entry for each."""
+        return self.problem.model.name == MULTINOMIAL.name
 
     @property
     def unit(self) -> float:
@@ -115,7 +123,7 @@ class AuditedFit:
         """A point's scores from the boundary, for rows in the form of `data.X`."""
         w, b = part.hyperplane(point)
         if w is not None:
-            return X @ w + b - part.threshold
+            return X @ w.T + b - part.threshold
         coefficients = point.beta if point.coefficients is None else point.coefficients
         X = X[:, part.rows] if part.problem.takes_gram else X
         return decision_function(part.problem, None, coefficients, b, X) - part.threshold
@@ -134,7 +142,7 @@ class AuditedFit:
 
     def decisions(self, scores: Array) -> Array:
         """A number for each row's predicted class, from one column of scores a part."""
-        if len(self.parts) == 1:
+        if scores.shape[1] == 1:
             return scores[:, 0] > 0
         if self.rule == "one-against-rest":
             return scores.argmax(axis=1)

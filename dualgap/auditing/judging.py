@@ -8,6 +8,7 @@ Pickles of the first release look for `Judged` in this module.
 from dualgap.api.plans import SMALL, reference
 from dualgap.api.solving import solve
 from dualgap.auditing.fit import Part
+from dualgap.auditing.multinomial import judge_jointly
 from dualgap.core.errors import InputError
 from dualgap.core.nu import nu_form
 from dualgap.core.report import Report, Verdict
@@ -19,6 +20,8 @@ PRINTED = 1e-6  # the relative error of a ν that was read off a model's multipl
 
 
 def judge(part: Part, tol: float) -> Judged:
+    if part.is_joint:
+        return judge_jointly(part, tol)
     problem, point, tight = part.problem, part.point, min(tol / 10, 1e-9)
     own = None if point.beta is None else certify(problem, point, min(tol, 1e-9))
     solved = own if own is not None and own.verdict == Verdict.OPTIMAL else reference(problem, tight)

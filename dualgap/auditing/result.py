@@ -52,7 +52,7 @@ class Audit(Judged):
     @cached_property
     def repaired(self) -> Any:
         """A fitted copy of the model, pipeline included, that holds the optimum of the same problem."""
-        if (optima := _optima([report for _, report in self.parts])) is None:
+        if (optima := optima_of([report for _, report in self.parts])) is None:
             raise InputError("no optimum was found, so there is no repaired model; scale the data or lower C")
         return self._fit.rebuild(self._fit, optima)
 
@@ -136,9 +136,10 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
     return wrap(text, 100, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False)
 
 
-def _optima(reports: Sequence[Judged]) -> list[Report] | None:
+def optima_of(reports: Sequence[Judged]) -> list[Report] | None:
     optima = [report.optimum for report in reports]
-    return None if any(optimum.beta is None or optimum.b is None for optimum in optima) else optima
+    has_point = (each.b is not None and (each.beta is not None or np.ndim(each.b)) for each in optima)
+    return optima if all(has_point) else None
 
 
 def audit_fit(
@@ -149,8 +150,14 @@ def audit_fit(
     with np.errstate(over="ignore", invalid="ignore"):  # a damaged model may hold any number
         causes = find_causes(fit, reports)
     is_changed, shift = _changes(fit, reports)
-    if changed_by is not None and (optima := _optima(reports)) is not None:
+    if changed_by is not None and (optima := optima_of(reports)) is not None:
         is_changed = changed_by(optima)
+    return summed_up(fit, reports, causes, is_changed, shift)
+
+
+def summed_up(
+    fit: AuditedFit, reports: Sequence[Judged], causes: tuple[Cause, ...], is_changed: Array, shift: float
+) -> Audit:
     changed, N = int(is_changed.sum()), len(is_changed)
     whole, worst = summed(reports), max(report.suboptimality[1] for report in reports)
     harmless = worst <= HARMLESS and changed <= (max(1, N // 100) if worst <= HARMLESS / 10 else N // 1000)
@@ -202,13 +209,17 @@ def _form(part: Part) -> tuple[str, ...]:
     return (f"the objective is in the C form, at the {hidden} that this model and ν = {part.nu:.6g} imply",)
 
 
+def spread(targets: Array) -> float:
+    return float(targets.std() or np.abs(targets).max() or 1)
+
+
 def _changes(fit: AuditedFit, reports: Sequence[Judged]) -> tuple[Array, float]:
     """The rows at which the optimum predicts otherwise, and the most that it moves a score."""
     own = fit.all_scores(reports)
-    best = fit.all_scores([report if report.optimum.scores is None else report.optimum for report in reports])
+    best = fit.all_scores([report if report.optimum.b is None else report.optimum for report in reports])
     shifts = np.abs(best - own)
     if fit.is_regression:
-        spreads = [part.problem.y.std() or np.abs(part.problem.y).max() or 1 for part in fit.parts]
+        spreads = [spread(part.problem.y) for part in fit.parts]
         is_changed = (shifts > MOVED * np.array(spreads)).any(axis=1)
     else:
         is_changed = fit.decisions(own) != fit.decisions(np.where(np.abs(best) <= TIE, own, best))

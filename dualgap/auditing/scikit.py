@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from dualgap.api.arguments import tolerance
+from dualgap.auditing.ensembles import joined, with_repairs
 from dualgap.auditing.fit import (
     AuditedFit,
     KeptIfPicklable,
@@ -23,10 +24,11 @@ from dualgap.auditing.fit import (
     other_data,
 )
 from dualgap.auditing.own import own_fit
+from dualgap.auditing.replay import DIRECTLY
 from dualgap.auditing.result import Audit, audit_fit
-from dualgap.auditing.scikit_linear import linear_fit, ridge_fit
+from dualgap.auditing.scikit_linear import RIDGES, linear_fit, linear_ridge_fit, ridge_fit
 from dualgap.auditing.scikit_svm import KINDS, svm_fits
-from dualgap.auditing.wrappers import DIRECTLY, Unwrapped, check_fitted, unwrap
+from dualgap.auditing.wrappers import Unwrapped, check_fitted, unwrap
 from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.limits import check_gram_rows
@@ -34,7 +36,15 @@ from dualgap.core.numbers import Array, Matrix, dense, squared_norms
 from dualgap.core.report import Report
 from dualgap.core.wording import listing
 
-COVERED = (*KINDS, "LinearSVC", "LinearSVR", "LogisticRegression", "KernelRidge")
+COVERED = (
+    *KINDS,
+    "LinearSVC",
+    "LinearSVR",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    *RIDGES,
+    "KernelRidge",
+)
 NOT_CONVEX = ("sklearn.tree", "sklearn.ensemble", "sklearn.neighbors", "sklearn.neural_network")
 COMPARED_ROWS = 64
 
@@ -42,10 +52,11 @@ COMPARED_ROWS = 64
 def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: float = 1e-9) -> Audit:
     """Prove how far a fitted model is from the optimum of the problem that it was fitted to, and say why.
 
-    The model is an `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC`, `LinearSVR`, `KernelRidge` or
-    binary L2 `LogisticRegression` of scikit-learn, or one of `dualgap.estimators`. It may stand at the
-    end of a `Pipeline`, inside a search such as `GridSearchCV`, or inside a `FrozenEstimator`,
-    `FixedThresholdClassifier` or `TunedThresholdClassifierCV`. It is never changed.
+    The model is an `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC`, `LinearSVR`, `KernelRidge`,
+    `Ridge`, `RidgeCV`, or L2 `LogisticRegression` or `LogisticRegressionCV` of scikit-learn, or one of
+    `dualgap.estimators`. It may stand at the end of a `Pipeline`, inside a search such as `GridSearchCV`, or
+    inside scikit-learn's wrappers for freezing, thresholds, calibration, one against the rest, several
+    outputs and a transformed target. It is never changed.
 
     Args:
         model: The fitted model.
@@ -70,7 +81,16 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, tol: 
         )
     if isinstance(model, type):
         raise InputError(f"audit takes a fitted estimator, and not the class {model.__name__}")
-    inner = unwrap(Unwrapped(model, X, y, sample_weight))
+    members = unwrap(Unwrapped(model, X, y, sample_weight))
+    if not members:
+        raise InputError(f"this {type(model).__name__} is constant, so it solved no problem to audit")
+    if not members[0].within:
+        return _worst_reading(model, members[0], tol)
+    audits = [_worst_reading(each.estimator, replace(each, thresholder=None), tol) for each in members]
+    return joined(model, X, y, members, audits)
+
+
+def _worst_reading(model: Any, inner: Unwrapped, tol: float) -> Audit:
     try:
         audits = [_audit(model, inner, fit, tol) for fit in _fits(inner)]
     except MismatchError:
@@ -93,6 +113,8 @@ def _unconfirmed(inner: Unwrapped) -> InputError:
 
 def _audit(model: Any, inner: Unwrapped, fit: AuditedFit, tol: float) -> Audit:
     notes = [f"the rows of training were rebuilt through {step}" for step in inner.rebuilt_by]
+    if "CalibratedClassifierCV" in inner.within:
+        notes.append("the calibration is not audited, and the repaired model keeps it")
     changed_by = None
     if inner.thresholder is not None:
         notes.append("predictions are counted at the model's own threshold, which the repaired model keeps")
@@ -108,8 +130,7 @@ def _changed_at_threshold(inner: Unwrapped, fit: AuditedFit, optima: Sequence[Re
 def _rewrapped(
     model: Any, estimator: Any, rebuild: Callable[..., Any], fit: AuditedFit, optima: Sequence[Report]
 ) -> Any:
-    # Through its memo, deepcopy takes the repaired estimator for a copy that it has already made.
-    return copy.deepcopy(model, {id(estimator): rebuild(fit, optima)})
+    return with_repairs(model, [estimator], [rebuild(fit, optima)])
 
 
 def _fits(inner: Unwrapped) -> list[AuditedFit]:
@@ -125,6 +146,8 @@ def _fits(inner: Unwrapped) -> list[AuditedFit]:
     data = _data(inner, kind, estimator.kernel(inner.X, inner.X) if is_callable else inner.X)
     if kind in KINDS:
         fits = svm_fits(estimator, kind, data)
+    elif kind in RIDGES:
+        fits = [linear_ridge_fit(estimator, data)]
     else:
         fits = [ridge_fit(estimator, data) if kind == "KernelRidge" else linear_fit(estimator, kind, data)]
     _check_scores(estimator, fits[0], data.X[:: max(1, len(data.y) // COMPARED_ROWS)])
@@ -136,8 +159,6 @@ def _kind(estimator: Any) -> tuple[str, bool]:
     name, ancestors = type(estimator).__name__, type(estimator).__mro__
     ours = [kind.__name__ for kind in ancestors if kind.__module__.startswith("dualgap.estimators")]
     theirs = [kind.__name__ for kind in ancestors if kind.__module__.startswith("sklearn")]
-    if "LogisticRegressionCV" in theirs:
-        raise InputError("LogisticRegressionCV is not covered; audit a LogisticRegression fitted at its C_")
     if kinds := ours or [kind for kind in theirs if kind in COVERED]:
         check_fitted(estimator)
         return kinds[0], bool(ours) and not kinds[0].startswith("Linear")  # those keep all in `coef_`
@@ -174,7 +195,7 @@ def _data(inner: Unwrapped, kind: str, X: Any) -> TrainingData:
         raise InputError("y is needed: the targets that the model was fitted to")
     if not hasattr(inner.estimator, "classes_"):
         targets = real_array("y", y)[0]
-        several = kind == "KernelRidge" and targets.ndim == 2 and len(targets) == N
+        several = "Ridge" in kind and targets.ndim == 2 and len(targets) == N
         return TrainingData(X, targets if several else _one_a_row("y", targets, N), weights)
     classes = tuple(inner.estimator.classes_.tolist())
     labels = _one_a_row("y", np.asarray(y), N).tolist()
@@ -199,7 +220,8 @@ def _one_a_row(name: str, values: Array, N: int) -> Array:
 
 def _check_scores(estimator: Any, fit: AuditedFit, rows: Matrix) -> None:
     """What is judged must be what predicts. A subclass, or another scikit-learn, may see it otherwise."""
-    for part, shown in zip(fit.parts, _public_scores(estimator, rows).T, strict=True):
+    public = _public_scores(estimator, rows)
+    for part, shown in zip(fit.parts, [public] if fit.parts[0].is_joint else public.T, strict=True):
         read = fit.scores(part, part.point, rows)
         shown = shown * (part.unit if part.threshold else 1)
         if np.abs(shown - read).max() > 1e-6 * np.abs(read).max() + 1e-12 * _score_size(part):
@@ -229,7 +251,7 @@ def _score_size(part: Part) -> float:
     """What the rounding of a score is proportional to, in either library."""
     problem, point = part.problem, part.point
     if point.w is not None:
-        return float((abs(problem.X) @ np.abs(point.w)).max()) + abs(point.b)
+        return float((abs(problem.X) @ np.abs(point.w.T) + np.abs(point.b)).max())
     assert point.beta is not None
     # scikit-learn takes a squared distance as ‖x‖² − 2xᵀx′ + ‖x′‖², which cancels.
     exponent = (

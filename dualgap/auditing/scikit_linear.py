@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,11 +20,13 @@ from dualgap.auditing.fit import (
     other_data,
 )
 from dualgap.auditing.matching import with_kept_rows
+from dualgap.auditing.multinomial import joint_part
 from dualgap.auditing.parts import TrainingOptions, linear_parts, optimal_hyperplanes
 from dualgap.core.arrays import feature_matrix
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import is_built_in
+from dualgap.core.models import MODELS
 from dualgap.core.numbers import Array, Matrix, dense, parameter
 from dualgap.core.problem import make_problem
 from dualgap.core.report import Report
@@ -31,6 +34,10 @@ from dualgap.fitted.multipliers import multipliers
 from dualgap.fitted.reports import part_name
 from dualgap.fitted.sklearn_kernels import Function, pairwise_kernel
 from dualgap.io.peers import CRAMMER_SINGER, L1
+
+RIDGES = ("Ridge", "RidgeCV")
+_STRAY_INTERCEPT = "the model has an intercept, though fit_intercept is False; fit it again"
+_RIDGE_METHODS = {"sag": "stochastic", "saga": "stochastic", "lsqr": "krylov", "sparse_cg": "krylov"}
 
 
 def _setting(estimator: Any, name: str, default: Any) -> Any:
@@ -41,9 +48,12 @@ def _setting(estimator: Any, name: str, default: Any) -> Any:
 
 def _cost(estimator: Any) -> Any:
     """From scikit-learn 1.10, LogisticRegression takes alpha = 1/C."""
+    if hasattr(estimator, "C_"):  # chosen by validation, and perhaps repeated for each class
+        return float(np.max(estimator.C_))
     if (C := _setting(estimator, "C", None)) is not None:
         return C
-    return 1 / parameter("alpha", estimator.alpha) if estimator.alpha else np.inf
+    alpha = estimator.alpha_ if hasattr(estimator, "alpha_") else estimator.alpha
+    return 1 / parameter("alpha", alpha) if alpha else np.inf
 
 
 def _solver_name(estimator: Any) -> str:
@@ -55,7 +65,7 @@ def linear_fit(estimator: Any, kind: str, data: TrainingData) -> AuditedFit:
     W = np.atleast_2d(dense(estimator.coef_)).astype(float)
     intercepts = np.broadcast_to(np.asarray(estimator.intercept_, dtype=float), len(W))
     if not estimator.fit_intercept and intercepts.any():
-        raise InputError("the model has an intercept, though fit_intercept is False; fit it again")
+        raise InputError(_STRAY_INTERCEPT)
     is_penalised = estimator.fit_intercept and _solver_name(estimator) == "liblinear"
     options = TrainingOptions(
         getattr(estimator, "loss", "logistic"),
@@ -65,7 +75,10 @@ def linear_fit(estimator: Any, kind: str, data: TrainingData) -> AuditedFit:
         bias=float(_setting(estimator, "intercept_scaling", 1)) if is_penalised else None,
         class_weights=_class_weights(estimator, data),
     )
-    parts = linear_parts(data, W, intercepts, range(len(W)) if len(W) > 1 else [1], options)
+    if options.kind == "logistic" and len(W) > 1:
+        parts = [joint_part(data, W, np.array(intercepts), options.C, options.class_weights, options.free_b)]
+    else:
+        parts = linear_parts(data, W, intercepts, range(len(W)) if len(W) > 1 else [1], options)
     limit = estimator.max_iter if np.max(estimator.n_iter_) >= estimator.max_iter else None
     run = TrainingRun(_method(estimator, options.kind, data), estimator.tol, limit)
     rebuild = partial(_repaired_linear, estimator)
@@ -76,13 +89,14 @@ def _repaired_linear(estimator: Any, fit: AuditedFit, optima: Sequence[Report]) 
     model, (W, intercepts) = copy.deepcopy(estimator), optimal_hyperplanes(fit, optima)
     model.coef_ = W.reshape(estimator.coef_.shape)
     if estimator.fit_intercept:
-        model.intercept_ = intercepts
+        model.intercept_ = intercepts.reshape(np.shape(estimator.intercept_))[()]
     return model.sparsify() if sparse.issparse(estimator.coef_) else model
 
 
 def _check_covered(estimator: Any, kind: str, data: TrainingData) -> None:
-    penalty = _setting(estimator, "penalty", "l1" if getattr(estimator, "l1_ratio", None) else "l2")
-    if penalty == "elasticnet" and estimator.l1_ratio == 0:
+    l1_ratio = np.ravel(getattr(estimator, "l1_ratio_", getattr(estimator, "l1_ratio", None)))[0]
+    penalty = _setting(estimator, "penalty", "l1" if l1_ratio else "l2")
+    if penalty == "elasticnet" and l1_ratio == 0:
         penalty = "l2"
     if getattr(estimator, "multi_class", None) == "crammer_singer":
         raise InputError(CRAMMER_SINGER)
@@ -90,11 +104,15 @@ def _check_covered(estimator: Any, kind: str, data: TrainingData) -> None:
         raise InputError("the model has no penalty, so it may have no optimum; the audit needs a finite C")
     if penalty != "l2":
         raise InputError(L1)
-    several = len(data.classes) > 2 or getattr(estimator, "multi_class", None) == "multinomial"
-    if kind == "LogisticRegression" and several:
+    if not getattr(estimator, "refit", True):
         raise InputError(
-            "multinomial logistic regression trains all classes as one problem, which the audit does not "
-            "cover; binary LogisticRegression is covered"
+            "with refit=False the model is a mean over the folds, and solves no problem; use refit=True"
+        )
+    # Before scikit-learn 1.8, the classes could be joined in other ways.
+    scheme = "ovr" if _solver_name(estimator) == "liblinear" else getattr(estimator, "multi_class", None)
+    if kind.startswith("Logistic") and scheme == ("ovr" if len(data.classes) > 2 else "multinomial"):
+        raise InputError(
+            f"multi_class={scheme!r} is not covered here; leave it out, or use OneVsRestClassifier"
         )
 
 
@@ -116,6 +134,37 @@ def _method(estimator: Any, loss: str, data: TrainingData) -> str:
     return "coordinate" if dual else "gradient"
 
 
+def linear_ridge_fit(estimator: Any, data: TrainingData) -> AuditedFit:
+    if getattr(estimator, "positive", False):
+        raise InputError("the audit does not cover positive=True, which puts bounds on w")
+    W, rows = np.atleast_2d(estimator.coef_).astype(float), np.arange(len(data.y))
+    if len(W) != data.y[0].size:
+        raise MismatchError(f"the model was fitted to {len(W)} targets, and y has {data.y[0].size}")
+    intercepts = np.broadcast_to(estimator.intercept_, len(W)).tolist()
+    if not estimator.fit_intercept and any(intercepts):
+        raise InputError(_STRAY_INTERCEPT)
+    model, parts = replace(MODELS["ridge"], intercept=None if estimator.fit_intercept else 0), []
+    for n, (y, alpha) in enumerate(
+        zip(data.y.reshape(len(rows), -1).T, _alphas(estimator, len(W)), strict=True)
+    ):
+        problem = make_problem(model, data.X, y, lam=alpha, sample_weight=data.weights)
+        parts.append(Part(rows, problem, Candidate(w=W[n], b=intercepts[n]), part_name(problem, n)))
+    run = TrainingRun("direct", float(np.finfo(estimator.coef_.dtype).eps))
+    if method := _RIDGE_METHODS.get(_solver_name(estimator)):
+        # sparse_cg does not count its steps, so any limit may have stopped it.
+        steps = np.inf if estimator.n_iter_ is None else np.max(estimator.n_iter_)
+        limit = estimator.max_iter or (1000 if method == "stochastic" else None)
+        run = TrainingRun(method, estimator.tol, limit if limit and steps >= limit else None)
+    return AuditedFit(type(estimator).__name__, data, parts, run, partial(_repaired_linear, estimator))
+
+
+def _alphas(estimator: Any, targets: int) -> list[float]:
+    given = estimator.alpha_ if hasattr(estimator, "alpha_") else estimator.alpha
+    if not all(alphas := np.broadcast_to(given, targets).tolist()):
+        raise InputError("with alpha = 0 the model has no penalty; the audit needs a positive alpha")
+    return alphas
+
+
 def ridge_columns(estimator: Any, data: TrainingData) -> Array:
     """Kernel ridge's β for each target."""
     data.check_row_count(len(estimator.dual_coef_))
@@ -131,9 +180,7 @@ def ridge_fit(estimator: Any, data: TrainingData) -> AuditedFit:
         advice = "give those rows, in that order and scaled as they were then"
         raise other_data(f"X differs from the {len(rows):,} rows that it keeps in X_fit_", advice)
     data, notes = found
-    alphas = np.broadcast_to(estimator.alpha, len(columns)).tolist()
-    if not all(alphas):
-        raise InputError("with alpha = 0 the model has no penalty; the audit needs a positive alpha")
+    alphas = _alphas(estimator, len(columns))
     settings = {"kernel": _ridge_kernel(estimator, data.X), "sample_weight": data.weights}
     parts = []
     for n, (y, beta) in enumerate(zip(data.y.reshape(len(rows), -1).T, columns, strict=True)):

@@ -1,21 +1,15 @@
-"""Looks through pipelines, searches and other wrappers for the estimator inside, and the data that it saw."""
+"""Looks through pipelines, searches and other wrappers for the estimators inside, and the data they saw."""
 
 import copy
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
 from numbers import Real
 from typing import Any
 
-import joblib
 import numpy as np
-import pandas
-from scipy import sparse
-from sklearn.base import TransformerMixin, clone
-from sklearn.compose import ColumnTransformer
-from sklearn.decomposition import PCA
+from sklearn import get_config
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
@@ -24,16 +18,16 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
     check_cv,
 )
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from dualgap.auditing.fit import other_data
+from dualgap.auditing.replay import Replay, cannot_rebuild, without_traces
 from dualgap.core.errors import InputError
-from dualgap.core.numbers import Array, Matrix, dense
+from dualgap.core.numbers import Array, dense
 from dualgap.fitted.sklearn_private import take_rows
-
-SAME = 1e-9  # of the largest value: two ways to compute the same rows differ by less
-SAME_IN_FLOAT32 = 1e-5
-DIRECTLY = "keep the rows that the last estimator is fitted to, and audit it alone on those"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +40,9 @@ class Unwrapped:
     sample_weight: Any
     rebuilt_by: tuple[str, ...] = ()  # the steps whose output in training had to be made again
     thresholder: Any = None  # a wrapper that turns the estimator's scores into classes in its own way
+    within: tuple[str, ...] = ()  # the ensembles that it is a member of, the outermost first
+    name: str = ""  # among their members
+    rows: Array | None = None  # those of the given X that it saw, if not all
 
     def thresholded(self, estimator: Any) -> Array:
         """The thresholder's predictions for X, with this estimator in it."""
@@ -54,7 +51,7 @@ class Unwrapped:
         return thresholder.predict(self.X)
 
 
-def unwrap(outer: Unwrapped) -> Unwrapped:
+def unwrap(outer: Unwrapped) -> list[Unwrapped]:
     model = outer.estimator
     if isinstance(model, FrozenEstimator):
         return unwrap(replace(outer, estimator=model.estimator))
@@ -68,8 +65,9 @@ def unwrap(outer: Unwrapped) -> Unwrapped:
         return unwrap(replace(outer, estimator=model.estimator_, thresholder=outer.thresholder or model))
     if isinstance(model, Pipeline):
         check_fitted(model)
-        replay = _Replay(outer.y)
+        replay = Replay(outer.y)
         X = replay.through(model.steps[:-1], outer.X)
+        outer = outer if replay.y is outer.y else replace(outer, rows=None)  # they were resampled
         rebuilt_by = (*outer.rebuilt_by, *replay.rebuilt_by)
         return unwrap(replace(outer, estimator=model.steps[-1][1], X=X, y=replay.y, rebuilt_by=rebuilt_by))
     if hasattr(model, "refit") and hasattr(model, "estimator"):
@@ -77,7 +75,75 @@ def unwrap(outer: Unwrapped) -> Unwrapped:
         if not hasattr(model, "best_estimator_"):
             raise InputError("the search kept no model; fit it with refit=True")
         return unwrap(replace(outer, estimator=model.best_estimator_))
-    return outer
+    for kind, members_of in _ENSEMBLES.items():
+        if isinstance(model, kind):
+            check_fitted(model)
+            if outer.y is None:
+                raise InputError("y is needed: the targets that the model was fitted to")
+            try:
+                members = members_of(replace(outer, within=(*outer.within, kind.__name__)))
+            except InputError:
+                raise
+            except (ValueError, TypeError, IndexError) as error:
+                raise other_data(f"its {kind.__name__} refuses y ({error})", "give the y of fit") from error
+            return [inner for member in members for inner in unwrap(member)]
+    return [outer]
+
+
+def _member(outer: Unwrapped, estimator: Any, name: str, y: Any) -> Unwrapped:
+    return replace(outer, estimator=estimator, y=y, name=", ".join(filter(None, [outer.name, name])))
+
+
+def _calibrated(outer: Unwrapped) -> list[Unwrapped]:
+    model, y, title = outer.estimator, outer.y, "the folds of CalibratedClassifierCV"
+    estimators = [each.estimator for each in model.calibrated_classifiers_]
+    is_prefit = isinstance(estimators[0], FrozenEstimator) or model.cv == "prefit"
+    if not (
+        is_prefit
+        or has_fit_parameter(estimators[0], "sample_weight")
+        or get_config()["enable_metadata_routing"]
+    ):
+        outer = replace(outer, sample_weight=None)  # they went to the calibration alone
+    if not is_prefit and not np.isin(estimators[0].classes_, model.classes_).all():
+        y = np.searchsorted(model.classes_, y)  # temperature scaling numbers labels of text
+    if is_prefit or not model.ensemble:
+        return [_member(outer, estimators[0], "", y)]
+    splits = _training_rows(title, check_cv(model.cv, y, classifier=True), outer, len(estimators))
+    return [
+        _on_rows(_member(outer, estimator, f"fold {fold}", y), rows, title)
+        for fold, (estimator, rows) in enumerate(zip(estimators, splits, strict=True))
+    ]
+
+
+def _against_the_rest(outer: Unwrapped) -> list[Unwrapped]:
+    model = outer.estimator
+    columns, classes = dense(model.label_binarizer_.transform(outer.y)).T, model.classes_.tolist()
+    return [
+        _member(outer, estimator, f"{label!r} against the rest", column)
+        for estimator, label, column in zip(model.estimators_, classes[-len(columns) :], columns, strict=True)
+        if hasattr(estimator, "classes_")  # a label that every row has, or none, needs no model
+    ]
+
+
+def _each_target(outer: Unwrapped) -> list[Unwrapped]:
+    pairs = zip(outer.estimator.estimators_, np.asarray(outer.y).reshape(len(outer.y), -1).T, strict=True)
+    return [_member(outer, estimator, f"target {n}", column) for n, (estimator, column) in enumerate(pairs)]
+
+
+def _transformed_target(outer: Unwrapped) -> list[Unwrapped]:
+    y = np.asarray(outer.y, dtype=float)
+    with without_traces():
+        seen = np.asarray(outer.estimator.transformer_.transform(y.reshape(len(y), -1).copy()))
+    return [_member(outer, outer.estimator.regressor_, "", seen.ravel() if seen.shape[1:] == (1,) else seen)]
+
+
+_ENSEMBLES = {
+    CalibratedClassifierCV: _calibrated,
+    OneVsRestClassifier: _against_the_rest,
+    MultiOutputRegressor: _each_target,
+    MultiOutputClassifier: _each_target,
+    TransformedTargetRegressor: _transformed_target,
+}
 
 
 def _training_split(outer: Unwrapped) -> Unwrapped:
@@ -87,20 +153,35 @@ def _training_split(outer: Unwrapped) -> Unwrapped:
         splitter = StratifiedShuffleSplit(1, test_size=model.cv, random_state=model.random_state)
     else:
         splitter = check_cv(model.cv, outer.y, classifier=True)
+    return _on_rows(outer, _training_rows(name, splitter, outer, 1)[0], name)
+
+
+def _training_rows(name: str, splitter: Any, outer: Unwrapped, count: int) -> list[Array]:
+    """Of a splitter's first so many splits."""
     splitter = copy.deepcopy(splitter)  # drawing from it would move the model's own generator
     try:
-        rows, again = (next(iter(splitter.split(outer.X, outer.y)))[0] for _ in range(2))
+        with without_traces():
+            splits, again = (
+                [rows for rows, _ in islice(splitter.split(outer.X, outer.y), count)] for _ in range(2)
+            )
     except (ValueError, TypeError) as error:
-        raise _cannot_rebuild(name, f"its split cannot be made again ({error})") from error
-    if not np.array_equal(rows, again):
-        raise _cannot_rebuild(name, "it trains on a split that is drawn at random")
+        raise cannot_rebuild(name, f"its split cannot be made again ({error})") from error
+    if len(splits) < count:
+        raise cannot_rebuild(name, "its splits came from an iterator, which is used up")
+    if not all(map(np.array_equal, splits, again)):
+        raise cannot_rebuild(name, "it trains on a split that is drawn at random")
+    return splits
+
+
+def _on_rows(outer: Unwrapped, rows: Array, step: str) -> Unwrapped:
     X, y, weights = outer.X, outer.y, outer.sample_weight
     return replace(
         outer,
         X=take_rows(X, rows),
         y=take_rows(y, rows),
         sample_weight=take_rows(weights, rows) if np.ndim(weights) else weights,
-        rebuilt_by=(*outer.rebuilt_by, name),
+        rebuilt_by=(*outer.rebuilt_by, step),
+        rows=np.asarray(rows) if outer.rows is None else outer.rows[rows],
     )
 
 
@@ -109,165 +190,3 @@ def check_fitted(model: Any) -> None:
         check_is_fitted(model)
     except NotFittedError:
         raise InputError(f"this {type(model).__name__} is not fitted; call its fit first") from None
-
-
-def _cannot_rebuild(step: str, why: str) -> InputError:
-    return InputError(
-        f"the rows that the model saw in training cannot be rebuilt through {step}: {why}. Nothing is shown "
-        f"against the model. Fix the seeds (random_state) of that step and fit again, or {DIRECTLY}"
-    )
-
-
-class _Replay:
-    """One pass of the training data through fitted steps, which are left as they are.
-
-    In training a pipeline calls each step's `fit_transform` or `fit_resample`. So a copy of such a step is
-    fitted once more, to see whether that differs from `transform`, and if so whether it can be repeated.
-    """
-
-    def __init__(self, y: Any) -> None:
-        self.y = y  # a resampler changes it
-        self.rebuilt_by: list[str] = []
-
-    def through(self, steps: Sequence[tuple[str, Any]], X: Any) -> Any:
-        with _without_traces():
-            for name, step in steps:
-                if hasattr(step, "fit_resample") and not hasattr(step, "transform"):
-                    X, self.y = self._resampled(_title(name, step), step, X)
-                elif hasattr(step, "transform"):
-                    X = self._as_in_training(name, step, X)
-        return X
-
-    def _as_in_training(self, name: str, step: Any, X: Any) -> Any:
-        stand_ins = {}
-        for inner_name, inner in _simple_steps(name, step):
-            stand_ins[id(inner)] = stand_in = copy.copy(inner)
-            vars(stand_in)["transform"] = partial(self._transformed, _title(inner_name, inner), inner)
-        try:
-            # Through its memo, deepcopy takes each stand-in for a copy that it has already made.
-            return copy.deepcopy(step, stand_ins).transform(X)
-        except InputError:
-            raise
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise InputError(f"the pipeline cannot transform X in {_title(name, step)}: {error}") from error
-
-    def _transformed(self, title: str, step: Any, X: Any) -> Any:
-        X = list(X) if isinstance(X, Iterator) else X
-        applied = step.transform(_fresh(X))
-        if not _agree(step.transform(_fresh(X)), applied):
-            if _numbers(applied) is not None:
-                raise _cannot_rebuild(title, "its transform gives other rows each time")
-            self.rebuilt_by.append(title)  # objects may be the same without comparing equal
-            return applied
-        if getattr(type(step), "fit_transform", None) in (None, TransformerMixin.fit_transform):
-            return applied  # training called `transform` too
-        try:
-            twin = clone(step)
-            trained = twin.fit_transform(_fresh(X), self.y)
-            twin_applied = twin.transform(_fresh(X))
-        except Exception:  # anybody's code, which may need more than X and y
-            self.rebuilt_by.append(title)
-            return applied
-        if _agree(trained, twin_applied):
-            return applied
-        self.rebuilt_by.append(title)
-        # The same twin again, because a generator that it holds has moved on since.
-        if _agree(twin_applied, applied) and _agree(twin.fit_transform(_fresh(X), self.y), trained):
-            return trained
-        if _agree(trained, twin_applied, SAME_IN_FLOAT32):
-            return applied
-        if type(step) is PCA and (scores := _principal_scores(step, X)) is not None:
-            return _like(applied, scores)
-        raise _cannot_rebuild(
-            title,
-            "its fit_transform differs from its transform, and fitting it again does not repeat it, because "
-            "it draws at random or because X and y are not those of fit",
-        )
-
-    def _resampled(self, title: str, step: Any, X: Any) -> tuple[Any, Any]:
-        self.rebuilt_by.append(title)
-        try:
-            if hasattr(step, "sample_indices_") and getattr(step, "shrinkage", None) is None:
-                return take_rows(X, step.sample_indices_), take_rows(self.y, step.sample_indices_)
-            twin = clone(step)
-            first, second = (twin.fit_resample(_fresh(X), self.y) for _ in range(2))
-        except Exception as error:  # anybody's code
-            raise _cannot_rebuild(title, f"resampling X and y again fails ({error})") from error
-        if not all(map(_agree, first, second)):
-            raise _cannot_rebuild(title, "it resamples at random")
-        return first
-
-
-def _simple_steps(name: str, step: Any) -> Iterator[tuple[str, Any]]:
-    """The transformers within a step. A search or a frozen step has no `fit_transform`, so it is one."""
-    if isinstance(step, Pipeline):
-        members = step.steps
-    elif isinstance(step, FeatureUnion):
-        members = step.transformer_list
-    elif isinstance(step, ColumnTransformer):
-        members = step.transformers_
-    else:
-        yield name, step
-        return
-    for inner_name, inner, *_ in members:
-        if hasattr(inner, "transform"):
-            yield from _simple_steps(f"{name}__{inner_name}", inner)
-
-
-def _title(name: str, step: Any) -> str:
-    return f"the step {name!r} ({type(step).__name__})"
-
-
-@contextmanager
-def _without_traces() -> Iterator[None]:
-    """In this process, without repeating training's warnings, and leaving numpy's global generator alone."""
-    state = np.random.get_state()
-    try:
-        with joblib.parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        np.random.set_state(state)
-
-
-def _fresh(X: Any) -> Any:
-    """A step may work in place."""
-    return X.copy() if hasattr(X, "copy") else X
-
-
-def _numbers(rows: Any) -> Matrix | None:
-    """None for text, categories and other objects."""
-    if sparse.issparse(rows):
-        return sparse.csr_array(rows, dtype=float)
-    try:
-        return np.nan_to_num(np.asarray(rows, dtype=float))
-    except (TypeError, ValueError):
-        return None
-
-
-def _agree(first: Any, second: Any, tolerance: float = SAME) -> bool:
-    a, b = _numbers(first), _numbers(second)
-    if a is None or b is None:
-        left, right = (pandas.Series(np.asarray(rows, dtype=object).ravel()) for rows in (first, second))
-        return left.equals(right)
-    return a.shape == b.shape and (0 in a.shape or not abs(a - b).max() > tolerance * abs(a).max())
-
-
-def _principal_scores(pca: PCA, X: Any) -> Array | None:
-    """What a randomized PCA gave in training: US, where U lies in the range of the centred X and XᵀU = VS.
-
-    None if that U is not orthonormal, so that X is not what it was fitted to.
-    """
-    centred = np.asarray(dense(X), dtype=float) - pca.mean_
-    precision = np.finfo(pca.components_.dtype).eps
-    U = np.linalg.lstsq(centred.T, pca.components_.T * pca.singular_values_, rcond=10 * precision)[0]
-    if not _agree(U.T @ U, np.eye(U.shape[1]), np.sqrt(precision)):
-        return None
-    return U * (np.sqrt(len(U) - 1) if pca.whiten else pca.singular_values_)
-
-
-def _like(rows: Any, values: Array) -> Any:
-    """The values in the same container as `rows`, which `set_output` may have made a frame."""
-    if not hasattr(rows, "columns"):
-        return values.astype(rows.dtype)
-    rows[list(rows.columns)] = values.astype(np.asarray(rows).dtype)
-    return rows

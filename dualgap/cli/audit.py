@@ -18,6 +18,7 @@ from dualgap.io.any_model import load_model
 from dualgap.io.peers import ModelFile
 from dualgap.io.stored.model import SavedModel
 from dualgap.io.stored.recheck import recheck
+from dualgap.solvers.cold_start import cold_start
 
 _FOR_PEERS = ("C", "epsilon", "nu", "free_intercept", "save")
 
@@ -46,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_file_options(parser, training=False)
 
 
+@cold_start()
 def run(args: argparse.Namespace) -> int:
     check_outputs(args)
     model = load_model(args.model_file)

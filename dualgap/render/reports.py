@@ -126,7 +126,7 @@ def closing_sections(route: Sequence[Step], notes: Sequence[str]) -> list[Sectio
 def _answer(report: Report) -> list[str]:
     problem, parts = report.problem, []
     lines = [f"{report.verdict or 'no verdict'}: {report.reason}"]
-    if report.b is not None:
+    if report.b is not None and not np.ndim(report.b):  # a multinomial model has one for each class
         parts.append(
             f"b = {report.b + 0.0:.6f}" if 1e-3 < abs(report.b) < 1e9 else f"b = {number(report.b, 6)}"
         )

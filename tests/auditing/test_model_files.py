@@ -249,3 +249,14 @@ def test_real_data_with_many_duplicates(packages, tmp_path, capsys):
     data.write_bytes((SHARED / "data" / "a1a").read_bytes())
     report = audited(capsys, packages.train("svm", "-t 0", data), data, "-C", 1)
     assert report["harmless"] and report["suboptimality"][1] < 1e-3
+
+
+@pytest.mark.parametrize("options", ["-s 3 -B 1", "-s 1 -e 0.5"])
+def test_the_audit_of_an_ordinary_model_takes_one_solve(capsys, tmp_path, monkeypatch, packages, options):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 600)) * (random.random((400, 600)) < 0.02) / 2
+    data = write(tmp_path / "data", X, np.sign(X.sum(axis=1) + random.normal(size=400)))
+    for module in ("causes", "neighbours"):
+        monkeypatch.setattr(f"dualgap.auditing.{module}.reference", pytest.fail)
+    report = audited(capsys, packages.train("liblinear", options, data), data, "-C", 1)
+    assert report["suboptimality"][0] > 1e-5

@@ -34,7 +34,6 @@ def refused(message, *arguments):
         (SVC(kernel="poly", coef0=-2), 2, "not positive semidefinite"),
         (LinearSVC(penalty="l1"), 2, "L1"),
         (LogisticRegression(C=np.inf), 2, "no penalty"),
-        (LogisticRegression(), 3, "multinomial"),
         (LinearSVC(multi_class="crammer_singer"), 3, "Crammer"),
         (DecisionTreeClassifier(), 2, "no convex problem"),
         (make_pipeline(StandardScaler(), Lasso()), 2, "Lasso is not covered"),

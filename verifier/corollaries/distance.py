@@ -68,6 +68,12 @@ def against_optimum(
     return replace(judged, route=(*optimum.route, step))
 
 
+def from_bounds(report: Report, objective: Range, optimum: Report) -> Judged:
+    """A point whose objective has been bounded apart, against a report with both bounds on the optimum."""
+    assert optimum.dual is not None and optimum.primal is not None
+    return _judged(report, objective, (optimum.dual, min(optimum.primal, objective[1])), optimum)
+
+
 def _objective(report: Report) -> Range:
     if any(fault.condition == "primal_feasibility" for fault in report.faults):
         return math.inf, math.inf  # a hard margin is violated

@@ -138,7 +138,8 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
         reports = result.reports if result.best else ()
         return [member for report in reports for member in _members(report, features, rows)]
     if hasattr(result, "parts"):  # several classes, or an audit
-        return [_member_of(result, place, features, rows) for place in range(len(result.parts))]
+        places = [place for place, (_, report) in enumerate(result.parts) if not np.ndim(report.b)]
+        return [_member_of(result, place, features, rows) for place in places]  # none that is multinomial
     if not isinstance(result, Report):
         return []
     for name, given, wanted in (
