@@ -21,10 +21,11 @@ from dualgap.solvers.plan import Plan, Route, Stage
 from dualgap.solvers.polish import polish
 from dualgap.solvers.threads import threads_for
 from dualgap.verifier.blame import joined
+from dualgap.verifier.nu.report import may_have_no_margin
 
-GRAM_ROWS = 8_000  # up to here the solves of a search share K, if the memory holds it
 SMALL = 100  # rows and features up to which the polish alone is quicker than loading the compiled solvers
 POLISH_ROWS = 1_000
+ZERO_ROWS = 600  # past this an optimum of 0, which is no use as a model, is proved exactly only on request
 TIGHTER = 1e-3  # a C form's objective is larger than its ν form's, so the same gap is a smaller share of it
 
 
@@ -56,10 +57,7 @@ def _search(route: Route, solver: Solver, step: str, earlier: Report | None) -> 
 
 def _by_best_method(route: Route, *, is_thorough: bool = False) -> None:
     """At first each solve stops at the method's first point. A thorough one goes on to the second."""
-    working, gram = route.working, None if is_thorough else route.gram
-    fits = working.n_samples <= GRAM_ROWS and 16 * working.n_samples**2 <= route.budget.memory
-    if gram is None and fits and not (working.is_linear or is_thorough):
-        gram = working.gram()
+    gram = None if is_thorough else route.gram
 
     def solver(problem: Problem, start: Candidate | None) -> Candidate | None:
         points = methods_for(problem, gram)[0](problem, TIGHTER * route.tol, route.budget, start)
@@ -99,6 +97,8 @@ def _exact_arithmetic(route: Route) -> None:
 
 
 def _needs_exact(route: Route) -> bool:
+    if _may_be_zero(route) and route.working.n_samples > ZERO_ROWS and not route.exact:
+        return False
     return stages.needs_exact(route) and route.problem.parameters["nu"] <= largest_nu(route.problem)
 
 
@@ -112,11 +112,13 @@ def _zero_w(route: Route) -> None:
     route.judge("w = 0", point if beta is not None else replace(point, beta=np.zeros(problem.n_samples)))
 
 
-def _may_have_margin(route: Route) -> bool:
+def _may_be_zero(route: Route) -> bool:
+    return route.best is not None and may_have_no_margin(route.best)
+
+
+def _can_improve(route: Route) -> bool:
     """Whether a better float64 point could help: none does where the optimum may be 0."""
-    best = route.best
-    is_near_zero = best is not None and best.dual is not None and best.dual <= 0 <= (best.primal or 0)
-    return stages.can_improve(route) and not is_near_zero
+    return stages.can_improve(route) and not _may_be_zero(route)
 
 
 def _is_small(route: Route) -> bool:
@@ -124,7 +126,7 @@ def _is_small(route: Route) -> bool:
 
 
 def _polish_is_quick(route: Route) -> bool:
-    return route.working.n_samples <= POLISH_ROWS and stages.can_improve(route)
+    return route.working.n_samples <= POLISH_ROWS and _can_improve(route)
 
 
 def _has_no_good_point(route: Route) -> bool:
@@ -136,7 +138,7 @@ CLOSED_FORM = Stage(stages.origin, when=_has_closed_form)
 _LAST = (Stage(_exact_arithmetic, when=_needs_exact), Stage(_zero_w, when=_has_no_good_point))
 _SOLVERS = (
     Stage(_by_best_method),
-    Stage(partial(_by_best_method, is_thorough=True), when=_may_have_margin),
+    Stage(partial(_by_best_method, is_thorough=True), when=_can_improve),
     Stage(_by_polish, when=_polish_is_quick),
     *_LAST,
 )

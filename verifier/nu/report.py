@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from dualgap.core.nu import largest_nu
+from dualgap.core.nu import largest_nu, multiplier_sum
 from dualgap.core.numbers import fraction_text
 from dualgap.core.problem import Problem
 from dualgap.core.report import Fault, Report, Verdict, jsonable
@@ -17,6 +16,7 @@ from dualgap.verifier.kkt import floats
 from dualgap.verifier.nu.bounds import NuEvidence
 from dualgap.verifier.rounding.arithmetic import FLOAT
 
+SAMPLE_ROWS = 100
 _ADVICE = "raise ν, or use a richer kernel"
 
 
@@ -89,16 +89,23 @@ def with_nu(report: Report, evidence: NuEvidence) -> NuReport:
     return replace(found, reason=_without_margin(report, evidence) or report.reason)
 
 
+def may_have_no_margin(report: Report) -> bool:
+    """Whether the bounds hold 0, and ‖Σβz‖² is lost in the rounding of its terms."""
+    problem = report.problem
+    if problem.model.has_tube or report.primal is None or report.dual is None or report.primal < 0:
+        return False
+    K = problem.gram(rows := slice(SAMPLE_ROWS), rows)
+    spread = K.diagonal().mean() - K.mean() * problem.is_balanced
+    return bool(-report.dual <= 2**10 * FLOAT.u * float(multiplier_sum(problem)) ** 2 * spread)
+
+
 def _without_margin(report: Report, evidence: NuEvidence) -> str | None:
     """The optimum is −½‖w‖², so it is 0 exactly where ν leaves no margin."""
     if report.verdict == Verdict.OPTIMAL and evidence.dual.low == 0:
         return (
             f"the optimum is 0, at w = 0 and ρ = 0: this ν leaves no margin, so every score is 0; {_ADVICE}"
         )
-    assert evidence.primal is not None
-    usual = evidence.objectives.mass**2 * Fraction(float(report.problem.diagonal().max()))
-    is_tiny = evidence.primal.high >= 0 and -evidence.dual.low <= usual * Fraction(FLOAT.u) * 1024
-    if report.verdict == Verdict.UNDECIDED and is_tiny:
+    if report.verdict == Verdict.UNDECIDED and may_have_no_margin(report):
         return (
             f"the optimum is {proved_range(report.dual, 0.0, 2)}, too near 0 for a relative gap: "
             f"this ν leaves little or no margin, and w may be 0; {_ADVICE}"
