@@ -117,11 +117,11 @@ def usual_grid(job: Callable[[Model, Any, Any], Work]) -> Job:
     return prepare
 
 
-def classifier(module: str, *, predict_one: bool = False, **settings: Any) -> Job:
-    """The `SVC` of a module."""
+def classifier(module: str, name: str = "SVC", *, predict_one: bool = False, **settings: Any) -> Job:
+    """The `SVC` of a module, or the estimator of another name."""
 
     def prepare(X: Any, y: Any) -> Work:
-        model = import_module(module).SVC(**settings).fit(X, y)
+        model = getattr(import_module(module), name)(**settings).fit(X, y)
         return (lambda: model.predict(X[:1])) if predict_one else (lambda: model.fit(X, y))
 
     return prepare

@@ -134,7 +134,65 @@ class Oracle:
             return y * beta - self.epsilon * abs(beta)
         return 2 * beta if self.model == "one-class" else y * beta - beta**2 / (4 * C)
 
+    def is_unbounded(self) -> bool:
+        return False
+
     def is_ray(self, alpha: Vector) -> bool:
         beta = [a * y for a, y in zip(alpha, self.y, strict=True)]
         cancels = sum(beta) == 0 and not any(dot(row, beta) for row in self.K)
         return cancels and min(alpha) >= 0 < max(alpha)
+
+
+class NuOracle(Oracle):
+    """P and D of a ν form. The best ρ or ε is found by trying every kink."""
+
+    def __init__(self, problem: Problem, X: Any = None, y: Any = None, K: Any = None) -> None:
+        super().__init__(problem, X, y, K)
+        self.mass = problem.exact.settings["nu"] * sum(self.C)
+        self.free_b = self.model != "nu-one-class"
+
+    def primal(self, point: Candidate) -> tuple[Fraction, Fraction]:
+        f, norm = self.scores(point)
+        if self.model == "nu-svr":
+            misses = [abs(y - score) for y, score in zip(self.y, f, strict=True)]
+            widths = [Fraction(0), *misses]
+        else:
+            misses = [-y * score for y, score in zip(self.y, f, strict=True)]
+            widths = misses if self.free_b else [Fraction(point.b)]  # −ρ
+        paid = (self.mass * t + dot(self.C, [max(miss - t, Fraction(0)) for miss in misses]) for t in widths)
+        return norm / 2 + min(paid), Fraction(0)
+
+    def box(self, n: int) -> tuple[Any, Any]:
+        y, C = self.y[n], self.C[n]
+        return (-C, C) if self.model == "nu-svr" else (Fraction(0), C) if y > 0 else (-C, Fraction(0))
+
+    def infeasibility(self, beta: Vector) -> Fraction:
+        excess = sum(map(abs, beta)) - self.mass
+        miss = max(excess, Fraction(0)) if self.model == "nu-svr" else abs(excess)
+        return max(super().infeasibility(beta), miss / (max(map(abs, beta)) or Fraction(1, 10**300)))
+
+    def dual(self, beta: Vector) -> Fraction:
+        """D at β, made exactly feasible by clipping it, and scaling each side towards 0 or its bounds."""
+        beta = self._clipped(beta)
+        sums = {sign: sum(sign * v for v in beta if sign * v > 0) for sign in (1, -1)[: 1 + self.free_b]}
+        wanted = self.mass / len(sums)
+        if self.model == "nu-svr":
+            wanted = min(wanted, *sums.values())
+        for sign, total in sums.items():
+            if total > wanted:
+                beta = [v * wanted / total if sign * v > 0 else v for v in beta]
+            elif total < wanted:
+                ends = [sign * C if y == sign else v for y, C, v in zip(self.y, self.C, beta, strict=True)]
+                share = (wanted - total) / (sign * (sum(ends) - sum(beta)))
+                beta = [v + share * (end - v) for v, end in zip(beta, ends, strict=True)]
+        gains = dot(self.y, beta) if self.model == "nu-svr" else 0
+        return gains - dot(beta, [dot(row, beta) for row in self.K]) / 2
+
+    def is_unbounded(self) -> bool:
+        """Whether one class cannot hold its half of Σα."""
+        held = (sum(C for y, C in zip(self.y, self.C, strict=True) if y == sign) for sign in (1, -1))
+        return self.model == "nu-svm" and 2 * min(held) < self.mass
+
+
+def oracle_of(problem: Problem, X: Any = None, y: Any = None, K: Any = None) -> Oracle:
+    return (NuOracle if problem.model.name.startswith("nu-") else Oracle)(problem, X, y, K)

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -15,11 +15,11 @@ from scipy import sparse
 from tqdm import tqdm
 
 import dualgap as dg
-from benchmarks.oracle import Oracle, exact
+from benchmarks.oracle import Oracle, exact, oracle_of
 from benchmarks.processor import long_double
 from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
-from dualgap.core.models import CONVEX, MODELS, PARAMETERS, Model
+from dualgap.core.models import CONVEX, MODELS, NU_FORMS, PARAMETERS, Model
 from dualgap.core.problem import make_problem
 
 TOL = Fraction(1e-9)
@@ -97,13 +97,13 @@ def _data(model: Model, kind: str, shape: str, rng: np.random.Generator) -> tupl
     return X, (rng.normal(size=N) + (shape == "offset") * 1e4) * 10.0 ** rng.integers(-2, 3)
 
 
-def random_case(seed: int) -> tuple[dg.Problem, Oracle | None]:
+def random_case(seed: int, models: Sequence[str] = CONVEX) -> tuple[dg.Problem, Oracle | None]:
     """Seeds go through every model with every kind of kernel; the rest is drawn.
 
     The oracle gets the numbers as they were drawn. A matrix that may be indefinite has no optimum to know.
     """
     rng = np.random.default_rng(seed)
-    model, kind = MODELS[CONVEX[seed % len(CONVEX)]], KINDS[seed // len(CONVEX) % len(KINDS)]
+    model, kind = MODELS[models[seed % len(models)]], KINDS[seed // len(models) % len(KINDS)]
     X, y = _data(model, kind, str(rng.choice(SHAPES)), rng)
     kernel, K = _kernel(kind, X, rng)
     settings: dict[str, Any] = {name: rng.choice(PARAMETERS[name].examples) for name in model.parameters}
@@ -111,13 +111,15 @@ def random_case(seed: int) -> tuple[dg.Problem, Oracle | None]:
         settings["C"] = rng.choice([10.0 ** rng.uniform(-2, 3), 10.0 ** rng.uniform(-9, 9), Fraction(1, 3)])
     if "epsilon" in settings:
         settings["epsilon"] = float(np.std(y) * rng.choice([0, 0.1, 1]))
+    if "nu" in settings:
+        settings["nu"] = rng.choice([rng.uniform(0.05, 1), 10.0 ** rng.uniform(-6, 0), Fraction(1, 2), 1])
     if rng.random() < 0.25:
         settings["sample_weight"] = rng.choice([0, 0.1, 1, 3], len(y))
         settings["sample_weight"][[y.argmin(), y.argmax()]] = 1
     given = CONTAINERS[str(rng.choice(list(CONTAINERS)))](X.tolist()) if X.dtype == np.int64 else X
     problem = make_problem(model, given, y, kernel=kernel, **settings)
     targets = y if model.task == "regression" else None
-    return problem, None if kind == "nearly semidefinite" else Oracle(problem, X, targets, K)
+    return problem, None if kind == "nearly semidefinite" else oracle_of(problem, X, targets, K)
 
 
 def candidates(optimum: dg.Report, rng: np.random.Generator) -> Iterator[Candidate]:
@@ -147,32 +149,37 @@ def candidates(optimum: dg.Report, rng: np.random.Generator) -> Iterator[Candida
         yield replace(point, beta=None) if sides == "primal" else point
 
 
+def moved(value: Fraction, share: Fraction) -> Fraction:
+    """By a share of its size: the optimum of a ν form may be negative."""
+    return value + share * abs(value)
+
+
 def false_claim(
     oracle: Oracle, optimum: tuple[Fraction, Fraction], point: Candidate, report: dg.Report
 ) -> str | None:
     """What the report says that is not true, if anything."""
     low, high = optimum
     value, violation = oracle.primal(point)
-    if report.dual is not None and Fraction(report.dual) > high * (1 + HAIR):
+    if report.dual is not None and Fraction(report.dual) > moved(high, HAIR):
         return "the dual bound is above the optimum"
     least = low if oracle.model == "hard-svm" else value
-    if report.primal is not None and Fraction(report.primal) < least * (1 - HAIR):
+    if report.primal is not None and Fraction(report.primal) < moved(least, -HAIR):
         return "the primal bound is below the objective"
     beta = None if point.beta is None else exact(point.beta)
     if report.verdict == "optimal":
-        if value > high * (1 + TOL) or violation > TOL:
+        if value > moved(high, TOL) or violation > TOL:
             return "optimal, but the primal point is not"
         # The equality is met to within tol, and the oracle's repair of it is cruder than the verifier's.
         if beta is not None and oracle.infeasibility(beta) > 2 * TOL:
             return "optimal, but the dual point is infeasible"
-        if beta is not None and oracle.infeasibility(beta) == 0 and oracle.dual(beta) < low * (1 - TOL):
+        if beta is not None and oracle.infeasibility(beta) == 0 and oracle.dual(beta) < moved(low, -TOL):
             return "optimal, but the dual point is not"
-    primal_is_right = value <= low * (1 + TOL) and violation <= TOL / 2
+    primal_is_right = value <= moved(low, TOL) and violation <= TOL / 2
     if report.verdict == "not-optimal" and primal_is_right:
         is_feasible = beta is None or oracle.infeasibility(beta) < 2**-50
-        if beta is None or (is_feasible and oracle.dual(beta) >= high * (1 - TOL)):
+        if beta is None or (is_feasible and oracle.dual(beta) >= moved(high, -TOL)):
             return "not-optimal, but both points are within tol"
-    return "infeasible, but it is not" if report.verdict == "infeasible" else None
+    return f"{report.verdict}, but it is not" if report.verdict in ("infeasible", "unbounded") else None
 
 
 def crosses(report: dg.Report, others: list[dg.Report]) -> bool:
@@ -181,13 +188,18 @@ def crosses(report: dg.Report, others: list[dg.Report]) -> bool:
     return report.dual is not None and report.dual > min(uppers, default=np.inf)
 
 
-def trial(seed: int) -> Iterator[tuple[str, str | None]]:
+def trial(seed: int, models: Sequence[str] = CONVEX) -> Iterator[tuple[str, str | None]]:
     """Each verdict on one problem, with what is false about it."""
-    problem, oracle = random_case(seed)
+    problem, oracle = random_case(seed, models)
     truth = dg.solve(problem, exact=True)
     if truth.ray is not None:
         is_ray = (oracle or Oracle(problem)).is_ray(truth.ray)
         yield "infeasible", None if is_ray else "infeasible, but the ray is none"
+        return
+    is_unbounded = oracle is not None and oracle.is_unbounded()
+    if is_unbounded or truth.verdict == "unbounded":
+        agrees = oracle is None or is_unbounded == (truth.verdict == "unbounded")
+        yield str(truth.verdict), None if agrees else "ν is feasible for only one of the two"
         return
     if truth.point is None or (oracle is not None and truth.verdict != "optimal"):
         yield "undecided", None
@@ -212,12 +224,13 @@ def main() -> int:
     parser.add_argument("--problems", type=int, default=1_000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--long-double", choices=["native", "absent", "53-bits"], default="native")
+    parser.add_argument("--nu", action="store_true", help="the ν forms, in place of the other models")
     options = parser.parse_args()
     verdicts: Counter[str] = Counter()
     false = 0
     with long_double(options.long_double):
         for seed in tqdm(range(options.first_seed, options.first_seed + options.problems), disable=None):
-            for verdict, complaint in trial(seed):
+            for verdict, complaint in trial(seed, NU_FORMS if options.nu else CONVEX):
                 verdicts[verdict] += 1
                 if complaint:
                     false += 1

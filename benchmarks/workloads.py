@@ -202,6 +202,9 @@ GROUPS = {
         "probabilities": _estimator("30 classes, with probabilities", clusters(30, 40), 2, probability=True),
         "digits": _estimator("digits", bundled("digits"), 1),
         "one-row": _estimator("predicting one row", libsvm("heart_scale"), 1, predict_one=True),
+        "nu-svc": _estimator("NuSVC, 3,000 rows", synthetic(3_000, 10), 2, name="NuSVC"),
+        "nu-svr": _estimator("NuSVR, cpusmall", libsvm("cpusmall", standardise=True), 2, name="NuSVR"),
+        "one-class": _estimator("OneClassSVM, 3,000 rows", synthetic(3_000, 10), 2, name="OneClassSVM"),
     },
     "command": {
         "fit": _fit_command("`dualgap fit` on a1a", 0.7, first_time=False),

@@ -1,12 +1,12 @@
 """The lectures' claims, each as a check that can fail.
 
-`CLAIMS` holds the nineteen in order. Each has a near miss: a wrong neighbour of the claim, which the same
+`CLAIMS` holds the twenty in order. Each has a near miss: a wrong neighbour of the claim, which the same
 check must refute. `CLAIMS[0].check()` tests one claim, and `check_all()` every one.
 
 The checks build on derive/ and the layers below it. Only the command imports them.
 """
 
-from dualgap.claims import duality, learning, samples
+from dualgap.claims import duality, learning, nu, samples
 from dualgap.claims.cases import TRIALS, cases_for
 from dualgap.claims.claim import Claim, Result, tested
 from dualgap.core.problem import Problem
@@ -14,7 +14,7 @@ from dualgap.core.problem import Problem
 __all__ = ["CLAIMS", "Claim", "Result", "check_all"]
 
 CLAIMS: tuple[Claim, ...] = tuple(
-    sorted([*duality.CLAIMS, *samples.CLAIMS, *learning.CLAIMS], key=lambda claim: claim.number)
+    sorted([*duality.CLAIMS, *samples.CLAIMS, *learning.CLAIMS, *nu.CLAIMS], key=lambda claim: claim.number)
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dualgap.api import nu_plans
 from dualgap.api.arguments import check_problem
 from dualgap.api.plans import REFERENCE
 from dualgap.claims.outcomes import Inapplicable, Undecided
@@ -43,7 +44,8 @@ class Optimum:
 
 def certified(problem: Problem) -> Report:
     """`optimal` or `infeasible`; anything less ends the trial as undecided."""
-    report = run(REFERENCE, Route(problem, 1e-9, Budget(SOLVE_SECONDS)))
+    plan = nu_plans.REFERENCE if problem.model.c_form else REFERENCE
+    report = run(plan, Route(problem, 1e-9, Budget(SOLVE_SECONDS)))
     if report.verdict == Verdict.UNDECIDED:
         raise Undecided(f"{problem.model.name} was not solved: {report.reason}")
     return report

@@ -26,9 +26,11 @@ def is_sparse_qp(problem: Problem) -> bool:
 
 
 def shared_gram(problem: Problem) -> Array | None:
-    """K, where Newton's method, or the search of a ν form, would otherwise compute it for each fit."""
-    is_needed = (problem.model.c_form is not None or problem.loss.smooth) and not (
-        problem.is_linear or is_sparse_qp(problem)
+    """K, where Newton's method would otherwise compute it for each fit."""
+    is_needed = (
+        problem.model.c_form is None
+        and problem.loss.smooth
+        and not (problem.is_linear or is_sparse_qp(problem))
     )
     return problem.gram() if is_needed and problem.n_samples <= GRAM_ROWS and problem.weights.all() else None
 

@@ -21,8 +21,8 @@ def random_cases():
     return cases.cases_for(None, seed=0, trials=4)
 
 
-def test_there_are_nineteen():
-    assert [claim.number for claim in CLAIMS] == list(range(1, 20)) and len(NAMED) == 19
+def test_there_are_twenty():
+    assert [claim.number for claim in CLAIMS] == list(range(1, 21)) and len(NAMED) == 20
 
 
 @pytest.mark.parametrize("name", NAMED)
@@ -95,7 +95,7 @@ def test_the_command_on_a_regression_file(tmp_path, capsys):
     assert main(["claims", str(tmp_path / "line.csv"), "--json", "--epsilon", "1/4"]) == 0
     out, err = capsys.readouterr()
     found = {claim["name"]: claim for claim in json.loads(out)["claims"]}
-    assert "/19" in err and "epsilon = 0.25" in out and all(c["near_miss_refuted"] for c in found.values())
+    assert "/20" in err and "epsilon = 0.25" in out and all(c["near_miss_refuted"] for c in found.values())
     assert (found["kkt"]["holds"], found["kkt"]["trials"]) == (True, 1)
     assert found["platt-scaling"]["holds"] is None and "two classes" in found["platt-scaling"]["detail"]
 

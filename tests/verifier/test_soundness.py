@@ -9,13 +9,18 @@ import dualgap as dg
 from benchmarks.oracle import Oracle
 from benchmarks.processor import CAN_SET_MODES, long_double
 from benchmarks.soundness import CONTAINERS, KINDS, crosses, false_claim, trial
-from dualgap.core.models import CONVEX
+from dualgap.core.models import CONVEX, NU_FORMS
 from tests.examples import SIX_X, SIX_Y
 
 
 @pytest.mark.parametrize("seed", range(len(CONVEX) * len(KINDS)))
 def test_no_verdict_is_false(seed):
     assert [complaint for _, complaint in trial(seed) if complaint] == []
+
+
+@pytest.mark.parametrize("seed", [*range(len(NU_FORMS) * len(KINDS)), 96])  # 96: an optimum of exactly 0
+def test_no_verdict_on_a_nu_form_is_false(seed):
+    assert [complaint for _, complaint in trial(seed, NU_FORMS) if complaint] == []
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,11 @@ class Objectives:
     def group_mass(self) -> Fraction:
         return self.mass / len(signs_of(self.problem))
 
+    @property
+    def _sum_error(self) -> Fraction:
+        """The relative error of a running sum of costs, and of the mass that it is compared with."""
+        return Fraction(0 if self.terms.arithmetic.is_exact else 2 * (len(self.terms.C) + 8) * FLOAT.u)
+
     def b_range(self, products: Array) -> Range:
         """Every b that is best for these wᵀzₙ. The rows with β > 0 set t + b, and the others t − b."""
         terms, ends = self.terms, []
@@ -74,8 +79,11 @@ class Objectives:
         """Every t that is best for these wᵀzₙ and this b."""
         if not self.problem.is_balanced:
             return fraction(b), fraction(b)
-        low, high = self._cuts(self._shortfalls(products, b), self.terms.kept, self.mass)
-        return (max(low, Fraction(0)), high) if self.problem.model.has_tube else (low, high)
+        return self._widths(self._shortfalls(products, b))
+
+    def _widths(self, shortfalls: Array) -> Range:
+        low, high = self._cuts(shortfalls, self.terms.kept, self.mass)
+        return (max(low, Fraction(0)), max(high, Fraction(0))) if self.problem.model.has_tube else (low, high)
 
     def _shortfalls(self, products: Array, b: Any) -> Array:
         """rₙ."""
@@ -86,32 +94,41 @@ class Objectives:
         """The t that minimise mass·t + Σ Cₙ max(0, valueₙ − t): those with that much cost above them."""
         values, costs = values[rows], self.terms.C[rows]
         order = np.argsort(values)[::-1]
-        if self.terms.arithmetic.is_exact:
-            reached, least, most = np.cumsum(costs[order]), mass, mass
-        else:
-            # A sum that may meet the mass is taken to, so the range holds the true one.
-            reached, error = np.cumsum(costs[order].astype(float)), 2 * (len(order) + 8) * FLOAT.u
-            least, most = mass * Fraction(1 - error), mass * Fraction(1 + error)
+        reached = np.cumsum(costs[order] if self.terms.arithmetic.is_exact else costs[order].astype(float))
+        # A sum that may meet the mass is taken to, so the range holds the true one.
+        least, most = mass * (1 - self._sum_error), mass * (1 + self._sum_error)
         first = min(np.searchsorted(reached, reached.dtype.type(least)), len(order) - 1)
         last = np.searchsorted(reached, reached.dtype.type(most), "right")
         low = fraction(values[order[last]]) if last < len(order) else -np.inf
         return low, fraction(values[order[first]])
 
     def primal(self, scores: Scores, b: Any, t: Fraction) -> Interval:
+        """The high end is for this t, and the low end holds for every t."""
+        arithmetic, shortfalls = self.terms.arithmetic, self._shortfalls(scores.primal, b)
+        sizes = np.abs(scores.primal) + abs(arithmetic.number(b)) + np.abs(self.target) + scores.radius
+        radius = scores.radius + RESIDUAL_ROUNDINGS * arithmetic.u * sizes
+        high = self._paid(shortfalls + radius, t).high
+        least = shortfalls - radius
+        if not self.problem.is_balanced:  # t is the given b
+            low = self._paid(least, t).low
+        else:
+            low_t, high_t = self._widths(least)
+            # The best t is in that range, over which the slope is 0 but for the rounding of the costs' sums.
+            low_t = max(low_t, min(fraction(least[self.terms.kept].min()), high_t))
+            low = self._paid(least, high_t).low - 4 * self._sum_error * self.mass * (high_t - low_t)
+        norm = scores.norm
+        return Interval(max(norm.low, Fraction(0)) / 2 + low, max(norm.high, Fraction(0)) / 2 + high)
+
+    def _paid(self, shortfalls: Array, t: Fraction) -> Interval:
+        """M t + Σ Cₙ max(0, rₙ − t), for these very rₙ."""
         terms, arithmetic, kept = self.terms, self.terms.arithmetic, self.terms.kept
         cut = arithmetic.number(t)
-        sizes = np.abs(scores.primal) + abs(arithmetic.number(b)) + np.abs(self.target) + abs(cut)
-        radius = scores.radius + RESIDUAL_ROUNDINGS * arithmetic.u * (sizes + scores.radius)
-        excess = self._shortfalls(scores.primal, b) - cut
-        least, most = (np.maximum(excess + move, 0)[kept] for move in (-radius, radius))
-        losses = Interval(
-            arithmetic.total(terms.C[kept] * least).low, arithmetic.total(terms.C[kept] * most).high
-        )
-        rounding = LOSS_ROUNDINGS * terms.loss_u * losses.high + (
-            underflow(terms) if (most != 0).any() else 0
-        )
-        half_norm = Interval(max(scores.norm.low, Fraction(0)) / 2, max(scores.norm.high, Fraction(0)) / 2)
-        return half_norm + Interval(t, t) * self.mass + losses.widened(rounding)
+        excess = np.maximum(shortfalls - cut, 0)[kept]
+        losses = arithmetic.total(terms.C[kept] * excess)
+        error = LOSS_ROUNDINGS * terms.loss_u * losses.high + (underflow(terms) if (excess != 0).any() else 0)
+        if fraction(cut) != t:
+            error += 2 * abs(fraction(cut) - t) * arithmetic.total(terms.C).high
+        return Interval(t, t) * self.mass + losses.widened(error)
 
     def feasible(self, beta: Array) -> tuple[Array, Fraction]:
         """β moved into its box and onto its sums, and a bound on its 1-norm distance from the feasible set.
