@@ -1,7 +1,7 @@
 """A program as cones on exact affine rows, with the way back from the cones' multipliers to the atoms'."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,10 +19,11 @@ from dualgap.verifier.programs.eigenvalues import coupled_blocks
 from dualgap.verifier.programs.flattening import Block, Program
 from dualgap.verifier.programs.reals import ONE, rationals, upper, vector, zeros
 
+MAX_CENTRE = 300.0  # its exponential stays far inside float64
 Recovery = Callable[[Array, Array], Array]  # from z and y to a block's multipliers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ConeRun:
     """`count` cones of one kind on consecutive rows. A semidefinite one has its lower triangle."""
 
@@ -30,6 +31,7 @@ class ConeRun:
     count: int
     dimension: int = 1
     exponent: float | None = None
+    centres: Array | None = None  # of exponential cones: about what x/y will be
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ class ConicForm:
 
 
 def conic_form(program: Program, near: Array | None = None) -> ConicForm:
-    """`near` is a rough solution in floats, by which cones of squares are balanced."""
+    """`near` is a rough solution in floats, by which cones of squares and exponentials are balanced."""
     builder = _Builder(program, near)
     for block in program.blocks:
         builder.add(block)
@@ -106,7 +108,19 @@ def conic_form(program: Program, near: Array | None = None) -> ConicForm:
     parts = [Affine.of(builder.width, slope.columns, 0 * slope.columns, slope.values)]
     parts += [replace(curvature, size=builder.width) for curvature in builder.curvatures]
     rows = Affine.stack([Affine.constant(np.zeros(0)), *builder.rows])
-    return ConicForm(program, rows, tuple(builder.cones), Affine.sum(parts), builder.recoveries)
+    cones = tuple(builder.cones if near is None else _centred(builder.cones, rows, near))
+    return ConicForm(program, rows, cones, Affine.sum(parts), builder.recoveries)
+
+
+def _centred(cones: Iterable[ConeRun], rows: Affine, near: Array) -> Iterator[ConeRun]:
+    width, start = max(len(near), rows.columns.max(initial=0) + 1), 0
+    entries = rows.rounded(width) @ np.pad(near, (0, width - len(near)))
+    for run in cones:
+        own, start = entries[start:][: run.count * run.dimension], start + run.count * run.dimension
+        if run.kind == "exponential":
+            ratios = np.divide(own[::3], own[1::3], out=np.zeros(run.count), where=own[1::3] > 1e-300)
+            run = replace(run, centres=np.clip(ratios, -MAX_CENTRE, MAX_CENTRE))
+        yield run
 
 
 def _part(value: Affine, kept: Array) -> Affine:

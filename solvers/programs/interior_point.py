@@ -45,6 +45,8 @@ def interior_point(
         rows, gradient = form.rows.rounded(form.width), form.gradient.rounded(form.width)
     except OverflowError:
         return None
+    centring = _centring(form.cones) if balanced else sparse.eye_array(form.rows.size)
+    rows = (centring @ rows).tocsr()
     row_units, units = _balancing(rows, form.cones) if balanced else (1.0, np.ones(form.width))
     row_units = row_units * np.concatenate([np.zeros(0), *map(_row_scales, form.cones)])
     rows = (sparse.diags_array(row_units) @ rows @ sparse.diags_array(units)).tocsc()
@@ -53,7 +55,7 @@ def interior_point(
     solution = _clarabel(rows, gradient / size, form.cones, _settings(accuracy, balanced), budget)
     if solution is None:
         return None
-    z, y = np.append(1.0, solution.x) * units, np.array(solution.z) * row_units * size
+    z, y = np.append(1.0, solution.x) * units, centring.T @ (np.array(solution.z) * row_units * size)
     if not (np.abs(np.append(z, y)) < 1e150).all():
         return None
     return Hint(str(solution.status), z, y, solution.obj_val * size)
@@ -81,6 +83,20 @@ def _clarabel(rows: Any, gradient: Any, runs: Sequence[ConeRun], settings: Any, 
         raise
     except BaseException:  # a panic in Rust is outside Exception
         return None
+
+
+def _centring(runs: Sequence[ConeRun]) -> sparse.csr_array:
+    """(x, y, z) → (x − cy, y, z/eᶜ) maps an exponential cone onto itself, and brings x/y = c to 0."""
+    diagonals, shears = [np.zeros(0)], [np.zeros(0)]
+    for run in runs:
+        diagonals.append(np.ones(run.count * run.dimension))
+        shears.append(np.zeros(run.count * run.dimension))
+        if run.centres is not None:
+            diagonals[-1][2::3], shears[-1][::3] = np.exp(-run.centres), -run.centres
+    diagonal, shear = np.concatenate(diagonals), np.concatenate(shears)
+    places = np.flatnonzero(shear)
+    shape = len(diagonal), len(diagonal)
+    return sparse.diags_array(diagonal) + sparse.csr_array((shear[places], (places, places + 1)), shape)
 
 
 def _balancing(rows: sparse.csr_array, runs: Sequence[ConeRun]) -> tuple[Array, Array]:

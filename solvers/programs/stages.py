@@ -6,7 +6,9 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+from flint import arb
 
+from dualgap.core.elementary import BITS, precision
 from dualgap.core.numbers import Array
 from dualgap.core.report import Step, Verdict
 from dualgap.solvers.budget import Budget, Halt
@@ -15,6 +17,7 @@ from dualgap.solvers.programs.conic import ConicForm, conic_form
 from dualgap.solvers.programs.interior_point import INFEASIBLE, UNBOUNDED, Hint, interior_point
 from dualgap.solvers.programs.pivoting import Vertex, pivot
 from dualgap.solvers.programs.repair import FeasibleSet
+from dualgap.verifier.programs.bounds import evaluate
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reals import NotProved
 
@@ -99,6 +102,20 @@ def solve_again(route: ProgramRoute) -> None:
     route.form = conic_form(route.proof.program, route.hint.z)
     size = abs(route.hint.value)
     _solve(route, "Clarabel, in the units of its answer", ALL_DIGITS, size if 1e-100 < size < 1e100 else None)
+
+
+def has_point(route: ProgramRoute) -> bool:
+    return route.is_open and route.proof.point is not None
+
+
+def solve_around_point(route: ProgramRoute) -> None:
+    """In the units of the best feasible point, which a solver that calls the problem infeasible lacks."""
+    program = route.proof.program
+    assert route.proof.point is not None
+    with precision(BITS):
+        near = np.array([float(arb(value)) for value in evaluate(program, route.proof.point)])
+    route.form = conic_form(program, np.clip(near, -1e150, 1e150))
+    _solve(route, "Clarabel, around the best point", ALL_DIGITS)
 
 
 def _solve(route: ProgramRoute, step: str, accuracy: float, size: float | None = None) -> None:
@@ -266,6 +283,9 @@ PLAN = (
     Stage(solve_balanced, when=is_open),
     *_FROM_A_HINT,
     *_AGAIN * 2,
+    Stage(solve_around_point, when=has_point),
+    Stage(repair_answer, when=has_answer),
+    *_AGAIN,
     Stage(pivot_exactly, when=needs_pivoting),
     Stage(narrow_conflict, when=has_wide_conflict),
 )

@@ -56,7 +56,7 @@ def cause(proof: Proof, obstacles: Mapping[str, str]) -> str:
     if proof.gap is None:
         return (
             f"neither multipliers{why('multipliers')} nor a direction were found: the optimum may not be "
-            "attained, or the dual have no strictly feasible point"
+            "attained, the dual have no strictly feasible point, or the data have nearly dependent columns"
         )
     if proof.gap < 0:
         return "a quad_form is indefinite by a rounding error, and that is enough to make the bounds cross"
@@ -67,7 +67,10 @@ def cause(proof: Proof, obstacles: Mapping[str, str]) -> str:
         width = upper_text(as_fraction(proof.gap), 1)
         return f"no relative gap can be proved around 0; give an atol of {width} or more"
     gap = upper_text(proof.relative_gap, 2)
-    return f"the best points found leave a relative gap of {gap}; scale the data, or raise tol or atol"
+    return (
+        f"the best points found leave a relative gap of {gap}; scale the data, leave out columns that others "
+        "nearly determine, or raise tol or atol"
+    )
 
 
 def notes(proof: Proof) -> tuple[str, ...]:

@@ -97,6 +97,17 @@ def test_units_do_not_matter(unit):
         assert report.bounds == pytest.approx((truth, truth), rel=2e-7, abs=0)
 
 
+@pytest.mark.parametrize("end", [-60, -25, 22, 30, 60])
+def test_an_exponential_far_from_one(end):
+    for objective, constraint, truth in [
+        (cp.Minimize(cp.exp(t)), t >= end, np.exp(end)),
+        (cp.Maximize(cp.log(t)), t <= np.exp(end), end),
+    ]:
+        report = dg.verify(cp.Problem(objective, [constraint]))
+        assert report.verdict == "optimal"
+        assert report.bounds == pytest.approx((truth, truth), rel=2e-7, abs=0)
+
+
 def test_a_singular_form_in_a_constraint():
     report = dg.verify(
         cp.Problem(cp.Maximize(cp.sum(x) + x[0]), [cp.quad_form(x, np.ones((3, 3))) <= 4, x[0] <= 1])
