@@ -187,7 +187,7 @@ def _dotsort(source: Any, u: Node, weights: Node) -> Node:
         ::-1
     ]
     everything = tree.numbering((1, u.size))
-    terms = [(descending[-1], tree.summed(u, everything, ()))]
+    terms: list[tuple[fmpq, Node]] = [(descending[-1], tree.summed(u, everything, ()))]
     for count in range(1, u.size):
         if step := descending[count - 1] - descending[count]:
             check_coefficients(len(terms) * u.size)

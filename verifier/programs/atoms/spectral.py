@@ -131,7 +131,7 @@ class NuclearNorm(Atom):
             sqrt(dot(first, first) * dot(second, second)) for first, second in zip(a.T, b, strict=True)
         )
         polar = integer_product(left, right).ravel()
-        least = dot(u, polar) / upper(LargestSingularValue(self.rows).value(polar))
+        least = dot(u, polar) / upper(LargestSingularValue(self.rows).value(polar.tolist()))
         return between(least, scale * (parts + sqrt(len(values) * dot(error, error))))
 
     def conjugate(self, s: Group, t: fmpq) -> Real:
