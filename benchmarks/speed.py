@@ -207,7 +207,12 @@ def main() -> int:
     parser.add_argument("--release", type=Path, metavar="FOLDER", help="holds an earlier release's dualgap/")
     listing = "\n".join(f"{group}: {' '.join(names)}" for group, names in GROUPS.items())
     parser.add_argument(
-        "--only", nargs="+", choices=[*GROUPS, *WORKLOADS], default=GROUPS, metavar="NAME", help=listing
+        "--only",
+        nargs="+",
+        choices=[*GROUPS, *WORKLOADS],
+        default=GROUPS.keys() - {"slow"},
+        metavar="NAME",
+        help=listing,
     )
     parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="peers to leave out")
     options = parser.parse_args()

@@ -168,9 +168,7 @@ GROUPS = {
         "many-free": solving("two clusters", clusters(2, 4000, 600, 0.13), Model(10, 1 / 600), KERNEL),
     },
     "linear": {
-        "a9a-linear": solving(
-            "a9a", libsvm("a9a"), Model(), {"scikit-learn": 1 / 50, "LinearSVC": 1.3, "Clarabel": 1 / 4}
-        ),
+        "a9a-linear": solving("a9a", libsvm("a9a"), Model(), {"LinearSVC": 1.3, "Clarabel": 1 / 4}),
         "svmguide1": solving("svmguide1", libsvm("svmguide1"), Model(), UNSCALED),
         "breast-cancer": solving("breast cancer", bundled("breast_cancer"), Model(), UNSCALED),
     },
@@ -238,6 +236,7 @@ GROUPS = {
             Model(10, 0.05),
             {"scikit-learn": 1, "one thread": 1.25},
             busy=True,
+            with_release=False,
         ),
         "max-time": solving("a9a, C = 1000, `max_time=5`", libsvm("a9a"), Model(1000, 0.05, max_time=5), {}),
     },
@@ -248,6 +247,11 @@ GROUPS = {
         "dense-10n": _alone("dense linear", synthetic(100_000, 20, curved=False), Model()),
         "sparse-n": _alone("sparse linear", wide(10_000), Model()),
         "sparse-10n": _alone("sparse linear", wide(100_000), Model(), 1024),
+    },
+    "slow": {  # only on request
+        "a9a-svc": solving(
+            "a9a, linear", libsvm("a9a"), Model(), {"scikit-learn": 1 / 50}, with_release=False
+        ),
     },
 }
 WORKLOADS = {name: workload for group in GROUPS.values() for name, workload in group.items()}
