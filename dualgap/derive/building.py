@@ -4,6 +4,7 @@ Constants are not multiplied out, so that no rounding comes between a problem an
 """
 
 import math
+import sys
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from dualgap.core.errors import LimitError
 from dualgap.core.numbers import Array, dense
 from dualgap.derive.algebra import BRACKETS, Call, Expression, Factor, Term
 from dualgap.derive.linear_maps import (
@@ -103,7 +105,13 @@ class Builder:
         ):  # its matrix was checked, and cvxpy's own check rejects Gram matrices
             return cp.quad_form(*built, assume_PSD=True)
         options = dict(function.options) | ({} if call.axis is None else {"axis": call.axis})
-        return _in_shape(getattr(cp, function.name)(*built, **options), call.shape)
+        result = _in_shape(getattr(cp, function.name)(*built, **options), call.shape)
+        if function.is_perspective and args[-1].is_kept and not args[-1].is_constant:
+            # The weight may become 0, where the cone is right and cvxpy's value of the quotient is not.
+            above = self.factor(Unknown(call.shape))
+            self.implied.append(result <= above)
+            return above
+        return result
 
     def _term(self, term: Term, number: Fraction) -> cp.Expression:
         """A number is spread only where a map needs it to be, and None stands for 1."""
@@ -164,7 +172,13 @@ def _in_shape(value: cp.Expression, shape: tuple[int, ...] | None) -> cp.Express
     return cp.multiply(np.ones(shape), value)
 
 
+def as_float(number: Fraction) -> float:
+    if not sys.float_info.min <= abs(number) <= sys.float_info.max:
+        raise LimitError("a product of this problem's numbers is outside float64's range; rescale them")
+    return float(number)
+
+
 def _as_floats(number: Fraction) -> tuple[float, float]:
     """A numerator and a denominator, whose quotient is the number if floats can say it."""
     odd = number.denominator // (number.denominator & -number.denominator)
-    return (float(number * odd), float(odd)) if odd < 2**53 else (float(number), 1.0)
+    return (as_float(number * odd), float(odd)) if odd < 2**53 else (as_float(number), 1.0)

@@ -102,7 +102,8 @@ def dualize(problem: Any, *, keep_parameters: bool = False) -> Dualization:
 
     multipliers, minimisers = {}, {}
     for constraint in primal.constraints:
-        parts = [in_dual_variables(part) for part in form.multipliers[constraint]]
+        own = form.multipliers.get(constraint, [Expression(constraint.shape)])  # an empty one is not read
+        parts = [in_dual_variables(part) for part in own]
         multipliers[constraint] = parts if len(parts) > 1 else parts[0]
     sources = {x: node.source for node, x in form.variables.items()}
     for atom in filter(dual.is_determined, form.atoms):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from dualgap.derive.algebra import Call, Expression, Term
-from dualgap.derive.building import value_of
+from dualgap.derive.building import as_float, value_of
 from dualgap.derive.linear_maps import (
     Moves,
     Sparse,
@@ -104,7 +104,7 @@ def _times_matrix(translator: Translator, matrix: Sparse, x: Expression) -> Expr
 def _matrix(term: Term, number: Fraction) -> Sparse:
     """Of a term that has maps."""
     scalars = value_of(Expression((), [(Term(term.scalars), Fraction(1))])) if term.scalars else 1
-    matrix = map_matrix(term.maps[0]) * (float(number) * float(scalars))
+    matrix = map_matrix(term.maps[0]) * (as_float(number) * float(scalars))
     for own in term.maps[1:]:
         matrix = matrix @ map_matrix(own)
     return matrix

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from dualgap.derive.algebra import BRACKETS, Call, Expression, Factor, Term
+from dualgap.derive.building import as_float
 from dualgap.derive.legend import Legend
 from dualgap.derive.linear_maps import (
     Chain,
@@ -159,9 +160,9 @@ class Notation:
 
     def _scaled(self, number: Fraction, scalars: Powers, body: Printed) -> Printed:
         above, below = self._powers(scalars, 1), self._powers(scalars, -1)
-        ratio = number.limit_denominator(12)
-        is_simple = abs(ratio - number) <= 1e-12 * number and (below or ratio.denominator not in (5, 10))
-        top, bottom = (ratio.numerator, ratio.denominator) if is_simple else (float(number), 1)
+        size, ratio = as_float(number), number.limit_denominator(12)
+        is_simple = abs(ratio - number) <= 1e-12 * size and (below or ratio.denominator not in (5, 10))
+        top, bottom = (ratio.numerator, ratio.denominator) if is_simple else (size, 1)
         above = [Printed(self.legend.number(top))] * (top != 1) + above
         below = [Printed(str(bottom))] * (bottom != 1) + below
         if body == ONE or not (above or below):

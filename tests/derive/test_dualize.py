@@ -108,6 +108,21 @@ def test_an_atom_whose_argument_cancels_is_a_constant():
     assert_strong_duality(cp.Problem(cp.Minimize(cp.sum(cp.exp(x - x)) + cp.sum_squares(x - 1))))
 
 
+def test_an_empty_constraint_has_an_empty_multiplier():
+    x = cp.Variable(2)
+    empty = x[:0] >= 1
+    dual = dg.dualize(cp.Problem(cp.Minimize(cp.sum(x)), [empty, x >= 1]))
+    assert value(dual.cvxpy) == pytest.approx(2)
+    assert dual.multipliers[empty].shape == (0,)
+
+
+def test_a_coefficient_outside_float64_is_refused():
+    x = cp.Variable()
+    for objective in (x, cp.square(x)):
+        with pytest.raises(LimitError, match="rescale"):
+            dg.dualize(cp.Problem(cp.Minimize(objective), [1e-200 * (1e-200 * x) >= 1e-300]))
+
+
 def test_a_name_stays_text_in_latex():
     x = cp.Variable(2, name=r"}\input{secret}$<b>")
     latex = dg.dualize(cp.Problem(cp.Minimize(cp.sum_squares(x)), [x >= 1])).latex

@@ -67,6 +67,15 @@ def test_the_dual_follows_kept_parameters(name):
     assert value(fixed.cvxpy) == pytest.approx(before, rel=1e-6)
 
 
+@pytest.mark.parametrize("atom", [cp.square, cp.exp, cp.logistic, lambda x: x**4])
+def test_a_kept_weight_in_a_constraint_may_become_zero(atom):
+    x, weight = cp.Variable(), cp.Parameter(nonneg=True, value=1)
+    primal = cp.Problem(cp.Minimize(-x), [weight * atom(x) <= 1, x <= 3])
+    following = dg.dualize(primal, keep_parameters=True).cvxpy
+    weight.value = 0
+    assert value(following) == pytest.approx(-3, abs=1e-3)
+
+
 def test_a_parameter_that_shapes_the_dual_cannot_be_kept():
     x = cp.Variable(2)
     W, high = cp.Parameter(2, name="W", value=[1, 2]), cp.Parameter(2, value=[1, np.inf])
