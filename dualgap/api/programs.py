@@ -11,7 +11,7 @@ from dualgap.core.report import Step, Verdict
 from dualgap.formulations.formulation import Formulation
 from dualgap.solvers.backends import installed_solver
 from dualgap.solvers.budget import Budget
-from dualgap.solvers.plan import Stage, climb, with_stop
+from dualgap.solvers.plan import Stage, with_stop
 from dualgap.solvers.programs.conic import ConicForm, conic_form
 from dualgap.solvers.programs.stages import (
     PLAN,
@@ -122,7 +122,7 @@ def _checked(
 
 def _proved(subject: Subject, tol: float, atol: float, budget: Budget, exact: bool) -> Optimum:
     route = ProgramRoute(Proof(subject.form.program, tol, atol), budget, subject.form, exact=exact)
-    climb(PLAN, route)
+    route.follow(PLAN)
     proof, obstacles = route.proof, route.obstacles | ({} if budget.remaining() else {"time": ""})
     report = program_report(subject.problem, proof, obstacles, subject.names, exact)
     has_both_sides = proof.point is not None and proof.multipliers is not None
@@ -143,7 +143,7 @@ def _judged_point(
     if answer.duals_are_given:
         trial = lagrangian_trial(report, measured, given)
         route = ProgramRoute(trial, budget, conic_form(trial.program))
-        climb(TRIAL_PLAN, route)
+        route.follow(TRIAL_PLAN)
         report = judge_multipliers(report, measured, given, route.proof)
     elif given:
         notes.append(f"the residuals use {answer.solver}'s multipliers; the verdict is on its point alone")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -12,7 +13,7 @@ from dualgap.core.elementary import BITS, precision
 from dualgap.core.numbers import Array
 from dualgap.core.report import Step, Verdict
 from dualgap.solvers.budget import Budget, Halt
-from dualgap.solvers.plan import Stage
+from dualgap.solvers.plan import Plan, Stage, climb
 from dualgap.solvers.programs.conic import ConicForm, conic_form
 from dualgap.solvers.programs.interior_point import INFEASIBLE, UNBOUNDED, Hint, interior_point
 from dualgap.solvers.programs.pivoting import Vertex, pivot
@@ -44,6 +45,12 @@ class ProgramRoute:
     @property
     def is_open(self) -> bool:
         return not self.proof.is_settled and self.budget.remaining() > 0
+
+    def follow(self, plan: Plan) -> None:
+        """A stage whose floats overflow has no hint to give, and the next may."""
+        for stage in plan:
+            with np.errstate(all="ignore"), suppress(OverflowError):
+                climb([stage], self)
 
     def hint_for(
         self, form: ConicForm, accuracy: float = INTERIOR_ACCURACY, size: float | None = None

@@ -16,6 +16,7 @@ from dualgap.verifier.programs.reals import ONE, NotProved, is_rational, rationa
 from dualgap.verifier.programs.tree import Node, refuse
 
 INFINITY = MAX_COLUMNS  # the column of an infinite constant, until its inequality is found to be open
+LARGEST_COEFFICIENT = 10**300
 MAX_ENTRIES = 10**11  # of one array, however sparse
 
 
@@ -175,6 +176,8 @@ def _constant(node: tree.Constant) -> Affine:
 def _finite(value: Affine) -> Affine:
     if (value.columns == INFINITY).any():
         refuse("infinity in the problem's data", "only an inequality's open bound may be infinite")
+    if value.values.dtype == object and np.abs(value.values).max(initial=0) > LARGEST_COEFFICIENT:
+        raise LimitError("a product of the problem's constants is past the limit of 1e300; rescale them")
     return value
 
 

@@ -302,6 +302,7 @@ def refusals():
         ("NaN", s, s >= np.nan),
         ("1e\\+153", s * 1e200),
         ("1e\\+153", s * -1e200),
+        ("product of the problem's constants", cp.sum(-1e150 * (1e150 * cp.multiply([1, 1, 1e150], x)))),
         ("division by zero", cp.sum(x / np.array([1, 0, 1]))),
         ("not a rational constant", cp.sqrt(cp.Constant(2)) * s),
         ("not a rational constant", s / cp.exp(1)),
