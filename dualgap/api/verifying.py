@@ -77,7 +77,8 @@ def verify(
         form: For a model, which primal form to solve.
         check_lambda: For a model, whether to solve the λ form too.
         atol: For a cvxpy problem, an absolute gap that is enough. An optimum of 0 may need one.
-        max_time: Seconds after which whatever is proved so far is returned.
+        max_time: Seconds after which whatever is proved so far is returned. A solver's first factorisation
+            is not cut short, so for a large model use `solve`, which keeps its limit closely.
     """
     tol, atol = None if tol is None else tolerance(tol), absolute_tolerance(atol)
     budget = Budget(time_limit(max_time))
