@@ -4,9 +4,11 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import KERNEL_PARAMETERS, KERNELS
 from dualgap.core.models import CONVEX, MODELS, NU_FORMS, PARAMETERS, Model
 from dualgap.core.problem import make_problem
+from dualgap.verifier import screening
 
 TOL = Fraction(1e-9)
 HAIR = Fraction(1, 10**60)  # the oracle's own precision, relative to the optimum
@@ -188,6 +191,11 @@ def crosses(report: dg.Report, others: list[dg.Report]) -> bool:
     return report.dual is not None and report.dual > min(uppers, default=np.inf)
 
 
+def as_if_large(is_large: bool) -> AbstractContextManager[Any]:
+    """Send a small problem the way of a large one: by symmetry, and in float32 where that may do."""
+    return patch.object(screening, "SCREEN_ABOVE", 0) if is_large else nullcontext()
+
+
 def trial(seed: int, models: Sequence[str] = CONVEX) -> Iterator[tuple[str, str | None]]:
     """Each verdict on one problem, with what is false about it."""
     problem, oracle = random_case(seed, models)
@@ -205,8 +213,11 @@ def trial(seed: int, models: Sequence[str] = CONVEX) -> Iterator[tuple[str, str 
         yield "undecided", None
         return
     judged = [(report.point, report) for report in (truth, dg.solve(problem))]
-    for each in candidates(truth, np.random.default_rng([seed, 1])):
-        report = dg.check(problem, beta=each.beta, w=each.w, coefficients=each.coefficients, b=each.b)
+    with as_if_large(True):
+        judged.append(((report := dg.solve(problem)).point, report))
+    for number, each in enumerate(candidates(truth, np.random.default_rng([seed, 1]))):
+        with as_if_large(number % 2 == 1):
+            report = dg.check(problem, beta=each.beta, w=each.w, coefficients=each.coefficients, b=each.b)
         judged.append((each, report))
     if oracle is not None:
         # The solver only suggests a pair; the oracle's own two values enclose the optimum.

@@ -79,7 +79,7 @@ def _in_float32(
 ) -> Sums | None:
     """None where the support's `magnitudes` show that the radii would be too wide to be of use."""
     widest = WIDEST_RADIUS * (terms.loss.epsilon if terms.loss.two_sided else 1)
-    if 8 * len(rows) < len(columns) or not widest or (blocks := values.rough_blocks(columns)) is None:
+    if 8 * len(rows) < len(magnitudes) or not widest or (blocks := values.rough_blocks(columns)) is None:
         return None
     likely = (SUM_RUN * FLOAT32_U + 2 * blocks.error.mean()) * magnitudes.mean()
     return summed_roughly(blocks, rows, packed) if likely < widest else None

@@ -14,9 +14,10 @@ from dualgap.core.numbers import fractions
 from dualgap.verifier import batch
 from dualgap.verifier.batch import Batch, _linear, _with_kernel, prove_many
 from dualgap.verifier.bounds import LOSS_ROUNDINGS
+from dualgap.verifier.intercept import intercept_range, intercept_ranges
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.kernels.linear import LinearValues
-from dualgap.verifier.rounding.arithmetic import FLOAT
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 from tests.examples import SIX_X, SIX_Y
 from tests.verifier.test_enclosures import CASES, built, long_sum
 
@@ -144,3 +145,21 @@ def test_sizes_near_underflow_or_overflow_are_left_to_certify(monkeypatch, y, be
 def test_a_proof_needs_a_finite_bound_and_a_gap_that_is_not_negative():
     gap, dual = np.array([0.9, 1.1, -0.1, 1]), np.array([10, 10, 10, np.inf])
     assert Batch(gap, gap, gap, gap, dual, dual + gap).proves(0.1).tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("model", [dg.soft_svm, dg.svr, dg.squared_hinge, dg.one_class])
+@pytest.mark.parametrize("most", [1, 3])
+def test_the_intercepts_of_many_fits_are_those_of_each(model, most):
+    rng = np.random.default_rng(most)
+    X, y, weights = (
+        rng.normal(size=(12, 1)),
+        np.resize([1.0, -1], 12),
+        rng.integers(most + 1, size=(9, 12)) * 1.0,
+    )
+    weights[:2], scores = [y > 0, y < 0], rng.normal(size=(9, 12))
+    problem = model(X) if model is dg.one_class else model(X, y)
+    fits = [replace(problem, weights=own) for own in weights]
+    each = [
+        list(intercept_range(fit, terms_of(fit, FLOAT), own)) for fit, own in zip(fits, scores, strict=True)
+    ]
+    assert intercept_ranges(problem, terms_of(problem, FLOAT), weights, scores).tolist() == each

@@ -10,6 +10,7 @@ from benchmarks.oracle import Oracle
 from benchmarks.processor import CAN_SET_MODES, long_double
 from benchmarks.soundness import CONTAINERS, KINDS, crosses, false_claim, trial
 from dualgap.core.models import CONVEX, NU_FORMS
+from dualgap.verifier import evidence
 from tests.examples import SIX_X, SIX_Y
 
 
@@ -21,6 +22,16 @@ def test_no_verdict_is_false(seed):
 @pytest.mark.parametrize("seed", [*range(len(NU_FORMS) * len(KINDS)), 96])  # 96: an optimum of exactly 0
 def test_no_verdict_on_a_nu_form_is_false(seed):
     assert [complaint for _, complaint in trial(seed, NU_FORMS) if complaint] == []
+
+
+def test_the_campaign_leaves_rows_in_float32(monkeypatch):
+    found, screened = [], evidence.screened_scores
+    monkeypatch.setattr(
+        evidence, "screened_scores", lambda *given: found.append(screened(*given)) or found[-1]
+    )
+    for model in range(len(CONVEX)):
+        list(trial(len(CONVEX) * (len(KINDS) + KINDS.index("gaussian")) + model))
+    assert any(scores.rough is not None for scores in found)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.problem import Problem
 from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.rounding.error_free import entries, two_product, with_entries
-from dualgap.verifier.rounding.products import longest_row
+from dualgap.verifier.rounding.products import FEW_VALUES, longest_row
 from dualgap.verifier.rounding.sums import Blocks
 
 
@@ -77,8 +77,10 @@ class KernelValues:
     def X(self) -> Matrix:
         """The rows in float64; dense wherever that is affordable, since the BLAS is then faster."""
         X = self.problem.X
-        is_small = sparse.issparse(X) and X.shape[0] * X.shape[1] <= min(2**25, max(2**16, 50 * X.nnz))
-        return X.toarray() if is_small else X
+        if not sparse.issparse(X):
+            return X
+        affordable = max(2**16, min(2**22, 50 * X.nnz), min(2**25, X.nnz / FEW_VALUES))
+        return X.toarray() if X.shape[0] * X.shape[1] <= affordable else X
 
     @cached_property
     def X_low(self) -> Array | None:

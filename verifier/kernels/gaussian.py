@@ -6,6 +6,7 @@ its error grows with h + h′ ≥ Σ|zᵢzᵢ′|. Where that is too much, the e
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,7 @@ MAX_SPLIT_VALUES = 2**23  # of X, for the finer blocks; past it double-double is
 FLOAT_CANCELLATION, SPLIT_CANCELLATION = 1e5 * FLOAT.u, FLOAT.u / 16
 MOSTLY_ZEROS = 1 / 6  # below this share of other entries the zeros are kept, since they round nothing
 FEW_ENTRIES = 2**20  # of X, up to which all of z is kept at hand
+WIDE_SPREAD = 10  # of a feature, in units of 1/√γ
 ROUGH_EXPONENT = -60  # its exp is below ROUGH_FLOOR, and far above where float32 underflows
 
 
@@ -57,8 +59,11 @@ class GaussianValues(ExponentialValues):
         # takes those seven, one to multiply and two for `row_sums`. Then h + h′ rounds, and so does the
         # exponent, which is at most 2(h + h′).
         error = (sparsity.depth + 7 + 10 + 3) * FLOAT.u * h + EXP_ERROR
-        if self.problem.exact.X is None and not sparsity.is_sparse and not error.max() <= FLOAT_CANCELLATION:
-            return self._float_differences(columns)
+        if self.problem.exact.X is None and not error.max() <= FLOAT_CANCELLATION:
+            if not sparsity.is_sparse:
+                return self._float_differences(columns)
+            if (factored := self._in_two_factors(columns)) is not None:
+                return factored
         if not error.max() < FIRST_ORDER:
             raise OverflowError
         scaled = self._centred(columns)
@@ -190,6 +195,22 @@ class GaussianValues(ExponentialValues):
         N, d = self.X.shape
         error = np.full(N, (d + 5) * FLOAT.u / 2 + EXP_ERROR)
         return Blocks(lambda across, rows: decay(self._exponents(columns[across], rows)), error, columns)
+
+    def _in_two_factors(self, columns: Array) -> Blocks | None:
+        """For sparse rows: the kernel of a few wide features, by differences, times that of the rest."""
+        X = self.X
+        spreads = X.max(axis=0).toarray() - X.min(axis=0).toarray()
+        is_wide = spreads * math.sqrt(self.kernel.gamma) > WIDE_SPREAD
+        if not 0 < is_wide.sum() <= min(DOT_RUN, len(is_wide) - 1):
+            return None
+        wide = GaussianValues(replace(self.problem, X=X[:, is_wide].toarray()))._float_differences(columns)
+        rest = GaussianValues(replace(self.problem, X=X[:, ~is_wide])).float_blocks(columns)
+
+        def block(across: slice, rows: Array) -> Block:
+            first, second = wide.block(across, rows), rest.block(across, rows)
+            return Block(first.values * second.values, first.envelope * second.envelope)
+
+        return Blocks(block, wide.error + rest.error + FLOAT.u / 2, columns)
 
     def _double_double_differences(self, columns: Array, error: Array) -> Blocks:
         """Rows this far apart leave few pairs whose value is not negligible, and only those are refined."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dualgap.core.numbers import Array, Matrix
+from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.verifier.rounding.arithmetic import FLOAT
 from dualgap.verifier.rounding.double_double import SMALLEST, DoubleDouble, added, double_double
 from dualgap.verifier.rounding.error_free import by_row, entries, on_grid, power_above, with_entries
@@ -21,6 +21,7 @@ from dualgap.verifier.rounding.error_free import by_row, entries, on_grid, power
 BLOCK_ROWS, BLOCK_COLUMNS = 64, 1024
 SUM_RUN, DOT_RUN = 32, 64  # the longest runs of support vectors and of features that the BLAS may add up
 FEW_VALUES = 1 / 12  # the share of entries other than 0 below which skipping the zeros beats the BLAS
+WIDEST_STRIP = 4096  # features up to which a strip of sparse rows is quicker when dense
 
 Dots = Callable[[slice, Array], Array]
 Rows = Callable[[Array], Matrix]
@@ -96,14 +97,15 @@ def blocked_dots(A: Matrix, B: Matrix | Rows, sparsity: Sparsity) -> Dots:
 def _sparse_dots(A: Matrix, rows_of: Rows, sparsity: Sparsity) -> Dots:
     lefts = range(0, A.shape[0], BLOCK_COLUMNS)
     packed = {left: sparse.csr_array(A[left : left + BLOCK_COLUMNS]) for left in lefts}
-    if sparsity.is_sparse:
+    stays_sparse = sparsity.is_sparse and (sparsity.width > WIDEST_STRIP or sparsity.mean > DOT_RUN)
+    if stays_sparse:
         packed, right = {left: part.T.tocsr() for left, part in packed.items()}, _remembering(rows_of)
     else:
-        right = _remembering(lambda rows: np.ascontiguousarray(rows_of(rows).T))
+        right = _remembering(lambda rows: np.ascontiguousarray(dense(rows_of(rows)).T))
 
     def dots(across: slice, rows: Array) -> Array:
         part = packed[across.start]
-        whole = (right(rows) @ part).toarray(order="F").T if sparsity.is_sparse else part @ right(rows)
+        whole = (right(rows) @ part).toarray(order="F").T if stays_sparse else part @ right(rows)
         return whole[: across.stop - across.start]
 
     return dots

@@ -1,10 +1,13 @@
 """The Laplacian kernel's allowances. Its entries are held to them with the other kernels'."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import dualgap as dg
+from dualgap.core.kernels import manhattan_distances
 from tests.verifier.kernels.test_blocks import COLUMNS, SQUARE, U, roundings, values
 
 
@@ -24,3 +27,15 @@ def test_what_float64_rounds_off_the_rows_is_allowed_for():
         values(X, dg.Laplacian(1)).float_blocks(COLUMNS % 3)
     with pytest.raises(OverflowError):
         values(X, dg.Laplacian(1e9)).double_double_blocks(COLUMNS % 3)
+
+
+@pytest.mark.parametrize("d", [5, 300])
+@pytest.mark.parametrize("kinds", list(itertools.product([np.array, sparse.csr_array], repeat=2)))
+def test_a_distance_is_a_sum_of_its_terms_so_nothing_cancels(kinds, d):
+    rng = np.random.default_rng(d)
+    X = rng.integers(-9, 10, (7, d)) * (rng.random((7, d)) < 0.4) / 1024
+    X[:, 0] = 2.0**60
+    truth = np.abs(X[:, None] - X).sum(axis=2)  # exact, in whole units of 2⁻¹⁰
+    for rows, others in ((slice(2), slice(7)), (slice(7), slice(2))):
+        found = manhattan_distances(kinds[0](X[rows]), kinds[1](X[others]))
+        assert found.tolist() == truth[rows, others].tolist()

@@ -139,3 +139,14 @@ def test_a_ray_must_cancel_against_every_row_of_a_matrix():
     K = np.array([[1, 1, 0], [1, 1, 1e-9], [0, 1e-9, 1]])
     assert not values(K).cancels(np.arange(2), np.array([F(1), F(-1)]))
     assert values(np.ones((3, 3))).cancels(np.arange(2), np.array([F(1), F(-1)]))
+
+
+@pytest.mark.parametrize("C", [1, 30, 1000])
+@pytest.mark.parametrize(("N", "d"), [(100, 2), (300, 13), (900, 5)])
+def test_the_singular_matrix_of_a_linear_kernel_is_optimal_at_an_ordinary_C(N, d, C):
+    rng = np.random.default_rng(N)
+    X = rng.normal(size=(N, d))
+    y = np.sign(X[:, 0] + rng.normal(size=N))
+    report, linear = dg.solve(dg.soft_svm(None, y, C=C, kernel=X @ X.T)), dg.solve(dg.soft_svm(X, y, C=C))
+    assert (report.verdict, report.primal) == ("optimal", pytest.approx(linear.primal, rel=2e-9))
+    assert "assumed to be positive semidefinite" in report.notes[0]

@@ -12,7 +12,7 @@ from dualgap.core.losses import Tube
 from dualgap.core.numbers import fraction, fractions
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, terms_of
 from dualgap.verifier.rounding.double_double import added, double_double
-from dualgap.verifier.rounding.error_free import halved, row_sums, two_product, two_sum
+from dualgap.verifier.rounding.error_free import halved, rounded_sum, row_sums, two_product, two_sum
 from dualgap.verifier.rounding.products import accurate_dot, dot_with_error, split_rows, tail_share
 from tests.verifier.test_enclosures import exactly
 
@@ -148,3 +148,11 @@ def test_split_rows_have_exact_products_and_short_tails():
     assert (fractions(head @ head.T) == fractions(head) @ fractions(head).T).all()
     assert (abs(tail) <= 2.0**-25 * lengths[:, None]).all()
     assert tail_share(100) == 2 * 2.0**-25 * 10
+
+
+@pytest.mark.parametrize("exponents", [(0, 1), (-80, 80), (-1074, -1000), (-1000, 1000)])
+def test_a_long_sum_is_rounded_once_whatever_cancels(exponents):
+    rng = np.random.default_rng(0)
+    terms = np.ldexp(rng.normal(size=3000), rng.integers(*exponents, 3000))
+    for values in (terms, np.abs(terms), np.concatenate([terms, [2.0**-200], -terms[::-1]])):
+        assert rounded_sum(values) == float(sum(map(F, values)))

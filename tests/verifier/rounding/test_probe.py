@@ -11,6 +11,8 @@ from benchmarks.processor import CAN_SET_MODES, MODES, processor_mode
 from dualgap.core.candidate import Candidate
 from dualgap.verifier import certify, evidence
 from dualgap.verifier.batch import prove_many
+from dualgap.verifier.corollaries.calibration import sigmoid_radius
+from dualgap.verifier.corollaries.certainty import score_bounds
 from dualgap.verifier.rounding import probe
 from dualgap.verifier.rounding.arithmetic import round_up
 from tests.examples import SIX_X, SIX_Y
@@ -65,3 +67,29 @@ def test_a_poor_library_is_noticed(name, factor, monkeypatch):
     assert probe.arithmetic_fault() is None
     monkeypatch.setattr(np, name, lambda *arguments: function(*arguments) * factor)
     assert ("BLAS" if name == "matmul" else f"{name} is off") in probe.arithmetic_fault()
+
+
+@pytest.mark.parametrize("factor", [1 + 2.0**-20, 1 - 2.0**-20, np.nan])
+@pytest.mark.parametrize("name", ["exp", "matmul"])
+def test_a_poor_float32_is_noticed(name, factor, monkeypatch):
+    function = getattr(np, name)
+
+    def poor(*arguments, **options):
+        result = function(*arguments, **options)
+        return result * factor if result.dtype == np.float32 else result
+
+    assert probe.has_true_float32.__wrapped__()
+    monkeypatch.setattr(np, name, poor)
+    assert not probe.has_true_float32.__wrapped__()
+
+
+def test_what_follows_from_a_gap_needs_sound_arithmetic_too(monkeypatch):
+    report, y = dg.solve(dg.soft_svm(SIX_X, SIX_Y)), np.array(SIX_Y)
+    sigmoid = 1e-9, 0, report.scores / 1e3, (report.scores / 1e3,) * 2, 0.5 + 0 * y, np.full(6, 1 / 6)
+
+    def upper_ends():
+        return score_bounds(report)[1][0], sigmoid_radius(*sigmoid)
+
+    assert np.isfinite(upper_ends()).all()
+    monkeypatch.setattr(probe, "_mode_fault", lambda: "a fault")
+    assert upper_ends() == (np.inf,) * 2

@@ -1,0 +1,114 @@
+"""A proof that is cut short, wherever that happens, gives true bounds or none. No test here reads a clock."""
+
+import itertools
+import math
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+
+import dualgap as dg
+from dualgap.core.candidate import Candidate
+from dualgap.solvers import plan
+from dualgap.solvers.budget import Budget
+from dualgap.verifier import OutOfTime, certify, cut_short_when, proof_timer, scores, screening
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.pieces import check_time, in_pieces
+from tests.verifier.test_screening import PROBLEMS, every_problem_is_large, optimum, truth_of  # noqa: F401
+
+
+def late(*given):
+    raise OutOfTime
+
+
+def after(checks):
+    count = itertools.count()
+    return cut_short_when(lambda: next(count) >= checks)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_bounds_are_true_wherever_the_proof_is_cut(name, monkeypatch):
+    best, reasons = optimum(name), set()
+    monkeypatch.setattr(scores, "LONG_SUPPORT", 0)
+    monkeypatch.setattr(scores, "FINE_ABOVE", 1e-20)
+    for checks in range(14):
+        try:
+            with after(checks):
+                report = certify(best.problem, Candidate(best.beta), 1e-15, own=True)
+        except OutOfTime:
+            assert not reasons
+            continue
+        reasons.add(report.reason[:26])
+        assert best.dual * (1 - 1e-9) <= report.dual <= best.primal
+        assert report.primal is None or report.primal >= best.dual
+        if name != "no free row":  # there a row outside the support decides b
+            np.testing.assert_allclose(report.scores, best.scores, atol=1e-8)
+        assert "cut short" not in report.reason or "cut short" in repr(report)
+    assert "the proof was cut short, w" in reasons
+
+
+@pytest.mark.parametrize("name", ["soft", "tube"])
+def test_the_scores_that_were_not_reached_keep_a_true_radius(name, monkeypatch):
+    best, truth = optimum(name), truth_of(name)
+    monkeypatch.setattr(screening, "summed_roughly", late)
+    vectors, terms = np.array([best.coefficients, best.beta]), terms_of(best.problem, FLOAT)
+    found = screening.screened_scores(best.problem, terms, vectors, None)
+    assert (found.is_cut_short, found.rough.tolist()) == (True, (best.beta == 0).tolist())
+    np.testing.assert_allclose(
+        found.radius[found.rough], 1.02 * (abs(found.primal[found.rough]) + best.w_norm)
+    )
+    assert (abs(truth.primal.hi - found.primal) <= found.radius).all()
+    assert (found.magnitude >= truth.magnitude / 1.001).all()
+
+
+def test_a_wider_arithmetic_that_is_cut_short_leaves_the_earlier_bounds(monkeypatch):
+    best = optimum("soft")
+    monkeypatch.setattr("dualgap.verifier.evidence.check_time", late)
+    report = certify(best.problem, Candidate(best.beta), 1e-15, own=True)
+    assert (report.verdict, report.arithmetic) == ("undecided", "float64")
+    assert report.reason.startswith("the proof was cut short at a relative gap of")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_limit_reaches_every_thread_and_ends_with_its_block(threads):
+    with after(3), pytest.raises(OutOfTime):
+        list(in_pieces(lambda piece: check_time(), range(9), threads))
+    assert list(in_pieces(lambda piece: check_time() or piece, range(9), threads)) == list(range(9))
+
+
+def test_with_no_time_for_any_bound_a_solve_falls_back_on_w_0(monkeypatch):
+    best = optimum("soft")
+    monkeypatch.setattr(plan, "SHORT_PROOF", -1)
+    monkeypatch.setattr(Budget, "is_overdue", lambda self: True)
+    report = dg.solve(best.problem, max_time=0, warm_start=best)
+    assert (report.stopped_by, report.dual, report.route[-1].step) == ("max_time", 0, "w = 0")
+    assert report.primal >= best.primal
+    assert "no time was left" in report.notes[0]
+
+
+@pytest.mark.parametrize(("limit", "end"), [(1, 1.3), (10, 11.2)])
+def test_a_proof_may_use_part_of_the_time_past_the_limit(limit, end, monkeypatch):
+    timed, interrupted = Budget(limit), Budget()
+    monkeypatch.setattr(Budget, "elapsed", lambda self: limit)
+    interrupted.interrupt()
+    for now in (end - 0.01, end + 0.01):
+        monkeypatch.setattr(Budget, "elapsed", lambda self, now=now: now)
+        assert (timed.is_overdue(), interrupted.is_overdue(), Budget().is_overdue()) == (now > end,) * 2 + (
+            False,
+        )
+
+
+def test_a_budget_keeps_time_for_the_proof_and_stays_spent(monkeypatch):
+    monkeypatch.setattr(Budget, "elapsed", lambda self: 1)
+    budget, left = Budget(10, proof_seconds=math.sqrt), []
+    for support in (4, 1, 100, 1):
+        budget.reserve(support)
+        left.append(budget.remaining())
+    assert left == [7, 8, 0, 0]
+
+
+def test_the_time_of_a_proof_is_scaled_up_from_a_sample(monkeypatch):
+    monkeypatch.setattr(screening, "_seconds", lambda task: task() and 1.0)
+    seconds = proof_timer(dg.one_class(np.arange(2048.0)[:, None] / 999, kernel=dg.Gaussian(1)))
+    assert (seconds(0), seconds(64)) == (4, 4 + F(2016, 1024))
+    assert proof_timer(PROBLEMS["soft"]) is None
