@@ -21,12 +21,10 @@ from dualgap.estimators.regression import CertifiedRegressor
 from dualgap.estimators.support import SupportVectorMachine
 from dualgap.estimators.voting import _NO_PROBABILITY, SVC
 from dualgap.fitted.libsvm_layout import Machine
-from dualgap.fitted.nu_forms import c_form_report, unit_of, within_rounding
+from dualgap.fitted.nu_forms import ON_THE_BOUNDARY, c_form_report, unit_of, within_rounding
 from dualgap.fitted.reports import Reports, part_name
 from dualgap.fitted.sklearn_kernels import check_choice
 from dualgap.verifier.corollaries.certainty import Bounds
-
-ON_THE_BOUNDARY = 1e-11  # of ρ: the free support vectors score 0 but for rounding
 
 
 def _margin_remarks(reports: Sequence[Report]) -> list[str]:

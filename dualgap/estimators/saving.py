@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 
 from dualgap.core.models import MODELS
-from dualgap.estimators.nu import ON_THE_BOUNDARY
+from dualgap.fitted.nu_forms import ON_THE_BOUNDARY
 from dualgap.fitted.pairs import MAX_CLASSES
 from dualgap.fitted.predictor import rounded
 from dualgap.fitted.reports import SlimCertificate

@@ -258,7 +258,8 @@ class Selection:
         return table
 
     def _has_bound(self) -> bool:
-        return self._study.codes is not None and not self._study.refits_differ
+        study = self._study
+        return study.codes is not None and not study.refits_differ and study.problem.model.c_form is None
 
     def _criterion_notes(self) -> Iterator[str]:
         classes = self._study.classes
@@ -293,6 +294,7 @@ class Selection:
                 notes.append("†: no support vector is free, so #SV/N need not be a bound")
         elif self._study.codes is not None:
             moving = "scaling" if self._study.scale else "class weights"
+            moving = moving if self._study.refits_differ else "sum νN of the multipliers"
             notes.append(
                 f"#SV/N is that of the fit on all rows; it is no strict bound, since the {moving} can move"
             )

@@ -49,13 +49,15 @@ def test_they_agree_with_scikit_learn(name, classes, kernel, is_weighted):
 
 @every_case
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_they_ship_and_pass_their_audit(name, classes, kernel):
+def test_they_ship_and_pass_their_audit(name, classes, kernel, tmp_path):
     X, y, _ = sample(classes)
     model = getattr(estimators, name)(kernel=kernel, nu=0.43).fit(X, y)
     plain, slim = model.to_sklearn(), pickle.loads(pickle.dumps(model.slim()))
     assert type(plain) is getattr(sklearn.svm, name)
     for other in (plain, slim):
         np.testing.assert_allclose(scores(other, X + 0.1), scores(model, X + 0.1), atol=1e-7)
+    dg.save(model, tmp_path / "model")
+    np.testing.assert_allclose(dg.load(tmp_path / "model").predict(X), model.predict(X), atol=1e-9)
     assert dg.audit(model, X, y).verdict == dg.audit(plain, X, y).verdict == "optimal"
     assert model.predict_certain(X + 0.1).mean() > 0.9
     from_sparse = getattr(estimators, name)(kernel=kernel, nu=0.43).fit(sparse.csr_array(X), y)

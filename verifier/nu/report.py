@@ -1,7 +1,7 @@
 """What the report on a ν form adds: ρ or ε, the constraint on ‖β‖₁, and the answers that only ν has."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ def with_nu(report: Report, evidence: NuEvidence) -> NuReport:
         kkt, dual_feasibility=max(kkt.dual_feasibility, miss), stationarity=max(kkt.stationarity, miss)
     )
     low, high = map(float, evidence.t_range)
-    values = {field.name: getattr(report, field.name) for field in fields(report)} | {"kkt": kkt}
+    values: dict[str, Any] = {**vars(report), "kkt": kkt}
     if report.problem.model.has_tube:
         return NuReport(**values, epsilon=t, epsilon_range=(low, high))
     found = NuReport(**values, rho=0.0 - t, rho_range=(0.0 - high, 0.0 - low))
