@@ -41,7 +41,7 @@ class Scores:
     w: Array | None = None
     dual_w: Array | None = None
     rough: Array | None = None  # a mask of the rows whose scores are known to less than float64
-    is_cut_short: bool = False  # those scores are then only guessed, within a radius that is still true
+    is_cut_short: bool = False  # those rows may then have slack; their radii are wide, but true
 
     def perturbed(self, change: Any) -> "Scores":
         """The scores of any point whose coefficients differ from these by a relative `change` of a few u."""

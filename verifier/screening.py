@@ -45,7 +45,8 @@ def screened_scores(problem: Problem, terms: Terms, vectors: Array, given_b: Any
     check_arithmetic()
     values, N, (columns, is_first) = values_of(problem), problem.n_samples, support_of(vectors)
     packed, sums = vectors[:, columns] * is_first, Sums(np.zeros((2, N)), np.zeros(N), np.zeros(N))
-    blocks, support, rough = values.float_blocks(columns), columns[is_first], ~vectors.any(axis=0)
+    blocks, support, rough = values.float_blocks(columns), columns[is_first], np.ones(N, bool)
+    rough[support] = False
 
     def store(rows: Array, found: Sums) -> None:
         for whole, part in zip(sums, found, strict=True):
@@ -53,22 +54,22 @@ def screened_scores(problem: Problem, terms: Terms, vectors: Array, given_b: Any
 
     store(support, summed_by_symmetry(blocks, packed))
     try:
-        unsettled = np.flatnonzero(rough)
-        if (
-            found := _in_float32(values, terms, columns, packed, unsettled, sums.magnitude[support])
-        ) is not None:
-            store(unsettled, found)
-            unsettled = unsettled[:0]
-        while True:  # a row that is computed again may move b
-            store(unsettled, summed_in_runs(blocks, unsettled, packed))
-            rough[unsettled] = False
-            b_range = intercept_range(problem, terms, sums.values[0])
-            intercepts = [b for b in (*b_range, given_b) if b is not None and math.isfinite(b)]
-            unsettled = np.flatnonzero(rough & _may_have_slack(terms, sums, intercepts))
-            if not len(unsettled):
-                break
+        others = np.flatnonzero(rough)
+        found = _in_float32(values, terms, columns, packed, others, sums.magnitude[support])
+        store(others, summed_in_runs(blocks, others, packed) if found is None else found)
     except OutOfTime:
         return _guessed(values, terms, vectors, sums, rough)
+    rough &= found is not None
+    while True:  # a row that is computed again may move b
+        b_range = intercept_range(problem, terms, sums.values[0])
+        intercepts = [b for b in (*b_range, given_b) if b is not None and math.isfinite(b)]
+        if not len(unsettled := np.flatnonzero(rough & _may_have_slack(terms, sums, intercepts))):
+            break
+        try:
+            store(unsettled, summed_in_runs(blocks, unsettled, packed))
+        except OutOfTime:
+            return replace(scores_of(values, FLOAT, vectors, sums), rough=rough, is_cut_short=True)
+        rough[unsettled] = False
     del blocks  # before finer ones are made
     sharpen(values, vectors, sums, _gap(terms, vectors[1], sums.values[0] + middle(*b_range)))
     return replace(scores_of(values, FLOAT, vectors, sums), rough=rough if rough.any() else None)

@@ -295,7 +295,8 @@ class Report(Shown):
 
     def _with(self, **changes: Any) -> Self:
         """`dataclasses.replace`, but scores that nobody has asked for yet stay uncomputed."""
-        return replace(self, **{"scores": vars(self).get("scores")} | changes)
+        changes.setdefault("scores", vars(self).get("scores"))
+        return replace(self, **changes)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"scores": self.scores}

@@ -112,3 +112,13 @@ def test_the_time_of_a_proof_is_scaled_up_from_a_sample(monkeypatch):
     seconds = proof_timer(dg.one_class(np.arange(2048.0)[:, None] / 999, kernel=dg.Gaussian(1)))
     assert (seconds(0), seconds(64)) == (4, 4 + F(2016, 1024))
     assert proof_timer(PROBLEMS["soft"]) is None
+
+
+def test_a_proof_that_is_cut_after_float32_keeps_those_scores(monkeypatch):
+    best = optimum("soft")
+    monkeypatch.setattr(screening, "summed_in_runs", late)
+    vectors, terms = np.array([best.coefficients, best.beta]), terms_of(best.problem, FLOAT)
+    found = screening.screened_scores(best.problem, terms, vectors, best.b + 0.5)
+    assert found.is_cut_short
+    assert (abs(truth_of("soft").primal.hi - found.primal) <= found.radius).all()
+    assert found.radius.max() < 0.01

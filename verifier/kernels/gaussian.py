@@ -199,7 +199,7 @@ class GaussianValues(ExponentialValues):
     def _in_two_factors(self, columns: Array) -> Blocks | None:
         """For sparse rows: the kernel of a few wide features, by differences, times that of the rest."""
         X = self.X
-        spreads = X.max(axis=0).toarray() - X.min(axis=0).toarray()
+        spreads = (X.max(axis=0).toarray() - X.min(axis=0).toarray()).ravel()
         is_wide = spreads * math.sqrt(self.kernel.gamma) > WIDE_SPREAD
         if not 0 < is_wide.sum() <= min(DOT_RUN, len(is_wide) - 1):
             return None

@@ -10,7 +10,8 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_info
 
-Piece, Result = TypeVar("Piece"), TypeVar("Result")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 
 _is_overdue: ContextVar[Callable[[], bool]] = ContextVar("is_overdue", default=lambda: False)
 
