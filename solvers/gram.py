@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RowSums = Callable[[Array, Array], Array]  # (rows, weights) ↦ weights @ K[rows, some fixed columns]
 
 SIDE = 512  # of the squares in which a kernel's own function is called
-IDLE_ROWS = 190  # a cached row is idle once it has missed a round for every so many rows in the cache
+IDLE_ROWS = 160  # a cached row is idle once it has missed a round for every so many rows in the cache
 PIVOTS = 96  # drawn at a time for the low-rank factor
 
 
@@ -153,6 +153,10 @@ class Gram:
         if self.matrix is not None:
             return True
         return columns == self.size and self.memory > 0 and not (self._cache and self._cache.is_full())
+
+    def not_kept(self) -> Array:
+        """The rows that a cache in use does not hold."""
+        return np.arange(0) if self._cache is None else np.flatnonzero(self._cache.slots < 0)
 
     def forget(self) -> None:
         """Give back the memory of the rows that were kept."""

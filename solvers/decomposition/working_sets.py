@@ -18,6 +18,7 @@ SHRINK_MARGIN = 0.25  # a row is in play unless it rests this many violations aw
 SHRINK_BELOW = 0.7  # the share of rows still in play at which the others are set aside
 SHRUNK_FALL = 0.1  # they are looked at again when the violation has fallen to this share
 VIOLATING = 0.05  # a working set is spread over the rows with this share of the worst violation
+FEW = 100  # new rows wait for this many, or a few rounds: computing even one takes a pass over the data
 
 
 class Patience:
@@ -103,8 +104,13 @@ def descend(outer: Subproblem, gram: Gram, goal: float, halts: Callable[[Subprob
                 if not reached:
                     return False
                 continue
+            is_clear = violations > VIOLATING * violation
             if not gram.memory:  # a cache pays for each new row, so there the worst are the best buy
-                among = max(1, int(np.count_nonzero(violations > VIOLATING * violation)) // WORKING_SET)
+                among = max(1, int(np.count_nonzero(is_clear)) // WORKING_SET)
+            elif (
+                number % 4 and gram.keeps_rows(N) and np.count_nonzero(is_clear[new := gram.not_kept()]) < FEW
+            ):
+                optimality.right[new], optimality.left[new] = -np.inf, np.inf
         # The free rows that came last stay, or pairs that are split between two rounds would zigzag.
         free = chosen[outer.qp.part(chosen).is_free(outer.beta[chosen])]
         staying = free[np.argsort(-entered[free], kind="stable")[: WORKING_SET // 2]]
