@@ -24,9 +24,10 @@ from dualgap.solvers.programs.stages import (
 from dualgap.solvers.programs.subgradients import lagrangian_slopes
 from dualgap.verifier.programs.bounds import Multipliers
 from dualgap.verifier.programs.flattening import flatten
-from dualgap.verifier.programs.judging import judge_claim, judge_multipliers, judge_point, lagrangian_trial
+from dualgap.verifier.programs.judging import judge_claim, judge_point
 from dualgap.verifier.programs.kkt import ProgramKKT, kkt
 from dualgap.verifier.programs.lagrangian import by_block
+from dualgap.verifier.programs.multipliers import judge_multipliers, lagrangian_trial
 from dualgap.verifier.programs.naming import constraint_names
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reading import cvxpy_problem, read

@@ -181,7 +181,8 @@ def check_finite(name: str, values: Matrix, largest: float = LARGEST) -> float:
         position = [axis[first] for axis in values.tocoo().coords]
     else:
         position = list(np.unravel_index(first, values.shape))
-    where, value = f"{name}[{', '.join(map(str, position))}]", entries.flat[first]
+    where, value = f"{name}[{', '.join(map(str, position))}]" if position else name, entries.flat[first]
     if np.isfinite(value):
         raise LimitError(f"{where} is {value:g}, past the limit of {largest:g}; rescale it")
-    raise InputError(f"{where} is {'NaN' if np.isnan(value) else 'infinite'}; fill it or drop the row")
+    advice = "fill it or drop the row" if name.isidentifier() and position else "give a finite number"
+    raise InputError(f"{where} is {'NaN' if np.isnan(value) else 'infinite'}; {advice}")

@@ -5,22 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from flint import fmpq
 
 from dualgap.core.elementary import BITS, precision
 from dualgap.core.report import Fault, Verdict
 from dualgap.core.wording import number
-from dualgap.verifier.digits import lower_text, proved_value, upper_text
+from dualgap.verifier.digits import lower_text, upper_text
 from dualgap.verifier.programs import reasons
-from dualgap.verifier.programs.bounds import Multipliers
 from dualgap.verifier.programs.flattening import Block
-from dualgap.verifier.programs.lagrangian import lagrangian, outside_dual_cone, within_box
 from dualgap.verifier.programs.naming import part_of, structure_of
-from dualgap.verifier.programs.proof import LARGEST_BOUND, Proof
+from dualgap.verifier.programs.proof import LARGEST_BOUND
 from dualgap.verifier.programs.reals import as_fraction, lower, rational, upper
 from dualgap.verifier.programs.report import ProgramReport
-from dualgap.verifier.programs.violations import Measured, Miss, floats, in_floats
+from dualgap.verifier.programs.violations import Measured, Miss, floats
 from dualgap.verifier.rounding.arithmetic import round_up
 
 
@@ -82,43 +79,6 @@ def judge_claim(best: ProgramReport, solver: str, status: str) -> ProgramReport:
     )
 
 
-def lagrangian_trial(report: ProgramReport, measured: Measured, multipliers: Multipliers) -> Proof:
-    """An empty proof for the least value of the Lagrangian in a box around the optimum.
-
-    With optimal multipliers that value is the optimum. Without the box, an LP's would be −∞ by rounding.
-    """
-    proof, program = report._proof, measured.program
-    centre = floats(measured.point if proof.point is None else proof.point)
-    radii = np.abs(centre) + measured.scales[1 : 1 + program.free]
-    return Proof(
-        within_box(lagrangian(program, multipliers), centre, radii), 0.0, _margin(report, measured) / 8
-    )
-
-
-def judge_multipliers(
-    report: ProgramReport, measured: Measured, multipliers: Multipliers, trial: Proof
-) -> ProgramReport:
-    """Add the verdict on the user's own multipliers to that on the point. `trial` is their Lagrangian's."""
-    proof, margin = report._proof, rational(_margin(report, measured))
-    faults = _wrong_signs(report, measured, multipliers)
-    if not faults and None not in (trial.high, proof.low) and trial.high < proof.low.value - margin:  # type: ignore[union-attr]
-        faults.append(_not_a_minimum(report, measured, multipliers, trial))
-    if faults:
-        reason = report.reason if report.faults else f"the multipliers are at fault: {faults[0].message}"
-        return replace(
-            report,
-            verdict=Verdict.NOT_OPTIMAL,
-            reason=reason,
-            faults=(*report.faults, *faults),
-            at_fault="both" if report.faults else "dual",
-        )
-    is_proved = trial.low is not None and proof.high is not None and trial.low.value >= proof.high - margin
-    if is_proved or report.verdict != Verdict.OPTIMAL:
-        return report
-    reason = f"the point is optimal, but its multipliers were proved neither right nor wrong; {report.reason}"
-    return replace(report, verdict=Verdict.UNDECIDED, reason=reason)
-
-
 def _allowance(report: ProgramReport, optimum: fmpq) -> fmpq:
     return max(rational(report.atol), rational(report.tol) * abs(optimum))
 
@@ -161,52 +121,13 @@ def _broken_constraints(measured: Measured, names: Mapping[Any, str], tol: fmpq)
             ratios, name = floats(miss.ratios).ravel(), _name(miss, measured, names)
             rows = tuple(sorted(broken, key=lambda row: -ratios[row]))
             amount, where = floats(miss.amounts).flat[rows[0]], reasons.at_entries(rows, miss.ratios.shape)
-            message = f"it misses {name}{where}, by {amount:.3g} ({ratios[rows[0]]:.2g} of its terms)"
+            message = f"it misses {name}{where}, by {amount:.3g} ({_share(ratios[rows[0]])})"
             if math.isinf(ratios[rows[0]]):
                 message = f"it lies outside {name}{where}"
             found.append((-ratios[rows[0]], Fault("primal_feasibility", message, rows)))
     return [fault for _, fault in sorted(found, key=lambda pair: pair[0])]
 
 
-def _margin(report: ProgramReport, measured: Measured) -> float:
-    """By how much the Lagrangian may fall short of the optimum: tol, of the objective's terms."""
-    slopes = abs(in_floats(measured.program.objective, measured.program.width))[:, 1:]
-    terms = (slopes @ (np.abs(np.nan_to_num(floats(measured.z), posinf=0, neginf=0)) + measured.scales)[1:])[
-        0
-    ]
-    return max(report.atol, report.tol * min(float(terms) or 1.0, 1e300))
-
-
-def _wrong_signs(report: ProgramReport, measured: Measured, multipliers: Multipliers) -> list[Fault]:
-    """Where a multiplier is outside its cone by more than tol of the largest one, or of the costs."""
-    objective, faults = measured.program.objective, []
-    parts = [objective.values[objective.columns > 0], *multipliers.values()]
-    allowed = report.tol * max(np.abs(floats(part)).max(initial=0) for part in parts)
-    for block, slopes in multipliers.items():
-        steps = outside_dual_cone(block, slopes)
-        if rows := tuple(int(row) for row in np.argsort(-steps, kind="stable") if steps[row] > allowed):
-            part, where = part_of(block, measured.program, report._names), block.node.shape
-            wrong = "is negative" if block.shape[1] == 1 else "is outside the dual cone"
-            message = f"the multiplier of {part} {wrong}{reasons.at_entries(rows, where)}"
-            faults.append(Fault("dual_feasibility", f"{message}, by {steps[rows[0]]:.3g}", rows))
-    return faults
-
-
-def _not_a_minimum(
-    report: ProgramReport, measured: Measured, multipliers: Multipliers, trial: Proof
-) -> Fault:
-    assert trial.high is not None
-    sign, way = (-1, "rises") if measured.program.statement.maximise else (1, "falls")
-    reached = as_fraction(sign * trial.high)
-    message = (
-        f"their Lagrangian {way} to {proved_value(reached, reached)}, and {reasons.optimum(report._proof)}"
-    )
-    products = {
-        b: np.abs((floats(s) * floats(measured.groups[b])).sum(axis=1)) for b, s in multipliers.items()
-    }
-    block = max(products, key=lambda block: products[block].max())
-    if report.faults or not products[block].max() > _margin(report, measured):
-        return Fault("stationarity", f"the optimum is not stationary: {message}")
-    rows = (int(products[block].argmax()),)
-    where = f"{part_of(block, measured.program, report._names)}{reasons.at_entries(rows, block.node.shape)}"
-    return Fault("complementary_slackness", f"{where} has both slack and a multiplier: {message}", rows)
+def _share(ratio: float) -> str:
+    shown = f"{ratio:.2g}"
+    return f"{shown} times the size of its terms" if float(shown) > 1 else f"{shown} of its terms"

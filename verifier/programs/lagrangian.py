@@ -12,6 +12,7 @@ from dualgap.verifier.programs import tree
 from dualgap.verifier.programs.affine import Affine
 from dualgap.verifier.programs.atom import Atom
 from dualgap.verifier.programs.atoms.cones import Nonpositive
+from dualgap.verifier.programs.atoms.piecewise_linear import Maximum
 from dualgap.verifier.programs.bounds import Multipliers
 from dualgap.verifier.programs.flattening import Block, Program
 from dualgap.verifier.programs.naming import is_written
@@ -97,6 +98,19 @@ def new_block(name: str, atom: Atom, argument: Affine, count: int, columns: Any 
 def offsets_from(program: Program, centre: Array) -> Affine:
     """x − centre."""
     return Affine.unknowns(np.arange(1, 1 + program.free)) - Affine.constant(centre)
+
+
+def with_tolls(program: Program, centre: Array, tolls: Array) -> Program:
+    """With Σ tolls·|x − centre| in the objective, so that a slope of up to its toll gains nothing."""
+    offsets, count = offsets_from(program, centre), program.free
+    columns = program.width + np.arange(count)
+    rows = Affine.stack([offsets, -offsets])[np.arange(2 * count).reshape(2, count).T]
+    return replace(
+        program,
+        objective=program.objective + Affine.of(1, np.zeros(count, int), columns, tolls),
+        blocks=(*program.blocks, new_block("distance", Maximum(), rows, count, columns)),
+        width=program.width + count,
+    )
 
 
 def within_box(program: Program, centre: Array, radii: Array) -> Program:

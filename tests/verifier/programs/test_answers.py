@@ -135,7 +135,11 @@ def test_each_entry_is_held_to_its_own_terms(constraints, point, small, large):
         ([p <= 1], {p: -2}, "it misses the attribute nonneg of p, by 2 (1 of its terms)"),
         ([S <= 5], {S: [[1, 1], [3, 1]]}, "it misses the symmetry of S at entries (0, 1), (1, 0), by 2 (0.5"),
         ([D <= 5], {D: [[1, 0], [3, 1]]}, "it misses the attribute diag of D at entry (1, 0), by 3 (1 of"),
-        ([X <= 5], {X: [[1, 3], [3, 1]]}, "it misses the attribute PSD of X, by 2 (2 of its terms)"),
+        (
+            [X <= 5],
+            {X: [[1, 3], [3, 1]]},
+            "it misses the attribute PSD of X, by 2 (2 times the size of its terms)",
+        ),
         ([x <= 1], {x: [2, 3]}, "it misses constraints[0] (x <= 1.0) at entries 1, 0, by 2 (0.5 of"),
         ([y <= 1, t <= 1], {y: 2, t: 3}, "constraints[1] (t <= 1.0), by 2 (0.5 of its terms); 2 conditions"),
         ([cp.sqrt(y) >= -1], {y: -3}, "it misses the domain of sqrt in constraints[0], by 3 (1 of"),
