@@ -8,6 +8,7 @@ from dualgap.verifier.rounding.arithmetic import round_down, round_up
 Enclosure = tuple[float, float]
 
 APART = Fraction(1, 10**8)  # relative; a problem's own data is rounded, so nearer optima show nothing
+ROUNDING = 1e-14  # of the terms that make up an optimum: some tens of roundings in each constant
 
 
 def side_of(first: Enclosure, second: Enclosure, below: float = 0, above: float = 0) -> int:

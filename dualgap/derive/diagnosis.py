@@ -30,6 +30,7 @@ class Finding:
     excess: Any = None  # the discrepancy, where it is not that of the two values
     notes: Mapping[str, str] = field(default_factory=dict)  # by topic, so that a search gives each once
     bounds: tuple[Enclosure, Enclosure] | None = None  # where both values are proved
+    terms: float = 0.0  # the size of the terms that make up the proved values
     obstacle: str | None = None  # why they could not be
 
     @property
@@ -49,7 +50,9 @@ class Finding:
 
 
 def vector_text(values: Array) -> str:
-    return f"({listing(np.ravel(values).round(6).tolist(), lambda value: number(value, 5))})"
+    """Without the entries' noise: to a millionth of the largest, or of 1."""
+    places = 6 - int(np.clip(np.log10(np.abs(values).max() or 1), -290, 0))
+    return f"({listing(np.ravel(values).round(places).tolist(), lambda value: number(value, 5))})"
 
 
 def side_by_side(first: OptimalValue, second: OptimalValue, scale: float) -> Finding:
@@ -59,7 +62,19 @@ def side_by_side(first: OptimalValue, second: OptimalValue, scale: float) -> Fin
         return finding
     assumed = "the bounds assume that a quad_form within rounding of a semidefinite one is semidefinite"
     notes = {"assumed": assumed} if first.assumes or second.assumes else {}
-    return replace(finding, bounds=(first.bounds, scaled_bounds(second.bounds, scale)), notes=notes)
+    bounds = first.bounds, scaled_bounds(second.bounds, scale)
+    terms = first.terms.total + abs(scale) * second.terms.total
+    return replace(finding, bounds=bounds, terms=terms, notes=notes)
+
+
+def is_swamped(finding: Finding, unit: float) -> bool:
+    """Whether two values agree only because the allowance is about as large as they are."""
+    if finding.diagnosis or not np.isfinite([finding.expected, finding.found]).all():
+        return False
+    spread = np.ptp(finding.bounds or (finding.expected, finding.found))
+    if finding.bounds and finding.bounds[0][0] <= 0 <= finding.bounds[0][1]:
+        unit = max(unit, np.sqrt(finding.terms))  # an optimum of 0 has no size but that of its terms
+    return bool(spread > max(1e-3 * abs(finding.expected), 1e-6 * unit**2))
 
 
 def side(finding: Finding, solver: Backend, below: float = 0, above: float = 0) -> int:

@@ -31,9 +31,27 @@ def differences(
     nearest = min(matched, key=lambda other: _unequal_parts(given, other, names), default=None)
     if nearest is None:
         return []
+    found = _all_differences(given, nearest, names)
+    if len(found) > MOST or None in found:
+        return []
+    rescaled = (nearest.substituted(change) for change in _rescalings(given, nearest, names))
+    if any(len(_all_differences(given, other, names)) < len(found) for other in rescaled):
+        return []  # some of them are only a change of variables
+    return list(filter(None, found))
+
+
+def _all_differences(given: Outline, derived: Outline, names: Names) -> list[str | None]:
     parts = (_quadratic, _linear, _terms, _bounds, _equalities, _inequalities)
-    found = list(dict.fromkeys(words for part in parts for words in part(given, nearest, names)))
-    return [] if len(found) > MOST or None in found else list(filter(None, found))
+    return list(dict.fromkeys(words for part in parts for words in part(given, derived, names)))
+
+
+def _rescalings(given: Outline, derived: Outline, names: Names) -> Iterator[Array]:
+    """The factors for the variables that would make the linear terms agree, and the quadratic ones."""
+    linear, quadratic = np.ones((2, len(given.linear)))
+    for _, z in given.variables:
+        linear[z] = names.ratio(given.linear[z], derived.linear[z]) or 1
+        quadratic[z] = abs(names.ratio(given.quadratic[z][:, z], derived.quadratic[z][:, z]) or 1) ** 0.5
+    return (np.diag(factors) for factors in (linear, quadratic) if not names.same(factors, 1))
 
 
 def _matchings(given: Outline, derived: Outline) -> Iterator[Array]:

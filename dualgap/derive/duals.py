@@ -18,7 +18,7 @@ from dualgap.derive import recovery
 from dualgap.derive.calling import UserFunction
 from dualgap.derive.cases import Cases, Scope, in_task
 from dualgap.derive.datasets import Dataset, in_general_position
-from dualgap.derive.diagnosis import Finding, compared, side_by_side, with_pattern
+from dualgap.derive.diagnosis import Finding, compared, is_swamped, side_by_side, with_pattern
 from dualgap.derive.differences import differences
 from dualgap.derive.dualization import dualize
 from dualgap.derive.instance import KERNEL_QUANTITIES, Instance
@@ -34,7 +34,9 @@ from dualgap.derive.solving import (
     point_of,
     sense,
     solve,
+    unit_of,
 )
+from dualgap.verifier.apart import ROUNDING
 
 JITTER = 1e-6  # people add up to this times I to K, to get it past cvxpy; that is no fault of the derivation
 MAX_OPTIMUM = 1e4  # a hard margin's optimum beyond this is too ill-conditioned to compare
@@ -139,7 +141,9 @@ class _DualComparison(Comparison):
             and can_double(dual)
         ):
             return Finding(finding.expected, finding.expected)  # only rounding or a jitter ended its ray
-        rounding = NEGLIGIBLE * (1 + np.abs(point_of(dual)).sum())
+        rounding = NEGLIGIBLE + (
+            ROUNDING * finding.terms if finding.bounds else NEGLIGIBLE * np.abs(point_of(dual)).sum()
+        )
         # A jitter in the primal's scores, or in an inverse of K, moves the value the other way.
         beyond = rounding + min(jitter, SOLVERS[0].tolerance(finding.found))
         return compared(finding, direction, solver, jitter + beyond, beyond)
@@ -210,9 +214,13 @@ class _AgainstModel(_DualComparison):
         findings = [self.judged(pair, problem, 1, solver, jitter) for pair in pairs]
         if not (agreeing := [finding for finding in findings if finding.diagnosis is None]):
             return findings[0]
-        if self.recover is None or optimum.value == np.inf:
+        if optimum.value == np.inf:
             return agreeing[0]
         nearest = min(agreeing, key=lambda finding: abs(finding.found - finding.expected))
+        if data.is_users and is_swamped(nearest, unit_of(problem)):
+            return None
+        if self.recover is None:
+            return nearest
         return recovery.against_model(
             self.recover.at_solution(data, self.dual, problem), nearest, data, reference
         )
@@ -230,14 +238,17 @@ class _AgainstPrimal(_DualComparison):
     def derived(self, data: Instance) -> cp.Problem:
         return dualize(self.primal.problem(data)).cvxpy
 
-    def trial(self, data: Instance, solver: Backend) -> Finding:
+    def trial(self, data: Instance, solver: Backend) -> Finding | None:
         primal, problem = self.primal.problem(data), self.dual.problem(data)
         direction, jitter = sense(primal), 0.0
-        finding = side_by_side(solve(primal, solver), solve(problem, solver), -direction * sense(problem))
+        optimum = solve(primal, solver)
+        finding = side_by_side(optimum, solve(problem, solver), -direction * sense(problem))
         if np.isfinite(finding.found) and not data.is_users:
             jitter = min(JITTER * np.square(point_of(problem)).sum(), 5e-3 * abs(finding.found))
         finding = self.judged(finding, problem, direction, solver, jitter)
+        if data.is_users and is_swamped(finding, unit_of(primal, problem)):
+            return None
         if finding.diagnosis or self.recover is None or not np.isfinite(finding.found):
             return finding
         result = self.recover.at_solution(data, self.dual, problem)
-        return recovery.against_primal(result, finding, data, primal, solver)
+        return recovery.against_primal(result, finding, data, primal, optimum, solver)

@@ -15,9 +15,10 @@ from dualgap.core.problem import make_problem
 from dualgap.derive.calling import UserFunction
 from dualgap.derive.cases import Cases, Scope
 from dualgap.derive.datasets import Dataset
-from dualgap.derive.diagnosis import Finding, side, side_by_side, vector_text
+from dualgap.derive.diagnosis import Finding, is_swamped, side, side_by_side, vector_text
 from dualgap.derive.duals import convex_model, named_models
 from dualgap.derive.instance import SPELLINGS, Instance
+from dualgap.derive.minimisers import loss_when_held
 from dualgap.derive.recovery import WEIGHT_NAMES
 from dualgap.derive.result import DerivationReport
 from dualgap.derive.search import Comparison, scope_of, search
@@ -27,10 +28,11 @@ from dualgap.derive.solving import (
     Backend,
     OptimalValue,
     Unsettled,
-    pinned,
     sense,
     solve,
+    unit_of,
 )
+from dualgap.verifier.apart import ROUNDING
 
 
 def check_equivalent(
@@ -144,10 +146,12 @@ class _Equivalence(Comparison):
         finding = side_by_side(optimum, outcome, 1 if scale is None else float(scale))
         points = [np.ravel(dense(ours.value) if claimed is None else claimed), np.ravel(dense(theirs.value))]
         trials = [(first, ours, optimum, points[1]), (second, theirs, outcome, points[0])]
-        finding = _with_minimisers(finding, points, trials if claimed is None else trials[1:], solver)
-        return (
-            finding if scale is None or finding.diagnosis else self.with_scale(finding, float(scale), solver)
-        )
+        unit = unit_of(first, second) if data.is_users else 1
+        finding = _with_minimisers(finding, points, trials if claimed is None else trials[1:], solver, unit)
+        if scale is None or finding.diagnosis:
+            return finding
+        finding = self.with_scale(finding, float(scale), solver)
+        return None if data.is_users and is_swamped(finding, unit) else finding
 
     def called(self, function: UserFunction, data: Instance, first: cp.Problem | None) -> Any:
         if first is None or not function.unknown:
@@ -208,7 +212,7 @@ class _Equivalence(Comparison):
         return arrays[0]
 
     def with_scale(self, finding: Finding, scale: float, solver: Backend) -> Finding:
-        allowance = abs(scale) * (1e-9 if finding.bounds is None else NEGLIGIBLE)
+        allowance = abs(scale) * (1e-9 if finding.bounds is None else NEGLIGIBLE) + ROUNDING * finding.terms
         if finding.bounds and (self.uses_solution or (self.scale and self.scale.unknown)):
             (low, high), size = finding.bounds[0], abs(finding.expected)
             allowance += min(np.sqrt((high - low) * size), RELATIVE * size)  # the solution's own error
@@ -229,17 +233,17 @@ def _with_minimisers(
     points: Sequence[Array],
     trials: Sequence[tuple[cp.Problem, cp.Variable, OptimalValue, Array]],
     solver: Backend,
+    unit: float,
 ) -> Finding:
     """Minimisers need not be unique, so each is tried in the other problem."""
-    radius = 2e-4 * np.abs(points).max() + 1e-5
+    radius = 2e-4 * np.abs(points).max() + 1e-5 * unit
     if np.abs(points[0] - points[1]).max() <= radius:
         return finding
     for problem, variable, optimum, point in trials:
-        held = solve(pinned(problem, [(variable, point, radius)]), solver)
-        if (loss := sense(problem) * (held.value - optimum.value)) > 1e-6 * abs(optimum.value) + 1e-7:
+        if loss := loss_when_held(problem, optimum, [(variable, point, radius)], solver, 1e-6):
             why = "the minimisers differ: {} in the first, {} in the second".format(*map(vector_text, points))
-            accurate = finding.accurate and held.accurate
-            return replace(finding, diagnosis="minimiser", reason=why, excess=loss, accurate=accurate)
+            accurate = finding.accurate and loss.accurate
+            return replace(finding, diagnosis="minimiser", reason=why, excess=loss.value, accurate=accurate)
     return finding
 
 

@@ -14,7 +14,8 @@ from dualgap.core.report import Report
 from dualgap.core.wording import listing, number
 from dualgap.derive.diagnosis import Finding, vector_text
 from dualgap.derive.instance import Instance
-from dualgap.derive.solving import SOLVERS, Backend, Unsettled, pinned, sense, solve
+from dualgap.derive.minimisers import loss_when_held
+from dualgap.derive.solving import RELATIVE, Backend, OptimalValue, Unsettled, unit_of
 
 WEIGHT_NAMES = ("w", "W", "beta")
 NOT_UNIQUE = "α is not unique: on some data sets recover's β differs from ours, and gives the same w"
@@ -77,7 +78,8 @@ def against_model(result: Any, finding: Finding, data: Instance, reference: Repo
     point = Recovered.of(result, ("w", "beta", "b"))
     finding = replace(finding, notes={**finding.notes, **point.notes})
     # A dual point that is short of the optimum by g has its w within √(2g) of the optimal one.
-    gap = abs(finding.found - finding.expected) + 1e-8 * (1 + finding.expected)
+    least = 0 if data.is_users and finding.expected > 0 else 1
+    gap = abs(finding.found - finding.expected) + 1e-8 * (least + finding.expected)
     radius = 2 * np.sqrt(2 * gap) + 1e-4 * (reference.w_norm or 0)
     sizes = {"w": data["d"], "beta": data["N"]}
     for key, values in point.parts.items():
@@ -129,7 +131,9 @@ def _wrong_b(b: float, reference: Report, radius: float) -> str | None:
     """An error in w moves each score, and so the optimal b, by at most its length times ‖z‖."""
     assert reference.b_range is not None
     (low, high), problem = reference.b_range, reference.problem
-    allowance = radius * np.sqrt(problem.diagonal().max()) + 1e-4 * (1 + abs(b))
+    allowance = radius * np.sqrt(problem.diagonal().max()) + 1e-4 * (
+        min(np.abs(problem.y).max() or 1, 1) + abs(b)
+    )
     if np.isfinite(b) and low - allowance <= b <= high + allowance:
         return None
     ends = " to ".join(dict.fromkeys(number(round(end, 9) + 0.0, 5) for end in (low, high)))
@@ -137,7 +141,7 @@ def _wrong_b(b: float, reference: Report, radius: float) -> str | None:
 
 
 def against_primal(
-    result: Any, finding: Finding, data: Instance, primal: cp.Problem, solver: Backend
+    result: Any, finding: Finding, data: Instance, primal: cp.Problem, optimum: OptimalValue, solver: Backend
 ) -> Finding:
     """The user's minimiser need not be unique, so ask whether the solved primal is as good at this one."""
     point = Recovered.of(result, list(dict.fromkeys([*WEIGHT_NAMES, "b", *primal.var_dict])))
@@ -147,7 +151,8 @@ def against_primal(
     )
     if not point.parts:
         return finding
-    margin = 1e-4 + 2 * np.sqrt(2 * abs(finding.found - finding.expected))
+    unit = unit_of(primal) if data.is_users else 1
+    margin = unit * (1e-4 + 2 * np.sqrt(2 * abs(finding.found - finding.expected)))
     options = [list(_readings(key, values, primal, data)) for key, values in point.parts.items()]
     readings = [[(v, x, 1e-3 * np.abs(x).max() + margin) for v, x in chosen] for chosen in product(*options)]
     for pins in readings:
@@ -157,13 +162,10 @@ def against_primal(
     given = " and ".join(texts)
     findings = []
     for pins in readings:
-        held = solve(pinned(primal, pins), solver)
-        if (loss := sense(primal) * (held.value - finding.expected)) <= SOLVERS[0].tolerance(
-            finding.expected
-        ):
+        if (loss := loss_when_held(primal, optimum, pins, solver, RELATIVE)) is None:
             return finding
-        wrong = _wrong(finding, f"{given}, which is no optimum of the primal", loss)
-        findings.append(replace(wrong, accurate=finding.accurate and held.accurate))
+        wrong = _wrong(finding, f"{given}, which is no optimum of the primal", loss.value)
+        findings.append(replace(wrong, accurate=finding.accurate and loss.accurate))
     return findings[0]
 
 

@@ -25,6 +25,7 @@ from dualgap.derive.solving import PROOF, SCREEN, SOLVERS, Backend, Unsettled
 SHRINK_TRIALS = 200
 MAX_UNSETTLED = 12  # data sets that cannot be settled, before the search gives up
 ALWAYS_PROVED = 24  # of our data sets; a later one is proved unless its solved values leave no room for it
+_TOO_SMALL = "; one that is near 1e-12, or the rounding of its terms, cannot be, so try other sizes"
 
 
 class Comparison(ABC):
@@ -136,7 +137,9 @@ def search(comparison: Comparison, cases: Cases) -> DerivationReport:
     notes = {topic: note for finding in reversed(findings) for topic, note in finding.notes.items()}
     supplied = cases.values if cases.are_users else cases.extras
     unused = [f"no function asks for {name!r}" for name in supplied if name not in comparison.asked]
-    report = replace(_unrefuted(comparison, findings, unsettled), notes=(*notes.values(), *unused))
+    report = replace(
+        _unrefuted(comparison, findings, unsettled, cases.are_users), notes=(*notes.values(), *unused)
+    )
     if not agreed:
         return report
     return replace(
@@ -175,7 +178,10 @@ def _refuted(comparison: Comparison, cases: Cases, first: Instance, finding: Fin
 
 
 def _unrefuted(
-    comparison: Comparison, agreements: Sequence[Finding], unsettled: Sequence[tuple[Instance, str]]
+    comparison: Comparison,
+    agreements: Sequence[Finding],
+    unsettled: Sequence[tuple[Instance, str]],
+    are_users: bool,
 ) -> DerivationReport:
     agreed = len(agreements)
     if unsettled:
@@ -184,7 +190,7 @@ def _unrefuted(
         return _with_data(DerivationReport("inconclusive", reason, agreed), comparison, data)
     compared = sum(math.isfinite(finding.expected) for finding in agreements)
     if not compared:
-        cause = ": both sides were always infeasible or unbounded" if agreed else ""
+        cause = ": both sides were always infeasible or unbounded" if agreed else _TOO_SMALL * are_users
         reason = f"no data set had an optimum that could be compared{cause}"
         return DerivationReport("inconclusive", reason, _is_vacuous=bool(agreed))
     sets = "the one data set" if agreed == 1 else f"all {agreed} data sets"

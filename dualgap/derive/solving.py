@@ -1,18 +1,19 @@
 """A user's problem proved, or solved by one solver after another, quietly."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solution import Solution
+from scipy import sparse
 
 from dualgap.api.verifying import verify
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, dense
 from dualgap.solvers.silence import silence
 from dualgap.verifier.apart import APART, Enclosure
+from dualgap.verifier.programs.sensitivity import TermSizes, term_sizes
 
 RELATIVE = 1e-5  # solved values closer than this agree; the solvers are asked for 1e-9 or better
 NEGLIGIBLE = 1e-12  # what rounding in a problem's own data may add to an optimum of 0
@@ -57,6 +58,7 @@ class OptimalValue:
     accurate: bool
     bounds: Enclosure | None = None  # where it is proved
     assumes: bool = False  # that a matrix within rounding of a semidefinite one is semidefinite
+    terms: TermSizes = field(default_factory=TermSizes)  # where it is proved
 
 
 def sense(problem: cp.Problem) -> int:
@@ -87,9 +89,9 @@ def solve(problem: cp.Problem, solver: Backend) -> OptimalValue:
     return OptimalValue(value, not solution.status.endswith("_inaccurate"))
 
 
-def _proved(problem: cp.Problem) -> OptimalValue:
+def _proved(problem: cp.Problem, exact: bool = False) -> OptimalValue:
     try:
-        report: Any = verify(problem, **PROOF.options)
+        report: Any = verify(problem, exact=exact, **PROOF.options)
     except InputError as refusal:
         raise Unsettled(f"verify refuses it ({refusal})") from refusal
     if report.stopped_by == "interrupt":
@@ -99,11 +101,14 @@ def _proved(problem: cp.Problem) -> OptimalValue:
         return OptimalValue(value, True, (value, value))
     if report.verdict != "optimal":
         raise Unsettled(f"verify leaves it undecided ({report.reason})")
+    terms = term_sizes(report._proof)
+    if report.gap > APART * (terms.constant + terms.varying) and not exact and problem.is_qp():
+        return _proved(problem, exact=True)  # atol, or a large constant, ended the proof too soon
     point = {variable.id: np.asarray(value) for variable, value in report.values.items()}
     multipliers = {c.id: value for c, value in report.multipliers.items() if not isinstance(value, list)}
     with np.errstate(all="ignore"):
         problem.unpack(Solution(cp.OPTIMAL, report.primal, point, multipliers, {}))
-    return OptimalValue(report.primal, True, report.bounds, "assuming" in report.reason)
+    return OptimalValue(report.primal, True, report._proof.float_bounds, "assuming" in report.reason, terms)
 
 
 def convex(problem: cp.Problem, owner: str) -> cp.Problem:
@@ -135,13 +140,13 @@ def _psd_wrapped(node: Any) -> Any:
     return node if all(a is b for a, b in zip(arguments, node.args, strict=True)) else node.copy(arguments)
 
 
-def pinned(problem: cp.Problem, pins: Iterable[tuple[cp.Variable, Array, float]]) -> cp.Problem:
-    """With variables held within a radius of values. The optimum stays just if a minimiser is there."""
-    constraints = list(problem.constraints)
-    for variable, value, radius in pins:
-        centre = np.reshape(value, variable.shape)
-        constraints += [variable >= centre - radius, variable <= centre + radius]
-    return cp.Problem(problem.objective, constraints)
+def unit_of(*problems: cp.Problem) -> float:
+    """What counts as small in these problems: the least of their numbers and of the inverses, at most 1."""
+    leaves = (leaf for problem in problems for leaf in (*problem.constants(), *problem.parameters()))
+    values = (leaf.value.data if sparse.issparse(leaf.value) else leaf.value for leaf in leaves)
+    sizes = np.abs(np.concatenate([[1.0], *map(np.ravel, values)]))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return float(min(sizes.min(), 1 / sizes.max()))
 
 
 def point_of(problem: cp.Problem) -> Array:
