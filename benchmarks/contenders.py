@@ -117,11 +117,11 @@ def usual_grid(job: Callable[[Model, Any, Any], Work]) -> Job:
     return prepare
 
 
-def classifier(module: str, name: str = "SVC", *, predict_one: bool = False, **settings: Any) -> Job:
-    """The `SVC` of a module, or the estimator of another name."""
+def estimator(module: str, kind: str = "SVC", *, predict_one: bool = False, **settings: Any) -> Job:
+    """An estimator of a module."""
 
     def prepare(X: Any, y: Any) -> Work:
-        model = getattr(import_module(module), name)(**settings).fit(X, y)
+        model = getattr(import_module(module), kind)(**settings).fit(X, y)
         return (lambda: model.predict(X[:1])) if predict_one else (lambda: model.fit(X, y))
 
     return prepare

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.contenders import SCRIPT, Job, Model, classifier, command, reading, usual_grid
+from benchmarks.contenders import SCRIPT, Job, Model, command, estimator, reading, usual_grid
 
 Data = tuple[Any, Any]
 
@@ -131,13 +131,14 @@ def solving(title: str, load: Load, model: Model, peers: dict[str, float | None]
     return Workload(title, load, chosen, targets, model, **more)
 
 
-def _versus(title: str, load: Load, ours: Job, theirs: Job, target: float) -> Workload:
-    return Workload(title, load, {"dualgap": ours, "scikit-learn": theirs}, {"scikit-learn": target})
+def _versus(title: str, load: Load, ours: Job, theirs: Job, target: float | None, **more: Any) -> Workload:
+    targets = {"scikit-learn": target} if target else {}
+    return Workload(title, load, {"dualgap": ours, "scikit-learn": theirs}, targets, **more)
 
 
-def _estimator(title: str, load: Load, target: float, **settings: Any) -> Workload:
-    ours, theirs = (classifier(module, **settings) for module in ("dualgap.estimators", "sklearn.svm"))
-    return _versus(title, load, ours, theirs, target)
+def _estimator(title: str, load: Load, target: float | None, kind: str = "SVC", **settings: Any) -> Workload:
+    ours, theirs = (estimator(module, kind, **settings) for module in ("dualgap.estimators", "sklearn.svm"))
+    return _versus(title, load, ours, theirs, target, with_release=kind == "SVC")
 
 
 def _grid(title: str, load: Load) -> Workload:
@@ -198,11 +199,17 @@ GROUPS = {
     "estimators": {
         "classes": _estimator("30 classes", clusters(30, 40), 2),
         "probabilities": _estimator("30 classes, with probabilities", clusters(30, 40), 2, probability=True),
+        "tiny-classes": _estimator("40 classes of 5 rows", clusters(40, 5), None),
         "digits": _estimator("digits", bundled("digits"), 1),
         "one-row": _estimator("predicting one row", libsvm("heart_scale"), 1, predict_one=True),
-        "nu-svc": _estimator("NuSVC, 3,000 rows", synthetic(3_000, 10), 2, name="NuSVC"),
-        "nu-svr": _estimator("NuSVR, cpusmall", libsvm("cpusmall", standardise=True), 2, name="NuSVR"),
-        "one-class": _estimator("OneClassSVM, 3,000 rows", synthetic(3_000, 10), 2, name="OneClassSVM"),
+        "nu-svc": _estimator("NuSVC, 3,000 rows", synthetic(3_000, 10), 2, "NuSVC"),
+        "nu-svr": _estimator("NuSVR, cpusmall", libsvm("cpusmall", standardise=True), 2, "NuSVR"),
+        "one-class": _estimator("OneClassSVM, 3,000 rows", synthetic(3_000, 10), 2, "OneClassSVM"),
+        "linear-svc": _estimator("`LinearSVC` on a9a", libsvm("a9a"), None, "LinearSVC"),
+        "linear-svc-digits": _estimator("`LinearSVC` on the digits", bundled("digits"), None, "LinearSVC"),
+        "linear-svr": _estimator(
+            "`LinearSVR` on cpusmall", libsvm("cpusmall", standardise=True), None, "LinearSVR"
+        ),
     },
     "command": {
         "fit": _fit_command("`dualgap fit` on a1a", 0.7, first_time=False),

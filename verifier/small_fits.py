@@ -20,8 +20,9 @@ from dualgap.verifier.digits import proved_value, upper_text
 from dualgap.verifier.intercept import middle, zero_slope
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
+from dualgap.verifier.rounding.pieces import blas_threads, in_pieces
 from dualgap.verifier.rounding.products import BLOCK_COLUMNS, BLOCK_ROWS
-from dualgap.verifier.rounding.sums import MARGIN, support_of
+from dualgap.verifier.rounding.sums import MARGIN, THREADS_ABOVE, support_of
 
 
 class SmallFits(NamedTuple):
@@ -60,17 +61,19 @@ def bounded_gram(problem: Problem) -> BoundedGram:
     N = problem.n_samples
     kernel = Polynomial(1, 1, 0) if problem.is_linear else problem.kernel
     blocks = values_of(replace(problem, kernel=kernel)).float_blocks(support_of(np.ones((1, N)))[0])
-    K, sizes = np.empty((N, N)), []
-    for left in range(0, N, BLOCK_COLUMNS):
-        across = slice(left, left + BLOCK_COLUMNS)
-        for top in range(left, N, BLOCK_ROWS):
-            down = slice(top, top + BLOCK_ROWS)
-            values, envelope, _ = blocks.block(across, np.arange(N)[down])
-            K[across, down] = values[: N - left]
-            if top >= across.stop:
-                K[down, across] = values.T
-            sizes.append(envelope.max())
-    largest = float(np.max(sizes))
+    K = np.empty((N, N))
+
+    def fill(corner: tuple[int, int]) -> float:
+        left, top = corner
+        across, down = slice(left, left + BLOCK_COLUMNS), slice(top, top + BLOCK_ROWS)
+        values, envelope, _ = blocks.block(across, np.arange(N)[down])
+        K[across, down] = values[: N - left]
+        if top >= across.stop:
+            K[down, across] = values.T
+        return envelope.max()
+
+    corners = [(left, top) for left in range(0, N, BLOCK_COLUMNS) for top in range(left, N, BLOCK_ROWS)]
+    largest = float(np.max(list(in_pieces(fill, corners, blas_threads() if K.size > THREADS_ABOVE else 1))))
     return BoundedGram(problem, frozen(K), 2 * float(blocks.error.max()) * largest + FLOAT.tiny, largest)
 
 

@@ -6,7 +6,6 @@ import argparse
 import csv
 import io
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,6 @@ from dualgap.cli.reading import FILE_HELP, add_file_options, load_data
 from dualgap.cli.terminal import say, warn
 from dualgap.core.arrays import feature_matrix
 from dualgap.core.errors import InputError
-from dualgap.core.losses import Logistic
 from dualgap.core.numbers import Array
 from dualgap.fitted.predictor import BLOCK_SCORES, Predictor
 from dualgap.fitted.voting import log_probabilities
@@ -60,18 +58,13 @@ class _Saved:
     def __init__(self, saved: SavedModel) -> None:
         self.saved, self.task, self.layout = saved, saved._training.model.task, saved._training.layout
         self.labels: Sequence[str] = self.layout.labels or ("-1", "+1")
-        named = [f"{later} against {earlier}" for earlier, later in combinations(self.labels, 2)]
-        self.score_names = named if len(named) > 1 else ["score"]
+        self.score_names = saved._score_names
         warning = f"note: this model was saved as {saved.verdict}, so it may not be the optimum"
         self.notes = [] if saved.verdict in (None, "optimal") else [warning]
 
     def answers(self, data: Dataset, scores: bool, probabilities: bool) -> _Answers:
         saved, rows, nothing = self.saved, feature_matrix(data.exact("X")), np.zeros((len(data.rows), 0))
-        if (
-            probabilities
-            and saved._machines[0].sigmoid is None
-            and saved._training.model.loss is not Logistic
-        ):
+        if probabilities and not saved._has_probabilities:
             raise InputError(
                 f"a {saved._training.model.name} model has no probabilities; "
                 "use --scores, or train with --model platt or --model logistic"
@@ -155,8 +148,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _predictions(model: _Saved | _Peer, answers: _Answers, scores: bool) -> tuple[list[str], list[list[Any]]]:
     """The names of the columns, and each sample's cells."""
-    if scores:
-        return model.score_names, answers.scores.tolist()
+    if scores or answers.outcomes.ndim == 2:  # as for a regression with several targets
+        return model.score_names, (answers.scores if scores else answers.outcomes).tolist()
     outcomes = answers.outcomes.tolist()
     return ["prediction"], [[x if model.task == "regression" else model.labels[x]] for x in outcomes]
 
@@ -176,7 +169,7 @@ def _quality(model: _Saved | _Peer, data: Dataset, outcomes: Array) -> tuple[dic
     total = len(outcomes)
     if model.task == "one-class":
         return {"inside": int(outcomes.sum())}, [f"{outcomes.sum()} of {total} rows are inside (+1)"]
-    if data.y is None:
+    if data.y is None or outcomes.ndim == 2:
         return {}, []
     if data.codes is None:
         errors = np.abs(outcomes - data.y)

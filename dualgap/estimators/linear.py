@@ -41,6 +41,7 @@ _DUAL = {
 
 class _LinearMachine(CertifiedEstimator):
     coef_: Matrix
+    intercept_: Array | float
 
     def slim(self) -> Self:
         return copy.deepcopy(super().slim())  # `coef_` is the user's to change

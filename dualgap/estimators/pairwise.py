@@ -45,7 +45,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
 
     def slim(self) -> Self:
         model = super().slim()
-        vars(model).pop("_pairs", None)
+        model._pairs = None
         return model
 
     slim.__doc__ = SupportVectorMachine.slim.__doc__

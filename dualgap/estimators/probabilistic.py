@@ -44,7 +44,7 @@ class WithOdds(PairwiseClassifier):
             if source
             else [(r.problem.y, r.problem.weights) for r in self._reports]
         )
-        folds, together = [draw_folds(*pair, variant, random) for pair in targets], {}
+        folds, together = [draw_folds(y, weights, variant, random) for y, weights in targets], {}
         if source and not keeps_folds and math.isinf(effort.rounds):
             together = held_out_scores(source, folds, effort.tightest_gap, effort.memory)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -70,11 +71,11 @@ class Predictor:
 
     def sharing(self, vectors: Matrix, places: Array) -> "Predictor":
         """With these very `vectors`, if they are its own at these places, so that they are held once."""
-        own = self.vectors
+        own: Any = self.vectors
         is_dense = isinstance(own, np.ndarray) and isinstance(vectors, np.ndarray)
-        if not is_dense or self.exact_vectors is not None or np.shape(own) != vectors.shape:
+        if not is_dense or self.exact_vectors is not None or own.shape != vectors.shape:
             return self
-        is_same = np.array_equal(np.take(own, places, axis=0), vectors)
+        is_same = np.array_equal(own[places], vectors)
         return replace(self, weights=self.weights[places], vectors=vectors) if is_same else self
 
     def widened(self, n_features: int) -> "Predictor":

@@ -61,7 +61,7 @@ def held_out_scores(
     source: PairProblems, folds: Sequence[Sequence[Array]], tol: float, memory: int
 ) -> dict[int, Array]:
     """For each pair whose `folds` are all proved: each row's score from the fit without its fold."""
-    found = {}
+    found: dict[int, Array] = {}
     for tile in _tiles(source, memory):
         fold_of, scores = np.full(tile.rows.shape, -1), np.zeros(tile.rows.shape)
         for fit, place in enumerate(tile.places):

@@ -12,38 +12,65 @@ from dualgap.core.numbers import Array
 from dualgap.solvers.compiled import compiled
 from dualgap.solvers.decomposition.active_set import DEPENDENT, enter, take_steps
 from dualgap.solvers.decomposition.smo import smo
+from dualgap.solvers.threads import Team
 from dualgap.verifier.small_fits import BoundedGram, SmallFits
 
 ROUGH_GOAL = 0.01  # the violation at which SMO has found nearly all the free rows
 SMO_STEPS, PIVOTS = 20, 3  # for each row
+WORK = 10  # multiplications that a fit is worth, for each entry of its block
 
 
 def solve_small(gram: BoundedGram, fits: SmallFits) -> Array:
     """β, with one row a fit."""
     beta, costs = np.zeros(fits.rows.shape), gram.problem.C * fits.weights
-    _solve_each(gram.matrix, fits.rows, fits.y, costs, gram.radius(beta.shape[1], 1.0), beta)
+    order, unit_radius = np.argsort(fits.rows, axis=1, kind="stable"), gram.radius(len(beta.T), 1.0)
+
+    def solve(first: int, last: int) -> None:
+        own = tuple(part[first:last] for part in (fits.rows, order, fits.y, costs))
+        _solve_each(gram.matrix, own, unit_radius, beta[first:last])
+
+    with Team() as team:
+        team.share(solve, len(beta), 1, WORK * beta.size * len(beta.T))
     return beta
 
 
 @compiled
-def _solve_each(K: Array, rows: Array, y: Array, costs: Array, unit_radius: float, out: Array) -> None:
+def _gather(K: Array, rows: Array, block: Array) -> None:
+    """K on these rows and columns. Rows that follow one another are copied as a run, which vectorises."""
+    starts, runs = np.empty(len(rows) + 1, np.intp), 0
+    for a in range(len(rows)):
+        starts[runs] = a
+        runs += a == 0 or rows[a] != rows[a - 1] + 1
+    starts[runs] = len(rows)
+    for a in range(len(rows)):
+        source, target = K[rows[a]], block[a]
+        if 16 * runs > len(rows):
+            for b in range(len(rows)):
+                target[b] = source[np.uintp(rows[b])]
+            continue
+        for run in range(runs):
+            start, first = np.uintp(starts[run]), np.uintp(rows[starts[run]])
+            for b in range(np.uintp(starts[run + 1] - starts[run])):
+                target[start + b] = source[first + b]
+
+
+@compiled
+def _solve_each(K: Array, fits: Any, unit_radius: float, out: Array) -> None:
+    rows, order, y, costs = fits
     most = rows.shape[1]
     memory, R = np.empty(most * most), np.empty((most, most))
     for fit in range(len(rows)):
         places, m = np.empty(most, np.intp), 0
-        for a in range(most):
-            places[m] = a
-            m += costs[fit, a] > 0
-        own, signs, lower, upper = np.empty(m, np.uintp), np.empty(m), np.empty(m), np.empty(m)
+        for place in order[fit]:
+            places[m] = place
+            m += costs[fit, place] > 0
+        own, signs, lower, upper = np.empty(m, np.intp), np.empty(m), np.empty(m), np.empty(m)
         beta, residual, block = np.zeros(m), np.empty(m), memory[: m * m].reshape(m, m)
         for a in range(m):
             own[a], signs[a] = rows[fit, places[a]], y[fit, places[a]]
             end = signs[a] * costs[fit, places[a]]
             lower[a], upper[a], residual[a] = min(end, 0.0), max(end, 0.0), signs[a]
-        for a in range(m):
-            source, target = K[own[a]], block[a]
-            for b in range(m):
-                target[b] = source[own[b]]
+        _gather(K, own, block)
         point = beta, residual, lower, upper, 0.0, True
         smo(block, point, ROUGH_GOAL, 1e-12, SMO_STEPS * m)
         _finish(block, point, signs, R, unit_radius)

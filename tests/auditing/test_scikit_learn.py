@@ -350,7 +350,7 @@ def test_a_needlessly_large_C_is_named_and_a_hard_margin_is_judged():
     assert dg.audit(report.repaired, X, y).verdict == "optimal"
 
 
-@pytest.mark.parametrize("name", estimators.__all__)
+@pytest.mark.parametrize("name", [name for name in estimators.__all__ if not name.startswith("Linear")])
 def test_our_own_estimators(name):
     model = getattr(estimators, name)(kernel="linear")
     (X, y), weights = data(3 * is_classifier(model)), counts()

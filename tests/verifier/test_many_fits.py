@@ -124,6 +124,7 @@ def test_every_term_of_the_sums_can_round(monkeypatch):
     allowance = 4 * LOSS_ROUNDINGS * U * 5
     assert found.gap[0] == pytest.approx(allowance, rel=0.05, abs=0)
     assert 1.5 * allowance < 1 - found.dual[0] < 1.6 * allowance
+    assert 1.5 * allowance < found.primal[0] - 1 < 1.6 * allowance
 
 
 def test_a_long_sum_of_equal_terms_does_not_drift():

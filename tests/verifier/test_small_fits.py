@@ -125,6 +125,7 @@ def test_the_range_of_b_is_that_of_one_fit_at_a_time(unit):
     y, values = random.choice([-1.0, 1], (200, 9)), random.normal(size=(200, 9))
     weights = random.integers(0, 3, y.shape) * unit + (unit > 1) * random.integers(0, 2, y.shape)
     weights[::2, 0] = 1
+    weights[1::4] = unit
     weights[0], weights[1] = y[0] > 0, y[1] < 0
     found = small_fits._intercept_ranges(SmallFits(y, y, weights), values)
     for signs, own, scores, ends in zip(y, weights, values, found, strict=True):

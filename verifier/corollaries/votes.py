@@ -4,6 +4,8 @@ Scores have a column for each pair i < j, in the order (0, 1), (0, 2), … (1, 2
 for j. Each standing rises with the class's own scores, so its bounds are its values at the scores' bounds.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from dualgap.core.numbers import Array
@@ -32,8 +34,13 @@ def coupled(as_later: Array, as_earlier: Array, classes: int) -> Array:
     return -_tally(-as_later, as_earlier, classes, np.logaddexp)
 
 
+@lru_cache(maxsize=4)  # it would be a fifth of the time that one row's prediction takes
+def _pairs(classes: int) -> tuple[Array, ...]:
+    return np.triu_indices(classes, 1)
+
+
 def _tally(as_later: Array, as_earlier: Array, classes: int, add: np.ufunc = np.add) -> Array:
-    earlier, later = np.triu_indices(classes, 1)
+    earlier, later = _pairs(classes)
     sums = np.zeros((classes, len(as_later)))
     add.at(sums, later, as_later.T)
     add.at(sums, earlier, as_earlier.T)

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 
 import dualgap as dg
 from dualgap.cli import main
-from dualgap.estimators import SVC, SVR, LinearSVC, PlattSVC
+from dualgap.estimators import SVC, SVR, KernelRidge, LinearSVC, PlattSVC
 from dualgap.io.stored.file import checksum
 
 FIXTURE = Path(__file__).with_name("fixtures") / "version-2.json"
@@ -47,9 +47,23 @@ def test_another_classifier_is_saved_to_predict(model, capsys):
     assert_array_equal(dg.load("model").predict(X[list("dcba")]), model.predict(X))
     assert main(["predict", "model", "new.csv"]) == 0
     assert capsys.readouterr().out.split() == model.predict(X).tolist()
+    assert main(["predict", "model", "new.csv", "--scores"]) == 0
+    assert ("ash against the rest" in capsys.readouterr().out) == isinstance(model, LinearSVC)
+    assert main(["predict", "model", "new.csv", "--probabilities"]) == (
+        0 if isinstance(model, PlattSVC) else 2
+    )
     assert main(["audit", "model", "rows.csv"]) == 2
     assert "give the whole estimator to dg.audit" in capsys.readouterr().err
     assert dg.audit(model, X, Y).verdict == "optimal"
+
+
+def test_the_command_prints_a_column_for_each_target(capsys):
+    model = KernelRidge().fit(X, X[["a", "b"]] ** 2)
+    dg.save(model, "model")
+    assert main(["predict", "model", "new.csv"]) == 0
+    header, *lines = capsys.readouterr().out.splitlines()
+    assert header == "target 0,target 1"
+    assert_allclose(np.loadtxt(lines, delimiter=","), model.predict(X))
 
 
 @pytest.mark.parametrize(

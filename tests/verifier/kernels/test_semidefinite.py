@@ -64,6 +64,7 @@ def test_many_fits_are_charged_too(monkeypatch):
     problem, charge = dg.kernel_ridge(None, [1, -1], C=0.5, kernel=np.eye(2)), 1.02 * 0.25 * 0.5
     many = prove_many(problem, np.array([[0.5, -0.5]]), np.array([0.5]), np.ones((1, 2)))
     assert (many.gap[0], many.dual[0]) == pytest.approx((2 * charge, 0.5 - charge))
+    assert many.primal[0] == pytest.approx(0.5 + charge)
 
 
 @pytest.mark.parametrize("kernel", [np.outer(SIX_X, SIX_X), np.outer(SIX_X, SIX_X) + np.eye(6)])

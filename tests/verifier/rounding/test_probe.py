@@ -53,6 +53,7 @@ def test_another_mode_leaves_only_exact_arithmetic(mode, kernel, monkeypatch):
         3.125,
     )
     assert (many.gap[0], many.dual[0], many.radius.min()) == (np.inf, -np.inf, np.inf)
+    assert many.primal[0] == np.inf
     assert (large.verdict, large.primal, large.dual) == ("undecided", None, None)
     assert ("round to nearest" if "round" in mode else "subnormal") in large.reason
     assert above >= F(1, 10**315)
