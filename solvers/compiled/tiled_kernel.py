@@ -110,7 +110,7 @@ class TiledKernel:
         self.precision = float(np.finfo(dtype).epsneg) * form.cancellation
         real, X = self.dtype.type, form.X
         self.halves = form.halves.astype(dtype)
-        self.function = (form.kind, real(form.scale), real(form.constant), form.degree, self.halves)
+        self.function = (form.kind, real(form.scale), real(form.constant), form.degree)
         self.is_sparse = sparse.issparse(X)
         if self.is_sparse:
             panel_rows = 1 + min(X.shape[1], int(np.sort(np.diff(X.indptr))[-self.width :].sum()))
@@ -118,9 +118,18 @@ class TiledKernel:
             self.X: Any = (*parts, X.shape[1], panel_rows)
         else:
             loses_digits = form.kind == DIFFERENCES and self.dtype != X.dtype
-            self.X = frozen(np.ascontiguousarray(X - X.mean(axis=0) if loses_digits else X, dtype).view())
+            self.X = frozen(np.ascontiguousarray(X - X.mean(axis=0) if loses_digits else X).view())
         features = X.nnz / SPARSE_SHARE / X.shape[0] if self.is_sparse else X.shape[1]
         self.work, self.is_cheap = FUNCTION_WORK + features, features < CHEAP_FEATURES
+
+    def rows(self, rows: Array) -> tuple[Any, Array, Array]:
+        """X, the halves and where these rows are in them. Rounding dense rows late saves a copy of X."""
+        if self.is_sparse or self.dtype == self.X.dtype:
+            return self.X, self.halves, rows
+        rounded = np.empty((len(rows), self.X.shape[1]), self.dtype)
+        for top in range(0, len(rows), 256):
+            rounded[top : top + 256] = self.X[rows[top : top + 256]]
+        return rounded, self.halves[rows], np.arange(len(rows))
 
     def columns(self, columns: Array, team: Team) -> "Panels":
         return Panels(self, columns, team)
@@ -159,12 +168,13 @@ class Panels:
         if slots is None:
             slots, kept = np.full(len(rows), -1), self.halves
         unit = float(np.abs(weights).max(initial=0)) or 1.0  # so that any C fits float32
-        job = (rows, (weights / unit).astype(kernel.dtype), slots, kept, self.halves, sums)
+        X, halves, places = kernel.rows(rows)
+        job = (places, (weights / unit).astype(kernel.dtype), slots, kept, self.halves, sums)
         products = tiles.sparse_products if kernel.is_sparse else tiles.dense_products
 
         def task(left: int, right: int) -> None:
             tile = tiles.aligned((tiles.TILE_ROWS, kernel.width), kernel.dtype)
-            products(kernel.X, self.panels, kernel.function, job, tile, first + left, first + right)
+            products(X, self.panels, (*kernel.function, halves), job, tile, first + left, first + right)
 
         if len(rows) and (count := len(sums) - first):
             self.team.share(task, count, kernel.width, kernel.work * len(rows) * count)
