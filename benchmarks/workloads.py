@@ -202,9 +202,9 @@ GROUPS = {
         "tiny-classes": _estimator("40 classes of 5 rows", clusters(40, 5), None),
         "digits": _estimator("digits", bundled("digits"), 1),
         "one-row": _estimator("predicting one row", libsvm("heart_scale"), 1, predict_one=True),
-        "nu-svc": _estimator("NuSVC, 3,000 rows", synthetic(3_000, 10), 2, "NuSVC"),
+        "nu-svc": _estimator("NuSVC", synthetic(3_000, 10), 2, "NuSVC"),
         "nu-svr": _estimator("NuSVR, cpusmall", libsvm("cpusmall", standardise=True), 2, "NuSVR"),
-        "one-class": _estimator("OneClassSVM, 3,000 rows", synthetic(3_000, 10), 2, "OneClassSVM"),
+        "one-class": _estimator("OneClassSVM", synthetic(3_000, 10), 2, "OneClassSVM"),
         "linear-svc": _estimator("`LinearSVC` on a9a", libsvm("a9a"), None, "LinearSVC"),
         "linear-svc-digits": _estimator("`LinearSVC` on the digits", bundled("digits"), None, "LinearSVC"),
         "linear-svr": _estimator(
