@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -239,9 +240,10 @@ def _stopping_rule(part: Part, judged: Judged, run: TrainingRun) -> str | None:
         return f"the relative residual is {residual:.1g}" if residual <= 2 * run.tol else None
     if run.method == "direct" or judged.w is None:
         return None
-    gradient_at, rest = (multinomial.gradient, judged.b) if part.is_joint else (_gradient, judged.scores)
+    rest: Any = judged.b if part.is_joint else judged.scores
     if rest is None:
         return None
+    gradient_at = multinomial.gradient if part.is_joint else _gradient
     gradient = gradient_at(problem, judged.w, rest)
     start = np.linalg.norm(gradient_at(problem, 0 * judged.w, 0 * rest))
     # LIBLINEAR compares the gradient with that at w = 0, and the other solvers average it over the rows.

@@ -94,7 +94,7 @@ def _repaired_linear(estimator: Any, fit: AuditedFit, optima: Sequence[Report]) 
 
 
 def _check_covered(estimator: Any, kind: str, data: TrainingData) -> None:
-    l1_ratio = np.ravel(getattr(estimator, "l1_ratio_", getattr(estimator, "l1_ratio", None)))[0]
+    l1_ratio = np.ravel(getattr(estimator, "l1_ratio_", getattr(estimator, "l1_ratio", 0)))[0]
     penalty = _setting(estimator, "penalty", "l1" if l1_ratio else "l2")
     if penalty == "elasticnet" and l1_ratio == 0:
         penalty = "l2"

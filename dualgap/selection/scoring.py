@@ -4,7 +4,6 @@ import difflib
 import math
 import warnings
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,7 @@ def _labels(classes: Sequence[Any]) -> Array | None:
     """The classes as the scorers get them: their places, unless the scorers know what to do with them."""
     if not classes:
         return None
-    are_whole = all(isinstance(label, Real) and abs(label) < 2**53 and not label % 1 for label in classes)
+    are_whole = all(isinstance(label, int | float) and abs(label) < 2**53 and not label % 1 for label in classes)
     return np.array(classes) if are_whole and (len(classes) > 2 or 1 in classes) else np.arange(len(classes))
 
 

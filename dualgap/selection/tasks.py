@@ -144,8 +144,8 @@ def _left_out(
 ) -> Iterator[tuple[int, int, Problem, ProvedFit, bool]]:
     """`_fits` for single rows. Those that leave the same class weights behind share one full fit."""
     weights, groups = study.problem.weights, defaultdict(list)
-    for fold, row in held.items():
-        groups[tuple(study.targets[row]) if study.class_weight == "balanced" else ()].append(fold)
+    for fold, alone in held.items():
+        groups[tuple(study.targets[alone]) if study.class_weight == "balanced" else ()].append(fold)
     for group in groups.values():
         rows = {int(row): fold for fold in group for row in held[fold]}
         counts = counts_without(held[group[0]], len(weights))

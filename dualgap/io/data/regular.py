@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def regular_columns(body: str, separator: str, sample: list[list[str]]) -> list[
     lines = body.rstrip("\n").split("\n")
     load = partial(np.loadtxt, lines, delimiter=separator, comments=None)
     try:
-        table = load(dtype=[("", float if numeric else object) for numeric in is_numeric], ndmin=1)
+        table: Any = load(dtype=[("", float if numeric else object) for numeric in is_numeric], ndmin=1)
     except ValueError:
         return None
     if len(table) < len(lines):  # an empty line moves the rows' numbers
