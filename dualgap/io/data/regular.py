@@ -28,7 +28,9 @@ def regular_columns(body: str, separator: str, sample: list[list[str]]) -> list[
     is_numeric[-1] = False
     if '"' in body or "#" in body or separator == " " or not any(is_numeric):
         return None
-    lines = body.rstrip("\n").split("\n")
+    lines = body.split("\n")
+    while not lines[-1]:
+        lines.pop()
     load = partial(np.loadtxt, lines, delimiter=separator, comments=None)
     try:
         table: Any = load(dtype=[("", float if numeric else object) for numeric in is_numeric], ndmin=1)

@@ -169,7 +169,7 @@ def _one_hot(levels: Levels, cells: Cells, column: Column, keep_case: bool) -> t
 
 def _joined(features: list[Any]) -> Matrix:
     if not any(map(sparse.issparse, features)):
-        return np.array(features).T.copy()
+        return np.column_stack(features)
     blocks = [part if sparse.issparse(part) else sparse.csr_array(part[:, None]) for part in features]
     check_shape(blocks[0].shape[0], sum(block.shape[1] for block in blocks))
     return compact(sparse.hstack(blocks, format="csr"))
