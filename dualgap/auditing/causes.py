@@ -1,7 +1,8 @@
 """The likely causes of a gap. A trait of the data is named only beside a way in which it does harm."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -51,20 +52,20 @@ def find_causes(fit: AuditedFit, reports: Sequence[Judged]) -> tuple[Cause, ...]
 
 
 def _causes(fit: AuditedFit, part: Part, report: Judged) -> list[Cause]:
-    features = _conditioning(part, fit.run.from_file)
+    features = cache(partial(_conditioning, part, fit.run.from_file))  # it sorts the data by column
     cause: Cause | None
     if fit.run.method == "smo":
         assert report.scores is not None
-        cause = smo_cause(part, report.scores, fit.run, fit.data)
+        cause = smo_cause(part, np.asarray(report.scores), fit.run, fit.data)
         harmed = cause.name in ("single-precision", "iteration-limit")
     else:
-        cause = _primal_cause(part, report, fit.run, bool(features))
+        cause = _primal_cause(part, report, fit.run, features)
         if cause is None:
             return []
         # On well-scaled data a small gradient means a small gap.
         too_far = cause.name == "loose-tolerance" and report.suboptimality[0] > min(fit.run.tol, 1e-3)
         harmed = fit.run.method != "certified" and (too_far or cause.name == "iteration-limit")
-    return [*(features if harmed else []), cause, *_idle_cost(part, report, cause)]
+    return [*(features() if harmed else []), cause, *_idle_cost(part, report, cause)]
 
 
 def _idle_cost(part: Part, report: Judged, cause: Cause) -> list[Cause]:
@@ -139,7 +140,9 @@ def _is_near_free_optimum(free: Problem, penalised: Report) -> bool:
     return (certify(free, Candidate(penalised.beta), 1e-2).dual or 0) >= 0.99 * penalised.primal
 
 
-def _primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned: bool) -> Cause | None:
+def _primal_cause(
+    part: Part, judged: Judged, run: TrainingRun, conditioning: Callable[[], list[Cause]]
+) -> Cause | None:
     """The reason for a gap, if one shows; or a MismatchError, where the model belongs to another problem.
 
     A model without a box of multipliers holds no trace of its data or its C. What can be tested is whether
@@ -153,7 +156,7 @@ def _primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned:
     rule, excess = _stopping_rule(part, judged, run), judged.suboptimality[0]
     if rule is not None and not run.from_file:
         return Cause("loose-tolerance", f"{rule}, and tol = {run.tol:g} asks for no more", "lower tol")
-    if run.method == "stochastic" and (ill_conditioned or excess < 100 * run.tol):
+    if run.method == "stochastic" and (excess < 100 * run.tol or conditioning()):
         evidence = f"this solver stops when a pass moves w by less than tol = {run.tol:g}, near or not"
         return Cause(
             "loose-tolerance",
@@ -161,8 +164,10 @@ def _primal_cause(part: Part, judged: Judged, run: TrainingRun, ill_conditioned:
             "lower tol, or use a solver that factorises, such as 'newton-cholesky'",
         )
     # A dual solver needs on the order of C‖x‖² passes, and a file does not say whether it was cut off.
-    is_slow = ill_conditioned or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
-    may_stall = bool(is_slow) and run.method == "coordinate" and run.from_file
+    may_stall = run.method == "coordinate" and run.from_file
+    may_stall = may_stall and bool(
+        conditioning() or np.mean(part.problem.costs * part.problem.diagonal()) > SLOW
+    )
     if excess > NOTICEABLE and part.nu is None and not part.is_joint and "C" in part.problem.parameters:
         if (hint := neighbour_cause(part, judged, run, rule is not None or may_stall)) is not None:
             return hint
@@ -219,7 +224,7 @@ def _relative_residual(judged: Judged) -> float:
     problem = judged.problem
     assert judged.w is not None and judged.scores is not None
     size = 2 * math.sqrt((problem.costs @ (problem.diagonal() + 1)) * (problem.costs @ problem.y**2))
-    return float(np.linalg.norm(_gradient(problem, judged.w, judged.scores)) / (size or 1))
+    return float(np.linalg.norm(_gradient(problem, judged.w, np.asarray(judged.scores))) / (size or 1))
 
 
 def _gradient(problem: Problem, w: Array, scores: Array) -> Array:

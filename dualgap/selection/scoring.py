@@ -50,7 +50,9 @@ def _labels(classes: Sequence[Any]) -> Array | None:
     """The classes as the scorers get them: their places, unless the scorers know what to do with them."""
     if not classes:
         return None
-    are_whole = all(isinstance(label, int | float) and abs(label) < 2**53 and not label % 1 for label in classes)
+    are_whole = all(
+        isinstance(label, int | float) and abs(label) < 2**53 and not label % 1 for label in classes
+    )
     return np.array(classes) if are_whole and (len(classes) > 2 or 1 in classes) else np.arange(len(classes))
 
 

@@ -45,8 +45,8 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
             content = b"".join(_chunks(sys.stdin.buffer, MAX_BYTES))
         else:
             with open(path, "rb") as file:
-                check_size(os.fstat(file.fileno()).st_size, MAX_BYTES)
-                content = b"".join(_chunks(file, MAX_BYTES))
+                check_size(size := os.fstat(file.fileno()).st_size, MAX_BYTES)
+                content = b"".join(_chunks(file, MAX_BYTES, max(size, _CHUNK)))
     except FileNotFoundError:
         raise InputError("no such file; check the name and the folder") from None
     except OSError as error:
@@ -71,9 +71,9 @@ def check_size(size: int, limit: int) -> None:
         )
 
 
-def _chunks(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+def _chunks(stream: IO[bytes], limit: int, step: int = _CHUNK) -> Iterator[bytes]:
     size = 0
-    while chunk := stream.read(_CHUNK):
+    while chunk := stream.read(step):
         size += len(chunk)
         check_size(size, limit)
         yield chunk
