@@ -12,18 +12,21 @@ import numpy as np
 from scipy.linalg import LinAlgError, lstsq
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.nu import c_form, multiplier_sum
+from dualgap.core.nu import c_form, multiplier_sum, signs_of
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Halt
 from dualgap.solvers.plan import Route
 from dualgap.solvers.qp import DualQP
+from dualgap.verifier.nu.bounds import with_sum
+from dualgap.verifier.rounding.arithmetic import FLOAT
 
 Solver = Callable[[Problem, Candidate | None], Candidate | None]  # of a C form, from a start
 
 COLD_STEP, WARM_STEP, LONGEST_STEP = 2.0, 0.01, 9.0  # relative moves in the search for a bracket
 LEAST_MARGIN = 1e-9  # of the first guess: below it, ρ is taken for 0
 LEAST_TUBE = 1e-2  # of the first guess: below it, ε = 0 is tried
+TRACE = 1e-10  # a smaller share of the far end would only add support vectors with multipliers near 0
 MOST_STEPS = 100
 MOST_AT_KINK = 500  # free rows
 SAMPLE_ROWS = 200
@@ -133,10 +136,18 @@ class _Search:
         """Of the two ends, with ‖β‖₁ right. A lone end that has too much is mixed with β = 0."""
         if len(self.ends) == 2:
             near, far = sorted(self.ends.values(), key=lambda end: abs(end.excess))
-            return near.towards(far, near.excess / (near.excess - far.excess))
+            share = near.excess / (near.excess - far.excess)
+            mixture = near.towards(far, share)
+            return replace(mixture, beta=self.on_its_sums(near.beta)) if share < TRACE else mixture
         [end] = self.ends.values()
         share = min(1.0, self.mass / (self.mass + end.excess)) if end.excess > 1e-15 * self.mass else 1.0
         return replace(end, beta=share * end.beta, w=None if end.w is None else share * end.w)
+
+    def on_its_sums(self, beta: Array) -> Array:
+        """β with ‖β‖₁ right, by a move of its free multipliers."""
+        signs, costs = signs_of(self.problem), self.problem.costs
+        mass, groups = multiplier_sum(self.problem) / len(signs), np.outer(signs, beta).clip(min=0)
+        return np.array(signs) @ [with_sum(FLOAT, alpha, costs * (alpha > 0), mass) for alpha in groups]
 
     def try_to_finish(self) -> None:
         low, high = (np.sign(end.beta) * (2 - self.box.is_free(end.beta)) for end in self.ends.values())

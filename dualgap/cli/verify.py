@@ -12,6 +12,7 @@ from dualgap.cli.output import check_outputs, exit_status, print_json, show
 from dualgap.cli.problems import (
     add_problem_options,
     build_problem,
+    chosen_model,
     refuse_without_gap,
     scaled,
     training_data,
@@ -41,6 +42,10 @@ def run(args: argparse.Namespace) -> int:
     if names_program(args):
         return _of_program(args)
     refuse_without_gap(args, "solver", "exact", "tol", "form", "certificate")
+    if args.certificate is not None and (model := chosen_model(args)).c_form is not None:
+        raise InputError(
+            f"a certificate cannot state {model.name}; leave --certificate out, or use {model.c_form}"
+        )
     check_outputs(args)
     if args.file is None:
         return _without_file(args)

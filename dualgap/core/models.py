@@ -11,7 +11,7 @@ PARAMETERS = by_name(
     Parameter("C", "C", "the cost of a violation", 1, (1, 0.1, 10)),
     Parameter("epsilon", "ε", "half the width of the tube", 0.1, (0.1, 0, 0.5), sign="non-negative"),
     Parameter("tau", "τ", "the quantile to fit, between 0 and 1", 0.5, (0.25, 0.5, 0.9), below=1),
-    Parameter("nu", "ν", "the least share of support vectors, up to 1", 0.5, (0.6, 0.25, 1), most=1),
+    Parameter("nu", "ν", "the least share of support vectors, up to 1", 0.5, (0.6, 0.25, 0.4), most=1),
 )
 
 

@@ -5,14 +5,24 @@ the primal: the margin ρ, or half the tube's width ε. The multipliers are grou
 with Σβ = 0 each group holds an equal part of ‖β‖₁.
 """
 
+import sys
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from dualgap.core.models import MODELS, PARAMETERS
 from dualgap.core.numbers import Array, Number, fractions
 from dualgap.core.problem import Problem
+
+
+def boundary_width(b: Any) -> Any:
+    """How far below 0 a score of the one-class form still counts as on the boundary, and so as inside.
+
+    The free support vectors lie on it, so without this, rounding would decide their side.
+    """
+    return 1e-11 * abs(b) + sys.float_info.min
 
 
 def c_form(problem: Problem) -> Problem:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from dualgap.core.candidate import Candidate
+from dualgap.core.nu import boundary_width
 from dualgap.core.numbers import Array, fraction_text
 from dualgap.core.prediction import decision_function, predictions
 from dualgap.core.problem import Problem
@@ -265,8 +266,14 @@ class Report(Shown):
         return decision_function(self.problem, self.w, self.coefficients, self.b, X)
 
     def predict(self, X: Any) -> Array:
-        """Labels as they were given, or values for regression. A score of exactly 0 predicts −1."""
-        return predictions(self.problem, self.decision_function(X))
+        """Labels as they were given, or values for regression. A score of exactly 0 predicts −1.
+
+        Only for `nu-one-class` is a row on the boundary inside.
+        """
+        scores = self.decision_function(X)
+        if self.problem.model.name == "nu-one-class":
+            scores = scores + boundary_width(self.b)
+        return predictions(self.problem, scores)
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row a sample: its target, score, multiplier, slack, role and residuals."""

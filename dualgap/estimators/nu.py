@@ -12,6 +12,7 @@ from sklearn.base import OutlierMixin
 
 from dualgap.core.errors import InputError
 from dualgap.core.models import PARAMETERS
+from dualgap.core.nu import boundary_width
 from dualgap.core.numbers import Array, Matrix, parameter
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.report import Report, Verdict
@@ -20,8 +21,8 @@ from dualgap.estimators.parameters import Effort
 from dualgap.estimators.regression import CertifiedRegressor
 from dualgap.estimators.support import SupportVectorMachine
 from dualgap.estimators.voting import _NO_PROBABILITY, SVC
-from dualgap.fitted.libsvm_layout import Machine
-from dualgap.fitted.nu_forms import ON_THE_BOUNDARY, c_form_report, unit_of, within_rounding
+from dualgap.fitted.libsvm_layout import LibsvmLayout, Machine
+from dualgap.fitted.nu_forms import c_form_report, unit_of, within_rounding
 from dualgap.fitted.reports import Reports, part_name
 from dualgap.fitted.sklearn_kernels import check_choice
 from dualgap.verifier.corollaries.certainty import Bounds
@@ -222,7 +223,7 @@ class OneClassSVM(OutlierMixin, _OneProblem):
     def decision_function(self, X: Any) -> Array:
         """wᵀz − ρ: negative for an outlier."""
         scores = self._scores(X)[:, 0]
-        return np.where(np.abs(scores) <= ON_THE_BOUNDARY * np.abs(self.offset_), 0.0, scores)
+        return np.where(np.abs(scores) <= boundary_width(self.offset_), 0.0, scores)
 
     def score_samples(self, X: Any) -> Array:
         """wᵀz."""
@@ -239,3 +240,8 @@ class OneClassSVM(OutlierMixin, _OneProblem):
         """
         low, high = self._score_bounds(X, diagonal)
         return np.where(self.predict(X) > 0, low[:, 0] > 0, high[:, 0] < 0)
+
+    def _predicting_layout(self) -> LibsvmLayout:
+        """scikit-learn has no rule for a row on the boundary, so that is moved out past them."""
+        layout = super()._predicting_layout()
+        return replace(layout, intercepts=layout.intercepts + boundary_width(layout.intercepts))

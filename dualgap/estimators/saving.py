@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 
 from dualgap.core.models import MODELS
-from dualgap.fitted.nu_forms import ON_THE_BOUNDARY
+from dualgap.core.nu import boundary_width
 from dualgap.fitted.pairs import MAX_CLASSES
 from dualgap.fitted.predictor import rounded
 from dualgap.fitted.reports import SlimCertificate
@@ -24,9 +24,7 @@ def saved_model(estimator: Any) -> SavedModel:
     classes = tuple(estimator.classes_.tolist()) if is_classifier(estimator) else ()
     task: Task = "classification" if classes else "regression" if is_regressor(estimator) else "one-class"
     if task == "one-class":  # the file has no rule for a row on the boundary, which is inside
-        predictor = replace(
-            predictor, intercepts=predictor.intercepts + ON_THE_BOUNDARY * abs(predictor.intercepts)
-        )
+        predictor = replace(predictor, intercepts=predictor.intercepts + boundary_width(predictor.intercepts))
     layout = python_layout(estimator.n_features_in_, classes, names)
     certificate = SlimCertificate.of(estimator.certificate_)
     return SavedEstimator(

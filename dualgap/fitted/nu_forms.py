@@ -7,8 +7,6 @@ from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.verifier import certify
 
-ON_THE_BOUNDARY = 1e-11  # of ρ: the free support vectors of one class score 0 but for rounding
-
 
 def within_rounding(problem: Problem, rounding: float = 2.0**-50) -> Problem:
     """With the largest feasible ν in place of one that is above it only by a relative `rounding`."""

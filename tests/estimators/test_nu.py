@@ -73,6 +73,24 @@ def test_nu_bounds_the_outliers_and_a_row_on_the_boundary_is_not_certain():
     np.testing.assert_allclose(model.score_samples(X[free]), model.offset_[0])
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_row_on_the_boundary_is_inside_on_every_route(kernel, tmp_path):
+    X, *_ = sample(0)
+    model = OneClassSVM(nu=0.05, kernel=kernel).fit(X)
+    report = model.certificate_
+    dg.save(report, tmp_path / "report")
+    dg.save(model, tmp_path / "model")
+    expected = np.where(report.roles == "bounded", -1, 1)
+    for route in (
+        model,
+        report,
+        model.to_sklearn(),
+        dg.load(tmp_path / "report"),
+        dg.load(tmp_path / "model"),
+    ):
+        assert route.predict(X).tolist() == expected.tolist()
+
+
 def test_the_largest_nu_is_fitted_and_a_larger_one_is_refused():
     X, y = np.arange(10.0)[:, None], [0] + [1] * 9
     model = NuSVC(nu=0.2).fit(X, y)  # as a float it is above 1/5

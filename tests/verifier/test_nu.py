@@ -5,10 +5,12 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import dualgap as dg
 from benchmarks.oracle import NuOracle, exact
 from benchmarks.soundness import false_claim
+from dualgap.cli import main
 from dualgap.core.candidate import Candidate
 from dualgap.core.models import NU_FORMS
 from dualgap.verifier import certify
@@ -158,12 +160,24 @@ def test_a_larger_problem_is_solved_cold_warm_and_cut_short(model, kernel):
     assert stopped.stopped_by == "max_time" and stopped.dual <= cold.primal and cold.dual <= stopped.primal
 
 
+def test_the_search_leaves_no_trace_of_its_far_end():
+    X, y = load_breast_cancer(return_X_y=True)
+    report = dg.solve(dg.nu_svm(X, y, 0.1, kernel=dg.Gaussian(1e-6)))
+    assert report.verdict == "optimal" and np.array_equal(report.beta == 0, report.roles == "non_sv")
+
+
+def test_the_command_refuses_a_certificate_before_it_reads(capsys, tmp_path):
+    assert main(["verify", "absent.csv", "--model", "nu-svr", "--certificate", str(tmp_path / "proof")]) == 2
+    assert "cannot state nu-svr" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("cv", [3, "loo"])
 def test_select_validates_each_nu_and_passes_over_an_infeasible_one(cv):
     X, y = random_data("nu-svm", 1, N=15)
     result = dg.select(X, y, model="nu-svm", kernel=dg.Gaussian(0.5), nu=[0.3, 0.6, 1], cv=cv)
     assert [cell.verdict for cell in result.cells] == ["optimal", "optimal", "unbounded"]
     assert result.verdict == "optimal" and "unbounded" in str(result)
+    assert "no strict bound" in str(result) and "†" not in str(result)
     if cv == "loo":
         fits = (
             dg.nu_svm(X, y, 0.6, kernel=dg.Gaussian(0.5), sample_weight=np.arange(15) != n) for n in range(15)

@@ -14,6 +14,7 @@ from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
 from dualgap.core.losses import Logistic
 from dualgap.core.models import Model
+from dualgap.core.nu import boundary_width
 from dualgap.core.numbers import Array, Matrix, Number
 from dualgap.core.prediction import faithful_scores
 from dualgap.core.report import Report, Verdict
@@ -174,9 +175,12 @@ class SavedModel:
     def _predictor(self) -> Predictor:
         machines, vectors = self._machines, self._vectors
         height = self._training.layout.n_features if vectors is None else vectors.shape[0]
+        intercepts = np.array([float(machine.point.b) for machine in machines])
+        if self._training.model.name == "nu-one-class":
+            intercepts += boundary_width(intercepts)
         return Predictor(
             weight_matrix((machine.column() for machine in machines), height),
-            np.array([float(machine.point.b) for machine in machines]),
+            intercepts,
             self._training.kernel,
             vectors,
             None if machines[0].sigmoid is None else np.array([machine.sigmoid for machine in machines]).T,
