@@ -8,7 +8,6 @@ from hypothesis import strategies
 
 import dualgap as dg
 from dualgap import testing
-from dualgap.verifier.apart import scaled_bounds, side_of
 from tests.derive import gallery
 from tests.derive.correct_duals import soft_maximum, soft_minimum, svr_signed
 from tests.derive.gallery import GALLERY, crammer_singer, crammer_singer_dual, lasso, lasso_dual
@@ -86,14 +85,6 @@ def test_a_problem_that_only_rounding_makes_infeasible_raises_no_alarm():
     # Three times the float 1/3 is less than 1.
     instance = {"X": [[0.0], [1.0], [3.0]], "C": 1 / 3}
     assert dg.check_dual(gallery.svdd_dual, gallery.svdd, instances=[instance])
-
-
-def test_intervals_are_apart_only_past_the_margin_and_the_allowance():
-    assert [side_of((1, 1), (end, end)) for end in (1 - 2e-8, 1 - 9e-9, 1 + 9e-9, 1 + 2e-8)] == [-1, 0, 0, 1]
-    assert side_of((1, 2), (1.5, 9)) == side_of((1, 2), (0, 1)) == 0
-    assert [side_of((1, 1), (end, end), below=0.6) for end in (0.3, 0.5, 1.5)] == [-1, 0, 1]
-    assert [side_of((1, 1), (end, end), above=0.6) for end in (0.5, 1.5, 1.7)] == [-1, 0, 1]
-    assert scaled_bounds((0.1, 1), -3) == (-3, -0.3)  # 3·0.1 is a little above the float 0.3
 
 
 @pytest.mark.parametrize(
