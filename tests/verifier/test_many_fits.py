@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction as F
+from functools import partial
 
 import numpy as np
 import pytest
@@ -148,16 +149,16 @@ def test_a_proof_needs_a_finite_bound_and_a_gap_that_is_not_negative():
     assert Batch(gap, gap, gap, gap, dual, dual + gap).proves(0.1).tolist() == [True, False, False, False]
 
 
-@pytest.mark.parametrize("model", [dg.soft_svm, dg.svr, dg.squared_hinge, dg.one_class])
-@pytest.mark.parametrize("most", [1, 3])
-def test_the_intercepts_of_many_fits_are_those_of_each(model, most):
-    rng = np.random.default_rng(most)
-    X, y, weights = (
-        rng.normal(size=(12, 1)),
-        np.resize([1.0, -1], 12),
-        rng.integers(most + 1, size=(9, 12)) * 1.0,
-    )
-    weights[:2], scores = [y > 0, y < 0], rng.normal(size=(9, 12))
+@pytest.mark.parametrize(
+    "model", [dg.soft_svm, dg.svr, partial(dg.quantile, tau=0.2), dg.ridge, dg.one_class]
+)
+@pytest.mark.parametrize("choices", [(0, 1), (0, 1, 3), (2, 7)])
+def test_the_intercepts_of_many_fits_are_those_of_each(model, choices):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(12, 1)), np.resize([1.0, -1], 12), 1.0 * rng.choice(choices, (9, 12))
+    scores = rng.normal(size=(9, 12))
+    if 0 in choices:
+        weights[:2] = y > 0, y < 0
     problem = model(X) if model is dg.one_class else model(X, y)
     fits = [replace(problem, weights=own) for own in weights]
     each = [

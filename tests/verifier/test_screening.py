@@ -85,6 +85,17 @@ def test_rough_sums_are_within_their_count_of_roundings(scale):
     np.testing.assert_allclose(sums.radius, 1.02 * ((34 * V + error[rows]) * magnitude + weighted), 1e-5)
 
 
+def test_coefficients_of_either_sign_are_scaled_into_float32():
+    vectors = np.full((2, 32), -(2.0**200)) * (np.arange(32) < 1)
+    sums = summed_roughly(blocks_of(np.ones((32, 32), np.float32), np.zeros(32)), ROWS, vectors)
+    assert (sums.values == -(2.0**200)).all()
+
+
+def test_size_is_the_number_of_kernel_values(monkeypatch):
+    monkeypatch.setattr(screening, "SCREEN_ABOVE", 11)
+    assert [screening.is_large(np.eye(2, N)) for N in (5, 6)] == [False, True]
+
+
 def test_a_rough_sum_allows_for_entries_that_were_lost():
     nothing = blocks_of(np.zeros((32, 32), np.float32), np.zeros(32))
     for size, floor in ((3, 2 * ROUGH_FLOOR * 32 * 4), (2.0**-1060, 32 * FLOAT.tiny)):
@@ -113,7 +124,7 @@ def test_the_roundings_of_a_gaussian_in_float32(monkeypatch):
     )
     assert narrow.rough_blocks(COLUMNS).error / V == pytest.approx(3 * (2 * 6 + 4) + 4.5)
     assert wide.rough_blocks(COLUMNS).error / V == pytest.approx(3 * (68 + 7) + 4.5)
-    assert values(SQUARE[:6], dg.Gaussian(200)).rough_blocks(COLUMNS) is None
+    assert values(SQUARE[:6] * (ROWS[:, None] < 2), dg.Gaussian(200)).rough_blocks(COLUMNS) is None
     monkeypatch.setattr(gaussian, "has_true_float32", lambda: False)
     assert narrow.rough_blocks(COLUMNS) is None
 

@@ -122,3 +122,16 @@ def test_a_proof_that_is_cut_after_float32_keeps_those_scores(monkeypatch):
     assert found.is_cut_short
     assert (abs(truth_of("soft").primal.hi - found.primal) <= found.radius).all()
     assert found.radius.max() < 0.01
+
+
+@pytest.mark.parametrize("model", [dg.soft_svm, dg.svr])
+def test_a_guessed_score_has_no_slack_and_its_radius_grows_with_the_kernel(model, monkeypatch):
+    X = PROBLEMS["soft"].X[:60]
+    best = dg.solve(model(X, np.sign(X[:, 0] + 0.7), kernel=dg.Polynomial(2, 1, 1)))
+    monkeypatch.setattr(screening, "summed_in_runs", late)
+    terms, longest = terms_of(best.problem, FLOAT), 1.02 * (1 + (X * X).sum(axis=1).max())
+    found = screening.screened_scores(best.problem, terms, np.array([best.beta] * 2), None)
+    guess, y = found.primal[found.rough], terms.y[found.rough]
+    np.testing.assert_allclose(guess + best.b, y * (1 if model is dg.svr else 2))
+    np.testing.assert_allclose(found.radius[found.rough], 1.02 * (abs(guess) + best.w_norm * longest))
+    np.testing.assert_allclose(found.magnitude[found.rough], 1.02 * abs(best.beta).sum() * longest**2)

@@ -154,5 +154,5 @@ def test_split_rows_have_exact_products_and_short_tails():
 def test_a_long_sum_is_rounded_once_whatever_cancels(exponents):
     rng = np.random.default_rng(0)
     terms = np.ldexp(rng.normal(size=3000), rng.integers(*exponents, 3000))
-    for values in (terms, np.abs(terms), np.concatenate([terms, [2.0**-200], -terms[::-1]])):
+    for values in (terms, np.abs(terms), rng.permutation([*terms, 2.0**-200, *-terms])):
         assert rounded_sum(values) == float(sum(map(F, values)))

@@ -73,11 +73,13 @@ def test_a_poor_library_is_noticed(name, factor, monkeypatch):
 @pytest.mark.parametrize("factor", [1 + 2.0**-20, 1 - 2.0**-20, np.nan])
 @pytest.mark.parametrize("name", ["exp", "matmul"])
 def test_a_poor_float32_is_noticed(name, factor, monkeypatch):
-    function = getattr(np, name)
+    function, factors = getattr(np, name), iter([factor])
 
     def poor(*arguments, **options):
         result = function(*arguments, **options)
-        return result * factor if result.dtype == np.float32 else result
+        if result.dtype == np.float32:
+            result.flat[-1] *= next(factors, 1)  # one entry of one call
+        return result
 
     assert probe.has_true_float32.__wrapped__()
     monkeypatch.setattr(np, name, poor)
