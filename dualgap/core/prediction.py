@@ -1,5 +1,6 @@
 """Scores and labels for new rows."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,20 +9,40 @@ import numpy as np
 from dualgap.core.arrays import as_array, feature_matrix
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import Kernel
-from dualgap.core.numbers import Array, Matrix
+from dualgap.core.numbers import Array, Matrix, dense
 from dualgap.core.problem import Problem
 
 ROUNDING_EFFECT = 1e-4  # on a score, whose margin is 1
+BLURRED, LOST = 1e-5, 1e-2  # the rounding of a sum over 1 + |score|, at which it is warned of and refused
 
 
-def expansion(kernel: Kernel, X: Matrix, vectors: Matrix, coefficients: Array) -> Array:
-    """K(X, vectors) @ coefficients, in blocks of rows."""
-    step = max(256, 2**21 // max(1, vectors.shape[0]))
+def expansion(
+    kernel: Kernel | None, X: Matrix, vectors: Matrix, coefficients: Matrix, b: Array | float
+) -> Array:
+    """K(X, vectors) @ coefficients + b, in blocks of rows. Without a kernel, X holds its values."""
+    step, blocks, blur = max(256, 2**21 // max(1, coefficients.shape[0])), [], 0.0
+    sizes = abs(coefficients)
+    mass = sizes.sum(axis=0).max()
     with np.errstate(over="ignore", invalid="ignore"):
-        blocks = [kernel(X[n : n + step], vectors) @ coefficients for n in range(0, X.shape[0], step)]
+        for start in range(0, X.shape[0], step):
+            rows = X[start : start + step]
+            K = dense(rows) if kernel is None else kernel(rows, vectors)
+            blocks.append(K @ coefficients + b)
+            largest = 1 if kernel is not None and kernel.stationary else np.abs(K).max()
+            if 2.0**-53 * largest * mass > BLURRED:
+                blur = max(blur, 2.0**-53 * (np.abs(K) @ sizes / (1 + np.abs(blocks[-1]))).max())
     scores = np.concatenate(blocks)
     if not np.isfinite(scores).all():
-        raise InputError(f"the {kernel} overflows on these rows; they are far larger than the training rows")
+        cause = "the scores overflow" if kernel is None else f"the {kernel} overflows"
+        raise InputError(f"{cause} on these rows; they are far larger than the training rows")
+    if blur > BLURRED:
+        message = (
+            f"the terms of these scores cancel, so rounding in float64 can move them by about {blur:.1g} of "
+            "their size; centre and scale the features, or lower C, and fit again"
+        )
+        if blur > LOST:
+            raise InputError(message)
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return scores
 
 
@@ -60,13 +81,15 @@ def decision_function(
         raise InputError("this report holds no model to predict with")
 
     def score(rows: Matrix) -> Array:
-        if coefficients is None or problem.takes_gram:
-            return rows @ (coefficients if problem.takes_gram else w) + b
+        if coefficients is None:
+            return rows @ w + b
+        if problem.takes_gram:
+            return expansion(None, rows, None, coefficients, b)
         used = np.flatnonzero(coefficients)
         if not len(used):
             return np.full(rows.shape[0], b)
         return faithful_scores(
-            lambda vectors: expansion(problem.kernel, rows, vectors, coefficients[used]) + b,
+            lambda vectors: expansion(problem.kernel, rows, vectors, coefficients[used], b),
             problem.X[used],
             None if problem.exact.X is None else problem.exact.X[used],
         )

@@ -168,7 +168,7 @@ class KernelMachine(CertifiedEstimator):
     def _predictor_of_attributes(self) -> Predictor:
         vectors, weights, intercepts = self._expansion()
         if not self._view.has_features:
-            return Predictor(weights, intercepts)
+            return Predictor(weights, intercepts, takes_gram=True)
         if type(self._view.kernel) is Linear:
             return Predictor(dense(vectors.T @ weights), intercepts)
         return Predictor(weights, intercepts, self._view.kernel, self._view(vectors))

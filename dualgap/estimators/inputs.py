@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from sklearn.utils import check_array, gen_batches
 from sklearn.utils.class_weight import compute_class_weight
 
-from dualgap.core.arrays import as_array, check_finite, feature_matrix, real_array
+from dualgap.core.arrays import WHOLE, as_array, check_finite, feature_matrix, real_array
 from dualgap.core.errors import InputError
 from dualgap.core.kernels import is_built_in
 from dualgap.core.limits import check_gram_rows
@@ -27,7 +27,12 @@ def unrounded(name: str, given: Any, checked: Matrix) -> Matrix:
             return checked
         X, exact = feature_matrix(given)
         return type(checked)(X) if exact is None else exact
-    if checked is given or checked.dtype == np.float32 or sparse.issparse(checked):
+    if sparse.issparse(checked):  # a data frame whose columns are all sparse
+        is_narrow = all(np.can_cast(dtype.subtype, np.float64) for dtype in given.dtypes)
+        is_whole = is_narrow and np.abs(checked.data).max(initial=0) < WHOLE
+        exact = None if is_whole else feature_matrix(given)[1]  # which makes it dense
+        return checked if exact is None else exact
+    if checked is given or checked.dtype == np.float32:
         return checked
     values = as_array(name, given)
     if values.dtype == np.float64 or values.dtype.kind in "US":  # scikit-learn reads numbers from text

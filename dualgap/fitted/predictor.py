@@ -32,6 +32,7 @@ class Predictor:
     vectors: Matrix | None = None
     sigmoids: Array | None = None  # Platt's A and B, as two rows
     exact_vectors: Array | None = None  # where float64 rounds the vectors
+    takes_gram: bool = False  # X holds the kernel's values
 
     @classmethod
     def of(cls, rows: Sequence[Array], reports: Sequence[Report], X: Matrix, *, is_gram: bool) -> "Predictor":
@@ -45,7 +46,7 @@ class Predictor:
         used = slice(None) if is_gram else np.flatnonzero(np.diff(weights.indptr))
         weights = weights[used] if len(reports) > DENSE_COLUMNS else weights[used].toarray()
         if is_gram:
-            return cls(weights, intercepts)
+            return cls(weights, intercepts, takes_gram=True)
         vectors = X if X is problem.X and weights.shape[0] == X.shape[0] else X[used]
         return cls(weights, intercepts, problem.kernel, rounded(vectors), exact_vectors=_exact(vectors))
 
@@ -85,12 +86,14 @@ class Predictor:
         return replace(self, vectors=_padded(self.vectors, (self.vectors.shape[0], n_features)))
 
     def _float_scores(self, X: Matrix) -> Array:
+        if self.takes_gram:
+            return expansion(None, X, None, self.weights, self.intercepts)
         if (kernel := self.kernel) is None or self.vectors is None:
             return dense(X @ self.weights) + self.intercepts
         if not self.vectors.shape[0]:
             return np.tile(self.intercepts, (X.shape[0], 1))
         return faithful_scores(
-            lambda vectors: expansion(kernel, X, vectors, self.weights) + self.intercepts,
+            lambda vectors: expansion(kernel, X, vectors, self.weights, self.intercepts),
             self.vectors,
             self.exact_vectors,
         )

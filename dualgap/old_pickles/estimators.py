@@ -39,7 +39,7 @@ class _OldView:
             state["_sigmoid_radii"] = np.array([each.radius for each in calibrations])
         has_vectors = view.has_features and not state["_reports"][0].problem.is_linear
         kernel, vectors = (self.kernel, old["_vectors"]) if has_vectors else (None, None)
-        predictor = Predictor(weights, old["_b"], kernel, vectors, sigmoids)
+        predictor = Predictor(weights, old["_b"], kernel, vectors, sigmoids, takes_gram=not view.has_features)
         return state | {"_view": view, "_predictor": predictor, "_reports": Reports(state["_reports"])}
 
 

@@ -103,3 +103,12 @@ def test_a_matrix_past_the_limit_is_refused_before_it_is_made(model):
         assert tracemalloc.get_traced_memory()[1] < 2**25
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), SVR(kernel="linear"), KernelRidge()], ids=str)
+def test_a_frame_of_sparse_columns_keeps_its_integers(model):
+    values, y = np.array([0, 3, 4, 6, 7, 10]) + 2**60, [0, 0, 1, 0, 1, 1]
+    exact = model.fit(values[:, None], y).certificate_
+    report = model.fit(pandas.DataFrame({"a": pandas.arrays.SparseArray(values)}), y).certificate_
+    assert report.problem.exact.X.ravel().tolist() == values.tolist()
+    assert report.primal == pytest.approx(3.125 if isinstance(model, SVC) else exact.primal)

@@ -64,6 +64,9 @@ def fitted_estimators():
 
     for name in estimators.__all__:
         make = getattr(estimators, name)
+        if name.startswith("Linear"):  # they have no kernel
+            yield name, *fit(make(), dense(REAL if name == "LinearSVR" else THREE))
+            continue
         seed = {"random_state": 0} if "random_state" in make().get_params() else {}
         targets = {"real": REAL} if name in ("SVR", "NuSVR", "KernelRidge") else {"two": TWO, "three": THREE}
         for label, y in targets.items():
