@@ -28,6 +28,7 @@ LEAST_MARGIN = 1e-9  # of the first guess: below it, ρ is taken for 0
 LEAST_TUBE = 1e-2  # of the first guess: below it, ε = 0 is tried
 TRACE = 1e-10  # a smaller share of the far end would only add support vectors with multipliers near 0
 MOST_STEPS = 100
+MOST_REFUSED = 4  # points; where the verifier refuses so many, a narrower bracket is not what is lacking
 MOST_AT_KINK = 500  # free rows
 SAMPLE_ROWS = 200
 
@@ -68,6 +69,7 @@ class _Search:
         self.step = f"{step}, in a search for {'ε' if self.is_tube else 'ρ'}"
         self.mass = float(multiplier_sum(self.problem))
         self.ends: dict[bool, _Solved] = {}  # the closest solves so far, by whether ‖β‖₁ was too large
+        self.last_step = len(route.steps) + MOST_REFUSED
         self.is_judged = False  # whether the verifier has seen what these ends give
 
     def bracket(self, earlier: float | None) -> None:
@@ -159,7 +161,8 @@ class _Search:
             self.finish()
         elif self.is_tube and changed <= 2 and (point := self.at_kink(mixture)) is not None:
             self.route.judge(self.step, point)
-        if self.route.settled or (self.is_judged and not changed):
+        is_stuck = len(self.route.steps) >= self.last_step or (self.is_judged and not changed)
+        if self.route.settled or is_stuck:
             raise Halt
 
     def at_kink(self, near: _Solved) -> Candidate | None:
