@@ -47,7 +47,7 @@ def nu_svr(
     kernel: Any = None,
     sample_weight: Any = None,
 ) -> Problem:
-    """ν-SVR: min ½‖w‖² + CνNε + C Σ max(0, |yₙ − fₙ| − ε) over w, b and ε ≥ 0."""
+    """ν-SVR: min ½‖w‖² + CνNε + C Σ max(0, abs(yₙ − fₙ) − ε) over w, b and ε ≥ 0."""
     return make_problem("nu-svr", X, y, C=C, nu=nu, lam=lam, kernel=kernel, sample_weight=sample_weight)
 
 
