@@ -13,7 +13,14 @@ from dualgap.core.numbers import fraction, fractions
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, terms_of
 from dualgap.verifier.rounding.double_double import added, double_double
 from dualgap.verifier.rounding.error_free import halved, rounded_sum, row_sums, two_product, two_sum
-from dualgap.verifier.rounding.products import accurate_dot, dot_with_error, split_rows, tail_share
+from dualgap.verifier.rounding.products import (
+    Sparsity,
+    accurate_dot,
+    blocked_dots,
+    dot_with_error,
+    split_rows,
+    tail_share,
+)
 from tests.verifier.test_enclosures import exactly
 
 U, rng = F(FLOAT.u), np.random.default_rng(0)
@@ -155,4 +162,24 @@ def test_a_long_sum_is_rounded_once_whatever_cancels(exponents):
     rng = np.random.default_rng(0)
     terms = np.ldexp(rng.normal(size=3000), rng.integers(*exponents, 3000))
     for values in (terms, np.abs(terms), rng.permutation([*terms, 2.0**-200, *-terms])):
-        assert rounded_sum(values) == float(sum(map(F, values)))
+        assert rounded_sum(values) == -rounded_sum(-values) == float(sum(map(F, values)))
+
+
+def test_a_long_dot_product_is_made_of_short_runs():
+    """Each run of 64 features is exact here, and one of 128 would lose a part of the ones."""
+    A = np.repeat([[2.0**53] * 64 + [1.0] * 64], 32, axis=0) * np.repeat([1 / 64, 1], 64)
+    assert (
+        blocked_dots(A, np.ones((64, 128)), Sparsity.of(A))(slice(0, 32), np.arange(64)) == 2**53 + 64
+    ).all()
+
+
+@pytest.mark.parametrize("width", [50, 5000])
+def test_a_block_of_sparse_rows_may_end_early(width):
+    A = sparse.random_array((1120, width), density=5 / width, rng=0).tocsr()
+    block = blocked_dots(A, A, Sparsity.of(A))(slice(1024, 1056), np.arange(6))
+    np.testing.assert_allclose(block, (A[1024:1056] @ A[:6].T).toarray())
+
+
+def test_the_zeros_of_dense_rows_may_be_skipped_at_any_width():
+    A = np.eye(32, 5000)
+    assert (blocked_dots(A, A, Sparsity.of(A))(slice(0, 32), np.arange(32)) == np.eye(32)).all()
