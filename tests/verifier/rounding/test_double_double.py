@@ -183,3 +183,7 @@ def test_a_block_of_sparse_rows_may_end_early(width):
 def test_the_zeros_of_dense_rows_may_be_skipped_at_any_width():
     A = np.eye(32, 5000)
     assert (blocked_dots(A, A, Sparsity.of(A))(slice(0, 32), np.arange(32)) == np.eye(32)).all()
+
+
+def test_the_grid_of_a_long_sum_suits_its_terms_and_not_their_total():
+    assert rounded_sum(np.pad([2.0**60, 1, -(2.0**60), 0, 0, 0, 0, 1024], (0, 1000))) == 1025
