@@ -85,7 +85,7 @@ def check(
 
     For a cvxpy problem, the answer is what its last solve left, or `values` for every variable. The point
     must meet each constraint to `tol` (by default 1e-6) of that entry's terms, and its objective be within
-    max(`atol`, `tol`·|optimum|) of the optimum. `multipliers`, for any of the constraints and with the
+    max(`atol`, `tol`·abs(optimum)) of the optimum. `multipliers`, for any of the constraints and with the
     signs of cvxpy's `dual_value`, are judged too. The problem is left unchanged.
 
     Fractions are judged exactly. `exact` asks for the optimum in fractions or balls, and `max_time` limits

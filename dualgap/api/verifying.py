@@ -66,7 +66,7 @@ def verify(
     """Solve one of dualgap's models, or your own cvxpy problem, and prove the answer.
 
     A model's primal and dual are solved apart through cvxpy, and then compared. A cvxpy problem is proved
-    as it was written, and is left unchanged. `optimal` means high − low ≤ max(`atol`, `tol`·|optimum|).
+    as it was written, and is left unchanged. `optimal` means high − low ≤ max(`atol`, `tol`·abs(optimum)).
 
     Args:
         problem: A model, such as `soft_svm(X, y)`, which gives a `Report`. Or a `cvxpy.Problem`, or what

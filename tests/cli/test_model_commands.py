@@ -85,7 +85,7 @@ def test_a_solver_that_prints_hangs_or_crashes_spoils_nothing(capfd):
         assert worker.call(0.05, time.sleep, 600)[0].status == "timed out"
         assert worker.call(60, os._exit, 1)[0].status == "crashed"
     finally:
-        worker.stop()
+        worker.close()
     assert capfd.readouterr().out == ""
 
 
