@@ -31,7 +31,7 @@ def dual(problem: Problem) -> Formulation:
     """max yᵀβ − ½ βᵀ(K + I/(2C))β, whose solution is β = (λI + K)⁻¹y."""
     y, C = targets(problem), costs(problem)
     beta = cp.Variable(y.size, name="beta")
-    quadratic = squared_norm(problem, beta) + (1 / (2 * C)) @ cp.square(beta)
+    quadratic = squared_norm(problem, beta) + cp.sum(cp.square(beta) / (2 * C))
     return Formulation(cp.Maximize(y @ beta - quadratic / 2), recover=lambda: Candidate(beta=beta.value))
 
 

@@ -43,7 +43,7 @@ def dual(problem: Problem) -> Formulation:
     """max Σα − ½ αᵀ(Q + I/(2C))α  subject to  yᵀα = 0,  α ≥ 0."""
     y, C = targets(problem), costs(problem)
     alpha = cp.Variable(y.size, name="alpha")
-    quadratic = squared_norm(problem, cp.multiply(y, alpha)) + (1 / (2 * C)) @ cp.square(alpha)
+    quadratic = squared_norm(problem, cp.multiply(y, alpha)) + cp.sum(cp.square(alpha) / (2 * C))
     return Formulation(
         cp.Maximize(cp.sum(alpha) - quadratic / 2),
         constraints={"balance": y @ alpha == 0, "lower": alpha >= 0},

@@ -136,6 +136,7 @@ class TanhKernel:
 
     gamma: float
     coef0: float
+    stationary = False
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         return np.tanh(self.gamma * Linear()(A, B) + self.coef0)
