@@ -17,6 +17,11 @@ from dualgap.verifier.typed import rounding_note
         ([([0.25], [0.25])], False),
         ([([1 / 3], [1 / 3 + 1e-17])], False),
         ([([float("nan")], [1])], False),
+        ([([0.333, float("inf")], [1 / 3, 1])], False),
+        ([([0.667], [2 / 3]), (1, 1)], True),
+        ([([0.667, 0], [2 / 3, 0.3])], False),
+        ([([-0.666], [-2 / 3])], True),
+        ([([-0.334], [-1 / 3])], False),
         ([], False),
     ],
 )

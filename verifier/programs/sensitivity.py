@@ -30,7 +30,8 @@ class TermSizes:
 @precision(BITS)
 def term_sizes(proof: Proof) -> TermSizes:
     """`proof` has a point and multipliers."""
-    assert proof.point is not None and proof.multipliers is not None
+    assert proof.point is not None
+    assert proof.multipliers is not None
     program = proof.program
     slopes = in_floats(program.objective, program.width).toarray()[0]
     sizes = np.abs(slopes)

@@ -52,3 +52,11 @@ def test_a_solvers_multipliers_pass_among_uneven_costs(seed):
 def test_a_scalar_that_is_not_a_number():
     with pytest.raises(dg.InputError, match=r"^the value of x is NaN; give a finite number$"):
         dg.check(cp.Problem(cp.Minimize(x), [x >= 1]), values={x: np.nan})
+
+
+def test_a_semidefinite_multiplier_is_judged_by_its_least_eigenvalue():
+    S = cp.Variable((3, 3), symmetric=True)
+    cone = S >> np.eye(3)
+    problem = cp.Problem(cp.Minimize(cp.trace(S)), [cone])
+    report = dg.check(problem, values={S: np.eye(3)}, multipliers={cone: np.diag([1, 1, -2])})
+    assert report.reason.endswith("is outside the dual cone, by 2")

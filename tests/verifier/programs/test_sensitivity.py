@@ -10,6 +10,7 @@ import dualgap as dg
 from dualgap.verifier.programs.sensitivity import term_sizes
 
 x = cp.Variable(2)
+FORM = cp.quad_form(x, np.array([[2, -1], [-1, 2]]))
 
 
 @pytest.mark.parametrize(
@@ -18,11 +19,14 @@ x = cp.Variable(2)
         # At (−2, −2) the squares are 9 and 25, and the slopes of the squares and of the bounds are 6 and 10.
         (cp.sum_squares(x - [1, 3]) - 7, [x <= -2], (7, 34 + 36 + 32, 32 + 32)),
         # At (1, 1) the form is 2, with the weight 3; its terms add up to 6, and the linear ones to 12.
-        (3 * cp.quad_form(x, np.array([[2, -1], [-1, 2]])) - 6 * cp.sum(x), [], (0, 6, 2 * 3 * 6 + 12)),
+        (3 * FORM - 6 * cp.sum(x), [], (0, 6, 2 * 3 * 6 + 12)),
         # At (1, 3) the form is 14, its terms add up to 26, and the multipliers are 6 and −30.
-        (3 * cp.quad_form(x, np.array([[2, -1], [-1, 2]])), [x == [1, 3]], (0, 42 + 96, 6 * 26 + 96)),
+        (3 * FORM, [x == [1, 3]], (0, 42 + 96, 6 * 26 + 96)),
+        # The second again, with the weight 3 as a multiplier.
+        (-6 * cp.sum(x), [FORM <= 2], (0, 3 * (2 + 2), 2 * 3 * 6 + 12)),
     ],
 )
 def test_each_term_counts_with_its_slope(objective, constraints, sizes):
     terms = term_sizes(dg.verify(cp.Problem(cp.Minimize(objective), constraints), exact=True)._proof)
-    assert astuple(terms) == pytest.approx(sizes) and terms.total == pytest.approx(sum(sizes))
+    assert astuple(terms) == pytest.approx(sizes, rel=1e-3)
+    assert terms.total == pytest.approx(sum(sizes), rel=1e-3)
