@@ -60,3 +60,13 @@ def test_a_semidefinite_multiplier_is_judged_by_its_least_eigenvalue():
     problem = cp.Problem(cp.Minimize(cp.trace(S)), [cone])
     report = dg.check(problem, values={S: np.eye(3)}, multipliers={cone: np.diag([1, 1, -2])})
     assert report.reason.endswith("is outside the dual cone, by 2")
+
+
+@pytest.mark.parametrize("cost", [1e7, -1e7])
+@pytest.mark.parametrize("value", [5, -5])
+def test_the_multiplier_of_an_equality_has_either_sign(cost, value):
+    first, second = x >= 1, y == value
+    problem = cp.Problem(cp.Minimize(x + cost * y), [first, second])
+    for given, verdict in ((1, "optimal"), (2, "not-optimal")):
+        multipliers = {first: given, second: -cost * (1 + 1e-6)}
+        assert dg.check(problem, values={x: 1, y: value}, multipliers=multipliers).verdict == verdict
