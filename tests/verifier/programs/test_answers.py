@@ -439,3 +439,38 @@ def test_the_worst_sign_comes_first():
 def test_an_objective_that_overflows_below():
     problem = cp.Problem(cp.Minimize(1e150 * (1e150 * y)), [y >= 0])
     assert dg.check(problem, values={y: -1e150}, max_time=0).primal is None
+
+
+def test_a_symmetric_variable_that_is_given_unsymmetric_fails():
+    S = cp.Variable((3, 3), symmetric=True)
+    skewed = np.ones((3, 3))
+    skewed[0, 2] = 1.001
+    assert feasibility([S >= 0], {S: skewed}).verdict == "not-optimal"
+    assert feasibility([S >= 0], {S: np.ones((3, 3))}).verdict == "optimal"
+
+
+def test_a_negative_constant_sets_the_scale_as_a_positive_one_does():
+    for sign in (1, -1):
+        linked = [y >= 0, sign * (y + t) <= 1e-9]
+        assert feasibility(linked, {y: -1e-12, t: 0}).verdict == "not-optimal"
+        assert feasibility(linked, {y: -1e-17, t: 0}).verdict == "optimal"
+
+
+def test_each_matrix_of_a_stack_is_made_symmetric_apart():
+    V = cp.Variable((2, 2, 2))
+    given = np.array([[[1, 2], [2, 1]], [[0, 1], [1, 0]]])
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.lambda_max(V))), [given == V])
+    assert dg.check(problem, values={V: given}).verdict == "optimal"
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_lambda_max_of_an_unsymmetric_matrix_is_outside_its_domain(side):
+    V = cp.Variable((2, 2))
+    given = np.array([[1, side], [-side, 1]])
+    assert feasibility([cp.lambda_max(V) <= 5], {V: given}).verdict == "not-optimal"
+
+
+def test_a_cone_with_a_constant_zero_is_not_excused_by_a_large_entry():
+    cone = cp.ExpCone(y, cp.Constant(0.0), t)  # y ≤ 0 and t ≥ 0
+    assert feasibility([cone], {y: -1, t: 1e9}).verdict == "optimal"
+    assert feasibility([cone], {y: 1, t: 1e9}).verdict == "not-optimal"
