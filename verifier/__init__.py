@@ -5,6 +5,7 @@ ray proves infeasibility, kkt and intercept explain, and digits words the bounds
 batch proves many fits at once, for cross-validation.
 blame and lambda_check compare an answer with the optimum's report, and outcomes joins several reports.
 second_level, mistakes and hulls serve the models without a dual. corollaries/ has what follows from a gap.
+nu/ bounds the ν forms, programs/ a user's own cvxpy problem, and recheck.py a certificate, all by itself.
 """
 
 from dualgap.verifier.blame import objective_range

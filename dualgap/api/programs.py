@@ -64,7 +64,7 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False)
-class Optimum:
+class ProgramOptimum:
     """The report that answers are held against, and why its bounds are no closer."""
 
     report: ProgramReport
@@ -93,13 +93,15 @@ def check_program(
     return _checked(subject, answer, tol or CHECK_TOL, atol, budget, exact)
 
 
-def optimum_for(subject: Subject, tol: float, atol: float, budget: Budget, exact: bool = False) -> Optimum:
+def optimum_for(
+    subject: Subject, tol: float, atol: float, budget: Budget, exact: bool = False
+) -> ProgramOptimum:
     """The optimum, closely enough to judge answers at these tolerances."""
     found = _proved(subject, min(subject.default_tol, tol / FINER), atol / FINER, budget, exact)
     return replace(found, report=replace(found.report, tol=tol, atol=atol))
 
 
-def judged(optimum: Optimum, answer: Answer, budget: Budget) -> ProgramReport:
+def judged(optimum: ProgramOptimum, answer: Answer, budget: Budget) -> ProgramReport:
     best, claim = optimum.report, answer.claim
     if answer.values is None:
         assert claim is not None
@@ -121,14 +123,16 @@ def _checked(
         return _finished(judged(optimum_for(subject, tol, atol, budget, exact), answer, budget), budget)
 
 
-def _proved(subject: Subject, tol: float, atol: float, budget: Budget, exact: bool) -> Optimum:
+def _proved(subject: Subject, tol: float, atol: float, budget: Budget, exact: bool) -> ProgramOptimum:
     route = ProgramRoute(Proof(subject.form.program, tol, atol), budget, subject.form, exact=exact)
     route.follow(PLAN)
     proof, obstacles = route.proof, route.obstacles | ({} if budget.remaining() else {"time": ""})
     report = program_report(subject.problem, proof, obstacles, subject.names, exact)
     has_both_sides = proof.point is not None and proof.multipliers is not None
     residuals = partial(_own_residuals, proof, subject.names, budget.seconds) if has_both_sides else None
-    return Optimum(replace(report, route=tuple(route.steps), _residuals=residuals), cause(proof, obstacles))
+    return ProgramOptimum(
+        replace(report, route=tuple(route.steps), _residuals=residuals), cause(proof, obstacles)
+    )
 
 
 def _finished(report: ProgramReport, budget: Budget) -> ProgramReport:
@@ -136,7 +140,7 @@ def _finished(report: ProgramReport, budget: Budget) -> ProgramReport:
 
 
 def _judged_point(
-    optimum: Optimum, answer: Answer, point: Mapping[Any, Any], budget: Budget
+    optimum: ProgramOptimum, answer: Answer, point: Mapping[Any, Any], budget: Budget
 ) -> ProgramReport:
     best, proof = optimum.report, optimum.report._proof
     measured, given = measure(proof.program, point), by_block(proof.program, answer.duals)

@@ -19,7 +19,7 @@ from dualgap.render.text import Section, as_text, number
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class SolverRuns:
     """The report on the optimum, each solver's run, and words on the problem and its data."""
 
     best: Any
@@ -84,16 +84,16 @@ def run(args: argparse.Namespace) -> int:
     return exit_status(comparison.verdict)
 
 
-def _of_program(args: argparse.Namespace, **settings: Any) -> tuple[Comparison, dict[str, Any]]:
+def _of_program(args: argparse.Namespace, **settings: Any) -> tuple[SolverRuns, dict[str, Any]]:
     from dualgap.api.comparing import compare_program
     from dualgap.render.programs import summary
 
     settings |= options.given(args, ["tol", "atol", "exact"])
     best, runs = compare_program(load_program(args.file), args.solver, **settings)
-    return Comparison(best, runs, best.tol, summary(best.problem), []), {}
+    return SolverRuns(best, runs, best.tol, summary(best.problem), []), {}
 
 
-def _of_data(args: argparse.Namespace, **settings: Any) -> tuple[Comparison, dict[str, Any]]:
+def _of_data(args: argparse.Namespace, **settings: Any) -> tuple[SolverRuns, dict[str, Any]]:
     if args.exact:
         raise InputError("compare takes --exact for a cvxpy problem only; leave it out")
     data, _ = scaled(args, with_seed_note(args, training_data(args)))
@@ -102,4 +102,4 @@ def _of_data(args: argparse.Namespace, **settings: Any) -> tuple[Comparison, dic
     from dualgap.api.comparing import compare
 
     best, runs = compare(problem, args.solver, form=args.form, tol=tol, **settings)
-    return Comparison(best, runs, tol, str(problem), data.describe()), {"data": data.to_dict()}
+    return SolverRuns(best, runs, tol, str(problem), data.describe()), {"data": data.to_dict()}

@@ -14,7 +14,7 @@ from scipy.optimize import linprog
 from dualgap.core.numbers import Array
 from dualgap.derive.instance import Instance
 from dualgap.derive.naming import Names
-from dualgap.derive.outline import Outline, Term, outline
+from dualgap.derive.outline import AtomTerm, Outline, outline
 
 MOST = 2  # with more differences, the dual is probably in other variables
 MAX_MATCHINGS = 64
@@ -135,7 +135,7 @@ def _linear(given: Outline, derived: Outline, names: Names) -> Iterator[str | No
             yield f"the linear term in {name} {'differs' if found.any() else 'is missing'}"
 
 
-def _twin(term: Term, other: Outline, names: Names) -> Term | None:
+def _twin(term: AtomTerm, other: Outline, names: Names) -> AtomTerm | None:
     alike = (t for t in other.terms if t.kind is term.kind and t.argument.shape == term.argument.shape)
     return next((t for t in alike if names.same(t.argument, term.argument)), None)
 

@@ -14,7 +14,7 @@ from dualgap.derive.algebra import Expression
 from dualgap.derive.building import Builder
 from dualgap.derive.lagrange import Dual, lagrange_dual
 from dualgap.derive.standard_form import standard_form
-from dualgap.derive.steps import Step, written_steps
+from dualgap.derive.steps import DerivationStep, written_steps
 from dualgap.derive.translation import without_proof
 from dualgap.derive.typesetting import displayed
 from dualgap.render.text import printable
@@ -39,7 +39,7 @@ class Dualization:
     _dual: Dual = field(repr=False)
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[DerivationStep, ...]:
         """The steps of the derivation, each with a `title`, a `text` and a `latex`."""
         return written_steps(self._dual, maximise=isinstance(self.cvxpy.objective, cp.Minimize))
 

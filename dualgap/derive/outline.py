@@ -16,7 +16,7 @@ MAX_WIDTH = 600  # entries of the variables and the atoms
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class AtomTerm:
     """One atom or cone that is neither linear nor quadratic, and its `weight` in the objective.
 
     Each of its `limits` is a row r with atom + rᵀz ≤ 0.
@@ -40,7 +40,7 @@ class Outline:
     quadratic: Array
     equalities: Array
     inequalities: Array
-    terms: tuple[Term, ...]
+    terms: tuple[AtomTerm, ...]
 
     def substituted(self, change: Array) -> "Outline":
         """The same problem in z′, where z = `change` z′. `variables` is left as it was."""
@@ -90,7 +90,7 @@ def outline(problem: cp.Problem) -> Outline | None:
                 inner = atom.matrix.rounded(len(group)) @ group if isinstance(atom, QuadraticForm) else group
                 squares, weight = squares + weight * group.T @ inner, 0.0
             if weight or len(limits):
-                terms.append(Term(block.node.name, type(atom), group, weight, limits))
+                terms.append(AtomTerm(block.node.name, type(atom), group, weight, limits))
     linear = objective[:size] + np.append(squares[0, 0], 2 * squares[0, 1:])
     variables = tuple((given_name(v.source), np.unique(z[z > 0])) for v, z in program.variables.items())
     quadratic = np.pad(2 * squares[1:, 1:], (1, 0))

@@ -17,7 +17,7 @@ from dualgap.verifier.programs.reading import given_name
 
 
 @dataclass(frozen=True)
-class Step:
+class DerivationStep:
     """One step of a derivation: its `title`, and its lines as `text` and as `latex`."""
 
     title: str
@@ -25,10 +25,11 @@ class Step:
     latex: str
 
 
-def written_steps(dual: Dual, maximise: bool) -> tuple[Step, ...]:
+def written_steps(dual: Dual, maximise: bool) -> tuple[DerivationStep, ...]:
     plain, typeset = (_Writer(dual, maximise, latex).steps() for latex in (False, True))
     return tuple(
-        Step(title, as_plain_text(lines), as_latex(typeset[title])) for title, lines in plain.items()
+        DerivationStep(title, as_plain_text(lines), as_latex(typeset[title]))
+        for title, lines in plain.items()
     )
 
 

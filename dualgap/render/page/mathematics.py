@@ -147,7 +147,7 @@ _WITHOUT_DUAL: dict[str, Rows] = {  # by plan
 
 
 @dataclass(frozen=True)
-class Statement:
+class Typeset:
     """Rows of words and MathML. `dual` is empty for a model without one."""
 
     title: str
@@ -157,7 +157,7 @@ class Statement:
     settings: str
 
 
-def statement(problem: Problem) -> Statement:
+def statement(problem: Problem) -> Typeset:
     is_weighted = bool((problem.weights != 1).any())
     symbols = {
         "F": r"(w^\top z_n + b)" if problem.free_b else r"w^\top z_n",
@@ -177,7 +177,7 @@ def statement(problem: Problem) -> Statement:
     settings += ["N is the sum of the sample weights"] * (is_weighted and "nu" in values)
     left = r"K_{nm} = z_n^\top z_m" if is_built_in(problem.kernel) else "K_{nm}"
     formula = typeset(f"{left} = {problem.kernel.latex}")
-    return Statement(problem.model.summary, primal, dual, formula, ", ".join(settings))
+    return Typeset(problem.model.summary, primal, dual, formula, ", ".join(settings))
 
 
 def _from_loss(loss: losses.Loss) -> _Pair:

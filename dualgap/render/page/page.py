@@ -21,7 +21,7 @@ from dualgap.core.numbers import Array
 from dualgap.core.report import Report
 from dualgap.render import programs
 from dualgap.render.page.figures import Picture, grid_picture, report_pictures
-from dualgap.render.page.mathematics import Statement, statement
+from dualgap.render.page.mathematics import Typeset, statement
 from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable, table
 from dualgap.render.reports import report_sections
 from dualgap.render.text import Section
@@ -49,7 +49,7 @@ class _Part:
 
     title: str
     report: Report
-    statement: Statement
+    statement: Typeset
     answer: Section
     evidence: list[Section]
     pictures: list[Picture]
