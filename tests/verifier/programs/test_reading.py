@@ -65,6 +65,7 @@ cp.norm(M - 1, axis=0); cp.norm(M, 'fro'); cp.pnorm(x - 1, 1.5); cp.pnorm(M - 1,
 cp.mixed_norm(M - 1, 2, 1); (x - 1) ** 4; x ** 3; x ** 1.0004; cp.power(M, 2.5, approx=False);
 cp.inv_pos(x); x ** -1.7; cp.exp(M); cp.logistic(x - 1); cp.log_sum_exp(M); cp.log_sum_exp(M, axis=1);
 cp.rel_entr(M, x); cp.kl_div(x, s); cp.lambda_max(S); cp.lambda_max(cp.stack([S, D]));
+x + cp.exp(np.array([1, 0, 0])) + cp.sqrt(np.array([4, 2, 9]));
 x + cp.exp(np.array([0, 1, 0])); cp.sigma_max(M - 1); cp.sigma_max(M.T); cp.normNuc(M - 1);
 cp.normNuc(M.T); cp.exp(cp.exp(s)); cp.norm(cp.exp(x)); cp.huber(cp.exp(x), 2); cp.max(cp.exp(x));
 cp.sum_largest(cp.exp(x), 2); cp.square(cp.pos(cp.exp(x) - 3)); cp.inv_pos(cp.sqrt(x));
@@ -377,3 +378,27 @@ def test_a_product_is_not_rounded_beside_an_exact_one():
     for scaled in (cp.multiply([1, 0.1, 1], x * 0.1), x * 0.1 / np.array([1, 3, 1])):
         found = optimum(cp.Minimize(scaled[1]), x >= 1, exact=True).exact.objective
         assert found in (Fraction(0.1) ** 2, Fraction(0.1) / 3)
+
+
+def test_a_stack_of_matrices_times_a_matrix_on_either_side():
+    V, square = cp.Variable((2, 2, 2)), np.array([[1.0, 2], [3, 5]])
+    given = np.arange(8.0).reshape(2, 2, 2)
+    for product, truth in (
+        (V @ square, given @ square),
+        (square @ V, square @ given),
+        (given @ V[1], given @ given[1]),
+    ):
+        assert our_value(product[1, 0, 1], {V: given}) == truth[1, 0, 1]
+
+
+def test_only_the_square_of_the_euclidean_norm_is_a_sum_of_squares():
+    for expression, truth in ((cp.norm(x) ** 3, 27), (cp.norm(x, 3) ** 3, 17)):
+        assert our_value(expression, {x: [1, 2, 2]}) == pytest.approx(truth)
+    assert optimum(cp.Minimize(cp.norm(x - 1) ** 2), cp.sum(x) == 1, exact=True).exact.objective == Fraction(
+        4, 3
+    )
+
+
+def test_a_constant_that_is_rational_only_in_part_is_no_factor():
+    with pytest.raises(dg.InputError, match="not a rational constant"):
+        optimum(cp.Minimize(cp.sqrt(cp.Constant([4, 2, 9])) @ x))
