@@ -55,7 +55,7 @@ def add_class_weight_option(parser: argparse._ActionsContainer) -> None:
         "--class-weight",
         action=_ClassWeights,
         metavar="LABEL=WEIGHT",
-        help="a factor on C for one class; repeat it, or give balanced",
+        help="a factor on C for one class, as LIBSVM's -w is; repeat it, or give balanced",
     )
 
 

@@ -26,13 +26,19 @@ def refuse_if_interpreted(rows: int) -> None:
         )
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], inline: str = "never") -> Any:
     """Compile on first use, without the GIL, and keep the machine code on disk where that is possible.
 
     Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
     """
     if INTERPRETED:
         return function
-    loop = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+    fastmath = {"contract", "reassoc", "nsz"}
+    loop = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath, inline=inline)
     cache_on_disk(loop)
     return loop
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """For a sum that compiled code calls. Apart, it adds in one order when fresh and another when cached."""
+    return compiled(function, inline="always")

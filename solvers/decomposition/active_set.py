@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 from dualgap.core.numbers import Array
 from dualgap.solvers.budget import Budget
 from dualgap.solvers.cholesky import factorise
-from dualgap.solvers.compiled import compiled
+from dualgap.solvers.compiled import compiled, inlined
 from dualgap.solvers.compiled.tiles import add_rows
 from dualgap.solvers.decomposition.smo import offsets
 from dualgap.solvers.decomposition.subproblem import Subproblem
@@ -99,7 +99,7 @@ def _forward(R: Array, size: int, u: Array, v: Array) -> None:
             v[b] -= q * R[a, b]
 
 
-@compiled
+@inlined
 def _newton(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> None:
     """Turn the slopes in `step` into Newton's step, with Σstep = 0 if `balanced`."""
     for a in range(size):
@@ -122,7 +122,7 @@ def _newton(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> No
         step[largest] -= total
 
 
-@compiled
+@inlined
 def enter(K: Array, factor: Any, size: int, n: int, column: Array, scratch: Array) -> None:
     R, basis, _, shift = factor
     for a in range(size):
