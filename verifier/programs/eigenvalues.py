@@ -60,7 +60,7 @@ def semidefinite_shift(matrix: Array) -> Array | None:
     low, high = smallest_eigenvalue(scaled)
     if low >= 0 or (high >= 0 and _survives_elimination(scaled)):
         return shift
-    if low < -max(len(rows), 16) * fmpq(1, 2**52) * np.abs(scaled).sum(axis=1).max():
+    if high < -max(len(rows), 16) * fmpq(1, 2**52) * np.abs(scaled).sum(axis=1).max():
         return None
     shift[rows] = -low * units * units
     return shift
