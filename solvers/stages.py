@@ -10,10 +10,11 @@ import numpy as np
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import LimitError
 from dualgap.core.problem import Problem
-from dualgap.solvers.methods import Method, methods_for, starting_point
+from dualgap.solvers.methods import Method, methods_for
 from dualgap.solvers.plan import Route
 from dualgap.solvers.polish import polish
 from dualgap.solvers.threads import threads_for
+from dualgap.solvers.warm_start import starting_point
 from dualgap.verifier import proof_timer
 
 MAX_EXACT_ROWS = 2_000  # with a kernel

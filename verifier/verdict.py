@@ -110,7 +110,9 @@ def _reported_scores(problem: Problem, evidence: Evidence, coefficients: Array) 
     f, b, rough = floats(evidence.f), float(evidence.point.b), evidence.scores.rough
     if rough is None:
         return frozen(f)
-    return cache(lambda: frozen(completed(problem, coefficients, b, f, rough)))
+    in_full: Any = cache(lambda: frozen(completed(problem, coefficients, b, f, rough)))
+    in_full.rough = f
+    return in_full
 
 
 def _shortfall(report: Report, evidence: Evidence, faults: list[Fault], own: bool) -> tuple[Verdict, str]:

@@ -65,16 +65,9 @@ def refuse_options(kind: str, **options: object) -> None:
             raise InputError(f"{name} does not apply to {kind}; leave it out")
 
 
-def check_warm_start(problem: Problem, earlier: object) -> None:
-    if earlier is None:
-        return
-    if not isinstance(earlier, Report):
+def check_warm_start(earlier: object) -> None:
+    if earlier is not None and not isinstance(earlier, Report):
         raise InputError(f"warm_start must be the report of an earlier solve, not {type(earlier).__name__}")
-    if earlier.problem.n_samples != problem.n_samples:
-        raise InputError(
-            f"warm_start is for {earlier.problem.n_samples} rows, but the problem has {problem.n_samples}; "
-            "leave it out"
-        )
 
 
 def whole_option(problem: Problem, name: str, default: int = 0) -> int:

@@ -15,6 +15,7 @@ from dualgap.core.report import Report
 from dualgap.solvers import stages
 from dualgap.solvers.backends import TUNED_SETTINGS
 from dualgap.solvers.conditioning import Conditioned
+from dualgap.solvers.matching import match_rows
 from dualgap.solvers.methods import methods_for
 from dualgap.solvers.nu_search import Solver, search
 from dualgap.solvers.plan import Plan, Route, Stage
@@ -50,7 +51,8 @@ def _search(route: Route, solver: Solver, step: str, earlier: Report | None) -> 
         else:  # a C form, whose margin is 1, or 2 for one class
             scale, width = 1 / old.C, (1 if old.free_b else 2) / old.C
         w = earlier.w if old.n_features == route.problem.n_features else None
-        start = Candidate(scale * earlier.beta[route.kept], None if w is None else scale * w)
+        beta = match_rows(route.problem, old).carried(earlier.beta)
+        start = Candidate(scale * beta[route.kept], None if w is None else scale * w)
     with threads_for(route.working):
         search(route, solver, step, start, width)
 

@@ -30,7 +30,8 @@ def solve(
         problem: What to solve, from `soft_svm`, `svr` and the like.
         tol: The relative gap to prove.
         max_time: Seconds after which the best point so far is verified and returned.
-        warm_start: The report on a problem with the same rows, perhaps with another C, ε or kernel.
+        warm_start: The report on a similar problem: with another C, ε or kernel, or with rows that were since
+            added, removed, reordered, relabelled or reweighted.
         exact: Go on to an exact optimum, in `report.exact`. This is for small problems.
         progress: Whether to show the current gap on standard error. By default long work on a terminal does.
         memory: The bytes that the solver may spend on kernel values, beside the data.
@@ -41,5 +42,5 @@ def solve(
     with watched(budget, tol, progress):
         if problem.model.plan in PLANS:
             return PLANS[problem.model.plan](problem, Request(tol, budget, exact))
-        check_warm_start(problem, warm_start)
+        check_warm_start(warm_start)
         return solve_within(problem, tol, budget, warm_start=warm_start, exact=exact)

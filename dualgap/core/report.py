@@ -305,6 +305,11 @@ class Report(Shown):
         changes.setdefault("scores", vars(self).get("scores"))
         return replace(self, **changes)
 
+    def _rough_scores(self) -> Array | None:
+        """The scores as far as they are at hand: those that no proof needed may have come from float32."""
+        scores = vars(self).get("scores")
+        return getattr(scores, "rough", None) if callable(scores) else scores
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"scores": self.scores}
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import combinations
 from numbers import Real
 from typing import Any, Self
 
@@ -52,9 +53,12 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
 
     def _solve_pairs(self, labels: Labels, weights: Array, settings: dict[str, Any], seen: Matrix) -> Array:
         """Return the rounds that each pair took. Those that are solved together count as one."""
+        starts = self._earlier_pairs()
         settings, self._pairs = settings | {"kernel": self._view.problem_kernel}, None
         if len(labels.classes) == 2:
-            return self._solve(seen, pair_problems(seen, labels, weights, **settings))
+            [(rows, problem)] = pair_problems(seen, labels, weights, **settings)
+            solved = self._solved(self._effort(), problem, starts.get(problem.classes), None)
+            return self._keep(seen, [(rows, *solved)])
         effort, source = self._effort(), PairProblems(seen.copy(), labels, weights, settings)
         proved = (
             solve_together(source, effort.tightest_gap, effort.memory) if math.isinf(effort.rounds) else {}
@@ -62,11 +66,19 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
 
         def alone(place: int) -> tuple[Array, Report, int]:
             rows, problem = source[place]
-            report, rounds = self._solved(effort, problem, self._start(place), None)
+            report, rounds = self._solved(effort, problem, starts.get(problem.classes), None)
             return rows, PairReport.in_place_of(source, place, report), rounds
 
         self._pairs = source
         return self._keep(seen, [(*proved[n], 1) if n in proved else alone(n) for n in range(len(source))])
+
+    def _earlier_pairs(self) -> dict[Any, Report]:
+        """The reports to start from, by their two classes: a pair's place moves as classes come and go."""
+        if not self.warm_start:
+            return {}
+        if self._pairs is None:
+            return {report.problem.classes: report for report in self._reports}
+        return dict(zip(combinations(self._pairs.labels.classes, 2), self._reports, strict=False))
 
     def _settings(self) -> dict[str, Any]:
         """The model's name and its C."""

@@ -53,8 +53,6 @@ class Effort:
     ) -> tuple[Report, int]:
         """The report, and the rounds that it took."""
         budget = Budget(memory=self.memory, max_iter=self.rounds)
-        if start is not None and start.problem.n_samples != problem.n_samples:
-            start = None
         report = solve_within(problem, self.gap, budget, warm_start=start, gram=gram)
         if report.verdict == Verdict.OPTIMAL and (report.relative_gap or 0) > self.tightest_gap:
             tighter = solve_within(problem, self.tightest_gap, budget, warm_start=report, gram=gram)

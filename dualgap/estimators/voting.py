@@ -80,7 +80,7 @@ class SVC(_Voting, WithOdds):
         decision_function_shape: "ovr" or "ovo".
         break_ties: Whether a tie in votes is decided by the scores.
         random_state: Draws the folds of `probability`.
-        warm_start: Whether to start from the last fit, if it had as many rows. The optimum is the same.
+        warm_start: Whether to start from the last fit, whose rows may differ. The optimum is the same.
 
     Attributes:
         certificate_: The `Report`; with several classes, a tuple of them that has a joint `verdict`.

@@ -42,7 +42,7 @@ def candidates(
     refuse_if_interpreted(problem.n_samples)
     with Team(budget) as team:
         solver = _Decomposition(problem, budget, team, gram)
-        beta = solver.solve(None if start is None else start.beta, tol)
+        beta = solver.solve(None if start is None else start.beta, tol, getattr(start, "products", None))
         yield "decomposition", Candidate(beta=beta)
         if budget.spent() or (gram is None and solver.is_lost(solver.whole)):
             return
@@ -76,9 +76,9 @@ class _Decomposition:
         self.largest_diagonal = float(self.fine.diagonal.max())
 
     @np.errstate(all="ignore")  # overflow shows as a point that is not trusted
-    def solve(self, start: Array | None, tol: float) -> Array:
+    def solve(self, start: Array | None, tol: float, products: Array | None = None) -> Array:
         with suppress(Halt):
-            self.begin(start)
+            self.begin(start, products)
             if self.problem.n_samples > WHOLE_ROWS:
                 self.approach()
             if self.coarse:
@@ -90,12 +90,17 @@ class _Decomposition:
             return np.zeros(self.problem.n_samples)
         return self.whole.qp.snapped(self.whole.beta)
 
-    def begin(self, beta: Array | None) -> None:
-        """Start from β, made feasible, unless that is far worse than starting from 0."""
+    def begin(self, beta: Array | None, products: Array | None = None) -> None:
+        """Start from β, made feasible, unless that is far worse than 0. `products` may hold a rough Kβ."""
         whole = self.whole = Subproblem.at_zero(self.whole.qp)
         if beta is not None and np.isfinite(beta := np.asarray(beta, dtype=float)).all():
             whole.beta = whole.qp.feasible_in_few_moves(beta)
-            self.refresh(whole, self.coarse if self.coarse and self.trusts(self.coarse, whole) else self.fine)
+            gram = self.coarse if self.coarse and self.trusts(self.coarse, whole) else self.fine
+            if products is None or gram is self.fine:
+                self.refresh(whole, gram)
+            else:
+                moved = np.flatnonzero(whole.beta != beta)
+                whole.set_residual(products + gram.sums(whole.rows)(moved, (whole.beta - beta)[moved]))
             if not whole.objective() > -10 * abs(float(np.sum(whole.beta * whole.qp.target))):
                 self.whole = Subproblem.at_zero(whole.qp)
 

@@ -238,6 +238,7 @@ def test_bad_settings_are_refused_by_name(keywords, message):
         dg.solve(make_problem("soft-svm", SIX_X, SIX_Y), **keywords)
 
 
-def test_a_warm_start_for_other_rows_is_refused(optimum):
-    with pytest.raises(dg.InputError, match="2000 rows, but the problem has 6"):
-        dg.solve(dg.soft_svm(SIX_X, SIX_Y), warm_start=optimum)
+def test_a_warm_start_may_be_for_unrelated_rows(optimum):
+    problem = dg.soft_svm(SIX_X, SIX_Y)
+    warm = dg.solve(problem, warm_start=optimum)
+    assert warm.verdict == "optimal" and overlap(warm, dg.solve(problem))
