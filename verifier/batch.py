@@ -7,6 +7,7 @@ an end of the score's interval. A fit that is not proved here is left to `certif
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,19 @@ from dualgap.verifier.rounding.sums import MARGIN, summed_by_splitting, support_
 FINE_ABOVE = 1e-10  # rounding in a score at which the kernel is worth computing more finely
 NEGLIGIBLE_CHARGE = 1e-10  # of the objective, for a matrix that is nearly semidefinite
 SAFE = 1e60  # sizes between this and its inverse can neither overflow nor underflow below
+# A bracket takes the roundings of a loss and of a gain; as many again cover its six operations, and the
+# rounding of β's domain.
+BRACKET_ROUNDINGS = 4 * LOSS_ROUNDINGS
+
+
+class ScoreEnds(NamedTuple):
+    """Each score is within `r` of `f`. Its loss is `below` at one end of that, and `above` at the other."""
+
+    f: Array
+    r: Array
+    below: Array
+    above: Array
+    size: Array  # at least every partial sum of a residual
 
 
 @dataclass(frozen=True)
@@ -62,29 +76,20 @@ def bounded(
 
     β is `within_domain`, and `scores` are Kβ with a radius.
     """
-    kernel, (values, radius) = values_of(problem), scores
-    u, loss, y, costs, kept = FLOAT.u, terms.loss, terms.y, terms.C, terms.kept
+    kernel, (values, radius), sizes = values_of(problem), scores, np.abs(beta)
     b = np.array([middle(*ends) for ends in b_range.tolist()])
-
-    f, sizes, residuals = values + b[:, None], np.abs(beta), residual_sizes(terms, values, radius, b[:, None])
-    r = radius + RESIDUAL_ROUNDINGS * u * residuals
-    gains = np.where(kept, loss.gain(y, beta, costs), 0)
-    below, above = (costs * loss.value(y, end) for end in (f - r, f + r))
-    brackets = np.maximum(below - beta * r, above + beta * r) + beta * f - gains
-    # No term of P, of D or of a bracket is larger than its row's part of this. A bracket takes the roundings
-    # of a loss and of a gain; as many again cover its six operations, and the rounding of β's domain.
-    size = (np.maximum(below, above) + sizes * (residuals + r) + np.abs(gains)).sum(axis=1)
-    rounding = 4 * LOSS_ROUNDINGS * u * size
-    # Brackets are not negative, so MARGIN covers their sum. The sums in D may cancel, and cost γ_N each.
-    gap, summation = MARGIN * np.maximum(brackets, 0).sum(axis=1), 2 * beta.shape[1] * u * size
+    gains, ends = gains_of(terms, beta), score_ends(terms, values, radius, b)
+    gap, losses, size = brackets(terms.C, beta, gains, ends)
+    # The sums in D may cancel, and cost γ_N each.
+    rounding, summation = BRACKET_ROUNDINGS * FLOAT.u * size, 2 * beta.shape[1] * FLOAT.u * size
     norm = (beta * values + MARGIN * sizes * radius).sum(axis=1) + summation + rounding  # at least βᵀKβ
-    total = np.array([math.fsum(row[row != 0].tolist()) for row in beta])
+    total = imbalances(beta)
     dual = gains.sum(axis=1) - norm / 2 - (problem.model.intercept or 0) * total - summation
 
     # Both bounds are for K + 2δI, which costs each of them δ‖β‖²; see `kernels.semidefinite`.
     squares = MARGIN * squared_norms(beta)
     delta = indefiniteness(kernel, NEGLIGIBLE_CHARGE * np.min(dual / squares, where=dual > 0, initial=np.inf))
-    primal = norm / 2 + np.maximum(below, above).sum(axis=1) + summation + rounding + delta * squares
+    primal = norm / 2 + losses + summation + rounding + delta * squares
     gap, dual, max_length = gap + 2 * delta * squares, dual - delta * squares, kernel.max_length
     if problem.free_b:
         length, longest = np.sqrt(norm + 2 * delta * squares), max_length + math.sqrt(2 * delta)
@@ -94,11 +99,42 @@ def bounded(
     gap, dual = gap + rounding, dual - rounding
 
     is_safe = (sizes.max(axis=1) > 1 / SAFE) & (size < SAFE) & (dual > 1 / SAFE)
-    is_safe &= 1 / SAFE < max_length < SAFE
+    is_safe &= 1 / SAFE < max_length < SAFE and terms.C.max() < SAFE
     if arithmetic_fault():
         return Batch(values, np.full_like(radius, np.inf), b_range, gap + np.inf, dual - np.inf, gap + np.inf)
     gap, primal = np.where(is_safe, [gap, primal], np.inf)
     return Batch(values, radius, b_range, gap, np.where(is_safe, dual, -np.inf), primal)
+
+
+def gains_of(terms: Terms, beta: Array) -> Array:
+    return np.where(terms.kept, terms.loss.gain(terms.y, beta, terms.C), 0)
+
+
+def imbalances(beta: Array) -> Array:
+    """Each fit's Σβ, rounded once."""
+    return np.array([math.fsum(row[row != 0].tolist()) for row in beta])
+
+
+def score_ends(terms: Terms, values: Array, radius: Array, b: Array) -> ScoreEnds:
+    f, residuals = values + b[:, None], residual_sizes(terms, values, radius, b[:, None])
+    r = radius + RESIDUAL_ROUNDINGS * FLOAT.u * residuals
+    return ScoreEnds(f, r, terms.loss.value(terms.y, f - r), terms.loss.value(terms.y, f + r), residuals + r)
+
+
+def brackets(costs: Array, beta: Array, gains: Array, ends: ScoreEnds) -> tuple[Array, Array, Array]:
+    """For each fit: the sums of its brackets and of its losses from above, and a size that bounds rounding.
+
+    No term of P, of D or of a bracket is larger than its row's part of that size.
+    """
+    below, above, spread = costs * ends.below, costs * ends.above, beta * ends.r
+    each = np.maximum(below - spread, above + spread) + beta * ends.f - gains
+    losses = np.maximum(below, above).sum(axis=1)
+    size = losses + (np.abs(beta) * ends.size + np.abs(gains)).sum(axis=1)
+    return (
+        MARGIN * np.maximum(each, 0).sum(axis=1),
+        losses,
+        size,
+    )  # none is negative, so MARGIN covers their sum
 
 
 def _linear(problem: Problem, beta: Array) -> tuple[Array, Array]:

@@ -100,7 +100,7 @@ def _forward(R: Array, size: int, u: Array, v: Array) -> None:
 
 
 @inlined
-def _newton(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> None:
+def newton_step(R: Array, size: int, balanced: bool, step: Array, ones: Array) -> None:
     """Turn the slopes in `step` into Newton's step, with Σstep = 0 if `balanced`."""
     for a in range(size):
         ones[a] = 1.0
@@ -137,7 +137,7 @@ def enter(K: Array, factor: Any, size: int, n: int, column: Array, scratch: Arra
 
 
 @compiled
-def _leave(R: Array, basis: Array, size: int, place: int) -> None:
+def leave(R: Array, basis: Array, size: int, place: int) -> None:
     """Drop one column of R, and make it triangular again by Givens rotations."""
     one = np.uintp(1)
     for a in range(size):
@@ -196,7 +196,7 @@ def take_steps(
                 continue
         for a in range(size):
             step[a] = residual[basis[a]] - epsilon * sides[basis[a]] - b
-        _newton(R, size, balanced, step, scratch)
+        newton_step(R, size, balanced, step, scratch)
 
         change[:] = 0.0
         add_rows(K, basis[:size], step, change, 0, m)
@@ -225,7 +225,7 @@ def take_steps(
         blocked = length == longest
         if blocked:
             beta[basis[place]], sides[basis[place]] = stop, 0.0
-            _leave(R, basis, size, place)
+            leave(R, basis, size, place)
             size -= 1
         elif length * term_size > largest_term:
             return size, STUCK
