@@ -2,6 +2,8 @@ from . import claims, estimators, plots, testing
 from .api.checking import check
 from .api.forms import dual, primal
 from .api.other_models import mistake_count, pla, platt, pocket
+from .api.paths.result import Path
+from .api.paths.tracing import path
 from .api.problems import (
     hard_svm,
     kernel_logistic,
@@ -48,6 +50,7 @@ __all__ = [
     "Laplacian",
     "LimitError",
     "Linear",
+    "Path",
     "Polynomial",
     "Problem",
     "ProgramReport",
@@ -74,6 +77,7 @@ __all__ = [
     "nu_svm",
     "nu_svr",
     "one_class",
+    "path",
     "pla",
     "platt",
     "plots",

@@ -55,6 +55,10 @@ class DualQP:
         target, ridge, lower, upper = self.target[rows], self.ridge[rows], self.lower[rows], self.upper[rows]
         return DualQP(target, self.epsilon, ridge, lower, upper, self.balanced)
 
+    def times(self, C: Any) -> "DualQP":
+        """With every cost multiplied by C. A column of values gives one box a row."""
+        return replace(self, ridge=self.ridge / C, lower=C * self.lower, upper=C * self.upper)
+
     def is_free(self, beta: Array) -> Array:
         return (self.lower < beta) & (beta < self.upper) & (beta != 0)
 
@@ -107,7 +111,7 @@ class DualQP:
         """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
         end = self.bound(beta)
         end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
-        return np.where(np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(), end, beta)
+        return np.where(np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(axis=-1, keepdims=True), end, beta)
 
     def _clipped(self, beta: Array) -> tuple[Array, Any]:
         """β inside its box, and by how much it then misses the equality."""

@@ -90,13 +90,13 @@ class Evidence:
         )
 
 
-def assumptions(problem: Problem, evidence: Evidence) -> tuple[str, ...]:
-    """What the bounds take for granted about the kernel, in words."""
+def assumptions(problem: Problem, delta: float) -> tuple[str, ...]:
+    """What the bounds take for granted about the kernel, in words. `delta` is its `indefiniteness`."""
     notes = values_of(problem).assumptions
-    if evidence.indefiniteness:
+    if delta:
         notes += (
             "the kernel matrix is assumed to be positive semidefinite; its eigenvalues are proved only to be "
-            f"at least {lower_text(-evidence.indefiniteness, 2)}, and both bounds allow for that",
+            f"at least {lower_text(-delta, 2)}, and both bounds allow for that",
         )
     return notes
 

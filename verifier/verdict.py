@@ -85,7 +85,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         roles=frozen(roles(evidence, beta)),
         kkt=kkt,
         point=point,
-        notes=assumptions(problem, evidence),
+        notes=assumptions(problem, evidence.indefiniteness),
     )
     if scores.is_cut_short:
         bounds = proved_range(report.dual, report.primal)

@@ -142,7 +142,7 @@ class Shown:
     """A report that shows its `_sections` in a terminal, a notebook or a document."""
 
     def _sections(self) -> list[Any]:
-        raise NotImplementedError
+        return _renderer().sections(self)
 
     def __repr__(self) -> str:
         return _renderer().as_text(self._sections())
@@ -312,9 +312,6 @@ class Report(Shown):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"scores": self.scores}
-
-    def _sections(self) -> list[Any]:
-        return _renderer().sections(self)
 
 
 def _renderer() -> Any:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
+from dualgap.api.paths.result import Path
 from dualgap.api.perceptrons import PerceptronReport
 from dualgap.api.platt import PlattReport
 from dualgap.core.numbers import fraction_text
@@ -17,6 +19,7 @@ from dualgap.verifier.nu.report import NuReport
 
 __all__ = ["as_html", "as_latex", "as_text", "sections"]  # a report shows itself with these
 
+SHOWN_CHANGES = 12
 TIGHT_GAP = 1e-8  # up to here the best b for the reported w is shown as the optimum's
 
 
@@ -27,7 +30,7 @@ def short_fraction(value: Fraction) -> str:
 
 
 @singledispatch
-def sections(report: Report) -> list[Section]:
+def sections(report: Any) -> list[Section]:
     """What a report shows: the usual sections, and those that its model adds."""
     return report_sections(report)
 
@@ -88,6 +91,36 @@ def _platt(report: PlattReport) -> list[Section]:
         notes,
         Section([f"first level, {first.lines[0]}", *first.lines[3:]]),
         *evidence,
+    ]
+
+
+@sections.register
+def _path(path: Path) -> list[Section]:
+    problem, count, changes = path.problem, len(path.breakpoints), path.changes
+    settings = "".join(
+        f", {name} = {float(value):g}" for name, value in problem.parameters.items() if name != "C"
+    )
+    answer = [
+        f"{path.verdict}: {path.reason}",
+        f"{problem.model.name}, {problem.kernel}{settings}, {problem.n_samples} × {problem.n_features}"
+        f"     {count:,} breakpoint{'s' * (count != 1)}",
+    ]
+    knots = path._curves
+    shown = np.unique(np.searchsorted(knots["C"], np.geomspace(path.low, path.high, 5) * (1 - 1e-12)))
+    columns = {"C": "C", "objective": "objective", "‖w‖": "w_norm", "Σ loss": "loss", "b": "b"}
+    columns |= {"free": "free", "bounded": "bounded"}
+    rows = [[number(knots[name][k], 6) for name in columns.values()] for k in shown[shown < len(knots["C"])]]
+    table = [
+        (number(C), str(row), f"{before} to {after}") for C, row, before, after in changes[:SHOWN_CHANGES]
+    ]
+    part = f"The first {len(table)} of {len(changes):,} changes" if len(table) < len(changes) else "Changes"
+    return [
+        Section(answer),
+        Section(table=[list(columns), *rows] if rows else ()),
+        Section([f"{part} of role (rows count from 0):"], [("C", "row", "role"), *table])
+        if table
+        else Section(),
+        *closing_sections((), path.notes),
     ]
 
 

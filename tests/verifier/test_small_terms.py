@@ -72,7 +72,7 @@ def test_a_charge_is_named_from_half_the_allowed_gap_and_refutes_nothing():
     charged = measured(dual=span(-100, -10), indefiniteness=0.5, charge=F(1))
     assert charged.obstacle(F(21, 100)) is None
     assert "as low as -0.5," in charged.obstacle(F(19, 100))
-    assert "at least -0.5," in evidence.assumptions(PAIR, charged)[0]
+    assert "at least -0.5," in evidence.assumptions(PAIR, charged.indefiniteness)[0]
     hard = measured(PAIR, Candidate(HALVES, b=0.0), scores={"norm": span(20, 40)}, dual=span(0, 8))
     assert hard.exceeds(F(15, 100)) and not replace(hard, charge=F(1)).exceeds(F(15, 100))
 
