@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-GRACE_SHARE = 0.6  # of the time allowed past a limit; the rest is for the report
+GRACE_SHARE = 0.5  # of the time allowed past a limit; the rest is for the report
 
 
 class Halt(Exception):
@@ -43,10 +43,13 @@ class Budget:
         if self.proof_seconds is not None and self.remaining() > 0:
             self.reserved = self.proof_seconds(support)
 
-    def is_overdue(self) -> bool:
-        """Whether a proof must end too, for the solve to end within a fifth of its limit or half a second."""
+    def is_overdue(self, spare: float = 0.0) -> bool:
+        """Whether a proof must end too, for the solve to end within a fifth of its limit or half a second.
+
+        `spare` is the time that giving it up will take.
+        """
         limit = min(self.seconds, self.interrupted_after)
-        return self.elapsed() > limit + GRACE_SHARE * max(limit / 5, 0.5)
+        return self.elapsed() + spare > limit + GRACE_SHARE * max(limit / 5, 0.5)
 
     def spent(self) -> bool:
         self.iterations += 1

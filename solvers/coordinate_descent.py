@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array
+from dualgap.solvers.budget import Halt
 from dualgap.solvers.compiled import compiled, refuse_if_interpreted
 from dualgap.solvers.newton.task import Best, Iterate, LinearTask
 
@@ -64,11 +65,14 @@ def ascend(task: LinearTask, best: Best, goal: float, beta: Array, b: float) -> 
     beta, w = beta.copy(), space.combine(beta)
     for _ in range(300):
         for _ in range(SWEEPS):
-            space.budget.check()
+            if is_spent := space.budget.spent():
+                break
             b = _sweep(arrays, rng.permutation(active), table, beta, w, float(b), rho)
         f = space.scores(w) + b
         best.offer_primal(w.copy(), b, f)
         best.offer_dual(task.qp.feasible(beta))
+        if is_spent:  # only now, so that the last sweeps count
+            raise Halt
         space.budget.progress(NAME, best.gap)
         gaps.append(best.primal - best.dual)  # the relative gap stays near 1 for long where C is large
         if not best.gap > goal or (len(gaps) > 3 and not gaps[-1] < gaps[-4] / 1.4):

@@ -11,10 +11,12 @@ from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Step, Stop, Verdict
 from dualgap.solvers.budget import Budget
-from dualgap.verifier import OutOfTime, certify, certify_ray, cut_short_when, undecided
+from dualgap.verifier import OutOfTime, certify, certify_ray, certify_unsummed, cut_short_when, undecided
+from dualgap.verifier.rounding.pieces import check_time
 
 AnyReport = TypeVar("AnyReport", bound=Any)
 SHORT_PROOF = 0.1  # seconds that a proof may take, however late it is
+VALUE_SECONDS = 2e-9  # about what the wide bounds take, where a row counts as 80 values more
 
 
 class Route:
@@ -61,21 +63,25 @@ class Route:
         self.judge_whole(step, whole, own=own, exact=exact)
 
     def judge_whole(self, step: str, candidate: Candidate, *, own: bool = True, exact: bool = False) -> None:
-        """The same for `problem`. If time runs out before there is any bound, w = 0 gives some."""
+        """The same for `problem`. If time runs out before there is any bound, wide ones are given."""
         started = time.perf_counter()
+        spare = VALUE_SECONDS * (self.problem.X.size + 80 * self.problem.n_samples)
 
         def is_overdue() -> bool:
-            return self.budget.is_overdue() and time.perf_counter() - started > SHORT_PROOF
+            return self.budget.is_overdue(spare) and time.perf_counter() - started + spare > SHORT_PROOF
 
         try:
             with cut_short_when(is_overdue):
+                check_time()
                 report = certify(self.problem, candidate, self.tol, own=own, exact=exact)
         except OutOfTime:
+            if self.best is None and (wide := certify_unsummed(self.problem, candidate, self.tol)):
+                return self.consider(step, wide)
             self.notes.append(f"no time was left to verify the point from {step}, so it was dropped")
             if self.best is not None:
-                return
+                return None
             step, report = "w = 0", certify(self.problem, Candidate(), self.tol, own=True)
-        self.consider(step, report)
+        return self.consider(step, report)
 
     def judge_ray(self, step: str, alpha: Array) -> None:
         padded = Candidate(beta=alpha).padded(self.kept).beta

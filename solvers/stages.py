@@ -15,11 +15,12 @@ from dualgap.solvers.plan import Route
 from dualgap.solvers.polish import polish
 from dualgap.solvers.threads import threads_for
 from dualgap.solvers.warm_start import starting_point
-from dualgap.verifier import proof_timer
+from dualgap.verifier import certify, proof_timer
 
 MAX_EXACT_ROWS = 2_000  # with a kernel
 MAX_EXACT_VALUES = 2_000_000  # N × (d + 40)
 SETTLING = 0.05  # seconds below which two clocks cannot be compared
+TIMED_VALUES, TIMED_SHARE = 10**7, 32  # from so many values + 40N, a linear proof is timed on 1 row in 32
 RETRY_ROWS = 20_000  # with a kernel, past this a second pass of the verifier needs a real gap to close
 
 
@@ -102,10 +103,10 @@ def _follow(route: Route, method: Method, start: Candidate | None) -> None:
 def _reserve_for_proof(route: Route) -> None:
     """A solver whose support grows reserves more as it goes. Ridge and logistic fits use every row."""
     problem, budget = route.problem, route.budget
-    if budget.seconds == math.inf or problem.is_linear:
+    if budget.seconds == math.inf:
         return
     wall, processor = time.perf_counter(), time.process_time()
-    if (on_one_core := proof_timer(problem)) is None:
+    if (on_one_core := _linear_timer(problem) if problem.is_linear else proof_timer(problem)) is None:
         return
 
     def seconds(support: int) -> float:
@@ -115,6 +116,17 @@ def _reserve_for_proof(route: Route) -> None:
 
     budget.proof_seconds, has_dense_beta = seconds, problem.loss.two_sided or not problem.loss.quadratic_dual
     budget.reserve(route.working.n_samples if problem.loss.smooth and has_dense_beta else 0)
+
+
+def _linear_timer(problem: Problem) -> Callable[[int], float] | None:
+    """`proof_timer` for the linear kernel, whose proof reads every row whatever the support."""
+    if problem.X.size + 40 * problem.n_samples < TIMED_VALUES:
+        return None
+    sample = problem.subset(slice(None, None, TIMED_SHARE))
+    started = time.thread_time()
+    certify(sample, Candidate(sample.y * sample.costs / 2), own=True)
+    seconds = TIMED_SHARE * (time.thread_time() - started)
+    return lambda support: seconds
 
 
 def dual_ray(route: Route) -> None:

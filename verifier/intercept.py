@@ -11,6 +11,7 @@ import numpy as np
 from dualgap.core.numbers import Array, fractions
 from dualgap.core.problem import Problem
 from dualgap.verifier.rounding.arithmetic import Terms
+from dualgap.verifier.rounding.pieces import check_time
 
 
 def intercept_range(problem: Problem, terms: Terms, scores: Array) -> tuple[Any, Any]:
@@ -99,6 +100,7 @@ def _smooth_intercept(terms: Terms, y: Array, scores: Array, weights: Array) -> 
     y = y.astype(float)
 
     def slope(shift: float, f: Array) -> float:
+        check_time()
         return float(weights @ terms.loss.derivative(y, f + shift))
 
     b = -np.sort(scores)[len(y) // 2]

@@ -12,6 +12,7 @@ from dualgap.verifier.bounds import score_radius, worst
 from dualgap.verifier.evidence import Evidence, violation
 from dualgap.verifier.kernels.linear import LinearValues
 from dualgap.verifier.rounding.arithmetic import FLOAT, Terms
+from dualgap.verifier.rounding.error_free import rounded_sum
 
 LONGEST_STEP = 0.01  # of the largest |β|, so that a wrong answer's roles are still those of its own α
 
@@ -40,7 +41,7 @@ def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
     drift, distance = np.abs(floats(scores.primal - scores.dual)), 0.0
     if scores.w is not None and scores.dual_w is not None:  # in the units of w, not of the scores
         distance = float(np.abs(floats(scores.w - scores.dual_w)).max())
-        drift /= np.maximum(LinearValues(problem).sizes @ np.ones(problem.n_features), FLOAT.tiny)
+        drift /= np.maximum(LinearValues(problem).sizes_times(np.ones(problem.n_features)), FLOAT.tiny)
     samples = {
         "primal_feasibility": 0 * needed if allowed is None else np.maximum(needed - allowed, 0) * kept,
         "dual_feasibility": floats(_outside_box(terms, beta, overlap)),
@@ -76,12 +77,13 @@ def _worst_rows(values: Array, failing: Array) -> tuple[int, ...]:
     return tuple(rows[np.argsort(-values[rows], kind="stable")].tolist())
 
 
-def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: float) -> list[Fault]:
+def broken_constraints(problem: Problem, evidence: Evidence, beta: Array, tol: float) -> list[Fault]:
     """Constraints that the point as given misses by more than tol. Any of them rules out `optimal`."""
     terms, point, faults = evidence.terms, evidence.point, []
     assert point.beta is not None
-    beta, outside = floats(point.beta), kkt.samples["dual_feasibility"]
-    largest = float(np.abs(beta).max() + np.abs(floats(_overlap(terms, point))).max())
+    overlap = _overlap(terms, point)
+    beta, outside = floats(point.beta), floats(_outside_box(terms, beta, overlap))
+    largest = float(np.abs(beta).max() + np.abs(floats(overlap)).max())
     # A miss is measured against the end of the box on β's side, or the other end where that one is 0.
     high, low = floats(terms.high), -floats(terms.low)
     end = np.where(((beta > 0) & (high > 0)) | (low == 0), high, low)
@@ -91,7 +93,7 @@ def broken_constraints(problem: Problem, evidence: Evidence, kkt: KKT, tol: floa
         faults.append(Fault("dual_feasibility", message, _worst_rows(outside, failing)))
     if (
         problem.is_balanced
-        and abs(total := math.fsum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum()
+        and abs(total := rounded_sum(beta)) > tol * largest + 16 * FLOAT.u * np.abs(beta).sum()
     ):
         name = "Σ(α^∧ − α^∨)" if problem.model.has_tube else "Σβ" if terms.loss.two_sided else "Σyα"
         faults.append(Fault("dual_feasibility", f"dual feasibility: {name} is {total:.3g}, not 0"))

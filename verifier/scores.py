@@ -84,7 +84,7 @@ def linear_scores(
         dual=values.products(dual.values),
         dual_norm=squared_norm(dual.values, dual.radius),
         max_length=fraction(values.max_length),
-        magnitude=MARGIN * (values.sizes @ magnitude),
+        magnitude=MARGIN * values.sizes_times(magnitude),
         norm_magnitude=fraction(MARGIN * (magnitude @ (_sizes(w) + error + magnitude * FLOAT.u))),
         w=w,
         dual_w=dual.values,

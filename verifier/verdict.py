@@ -1,6 +1,8 @@
 """The verdict on a candidate, and the report that goes with it."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -21,6 +23,7 @@ from dualgap.verifier.nu.bounds import NuEvidence, nu_trials
 from dualgap.verifier.nu.report import broken_sum, infeasible_nu, with_nu
 from dualgap.verifier.outcomes import undecided
 from dualgap.verifier.rounding.arithmetic import RATIONAL, round_down, round_up
+from dualgap.verifier.rounding.pieces import OutOfTime, check_time
 from dualgap.verifier.rounding.probe import arithmetic_fault
 from dualgap.verifier.screening import completed
 
@@ -42,7 +45,7 @@ def certify(
         report = certify(part.problem, part.narrow(candidate), tol, own=own, exact=exact)
         w, point = part.widen(Candidate(w=report.w)).w, report.point and part.widen(report.point)
         proof = report.exact and replace(report.exact, w=None)
-        return replace(report, problem=problem, w=w, point=point, exact=proof)
+        return report._with(problem=problem, w=w, point=point, exact=proof)
     with np.errstate(all="ignore"):
         try:
             evidence = gather(
@@ -63,7 +66,11 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
     terms, scores, point = evidence.terms, evidence.scores, evidence.point
     assert point.beta is not None
     beta, primal, dual = terms.arithmetic.array(point.beta), evidence.primal, evidence.dual
-    kkt = residuals(problem, evidence, beta)
+
+    def later(explain: Callable[[], Any]) -> Any:
+        """A fraction may overflow as a float, which must show before the verdict."""
+        return explain() if terms.arithmetic.is_exact else explain
+
     expansion = point.beta if point.coefficients is None else point.coefficients
     report = Report(
         problem=problem,
@@ -81,9 +88,9 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         coefficients=None if problem.is_linear else frozen(floats(expansion)),
         w_norm=math.sqrt(max(scores.norm.high, Fraction(0))),
         scores=_reported_scores(problem, evidence, floats(expansion)),
-        slack=frozen(floats(terms.loss.slack(terms.y, evidence.f))),
-        roles=frozen(roles(evidence, beta)),
-        kkt=kkt,
+        slack=later(lambda: frozen(floats(terms.loss.slack(terms.y, evidence.f)))),
+        roles=later(lambda: frozen(roles(evidence, beta))),
+        kkt=later(lambda: residuals(problem, evidence, beta)),
         point=point,
         notes=assumptions(problem, evidence.indefiniteness),
     )
@@ -91,7 +98,7 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         bounds = proved_range(report.dual, report.primal)
         reason = f"the proof was cut short, which leaves the upper bound loose; the optimum is {bounds}"
         return report._with(reason=reason, slack=None, kkt=None)
-    faults = broken_constraints(problem, evidence, kkt, tol)
+    faults = broken_constraints(problem, evidence, beta, tol)
     if isinstance(evidence, NuEvidence):
         faults += broken_sum(evidence, tol)
     if not faults and evidence.proves(Fraction(tol)):
@@ -102,7 +109,13 @@ def _report(problem: Problem, evidence: Evidence, tol: float, own: bool) -> Repo
         return report._with(verdict=Verdict.OPTIMAL, reason=reason, notes=report.notes + _notes(point))
     verdict, reason = _shortfall(report, evidence, faults, own)
     if verdict == Verdict.NOT_OPTIMAL or evidence.exceeds(Fraction(tol)):
-        faults += _wrong_intercept(evidence, tol) + gap_carriers(problem, evidence, beta, kkt, tol)
+        with suppress(OutOfTime):
+            check_time()
+            faults += _wrong_intercept(evidence, tol)
+            check_time()
+            if (kkt := report.kkt) is not None:
+                check_time()
+                faults += gap_carriers(problem, evidence, beta, kkt, tol)
     return report._with(verdict=verdict, reason=reason, faults=tuple(faults))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas
 
 ROLES = ("non_sv", "free", "bounded")
+_DEFERRED = ("scores", "slack", "roles", "kkt")
+Value = TypeVar("Value")
 
 
 class _Word(StrEnum):
@@ -156,17 +158,20 @@ class Shown:
         return _renderer().as_latex(self._sections())
 
 
-class _Deferred:
-    """A field that may be given a function in place of its array. Reading the field calls it."""
+class _Deferred(Generic[Value]):
+    """A field that may be given a function in place of its value. The first reading calls it."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, report: Any, owner: type) -> Array | None:
+    def __get__(self, report: Any, owner: type) -> Value | None:
         value = None if report is None else vars(report).get(self.name)
-        return value() if callable(value) else value
+        if callable(value):
+            with np.errstate(all="ignore"):
+                value = vars(report)[self.name] = value()
+        return value
 
-    def __set__(self, report: Any, value: Array | Callable[[], Array] | None) -> None:
+    def __set__(self, report: Any, value: Value | Callable[[], Value] | None) -> None:
         vars(report)[self.name] = value
 
 
@@ -212,10 +217,10 @@ class Report(Shown):
     w: Array | None = None
     coefficients: Array | None = None
     w_norm: float | None = None
-    scores: _Deferred = _Deferred()
-    slack: Array | None = None
-    roles: Array | None = None
-    kkt: KKT | None = None
+    scores: _Deferred[Array] = _Deferred()
+    slack: _Deferred[Array] = _Deferred()
+    roles: _Deferred[Array] = _Deferred()
+    kkt: _Deferred[KKT] = _Deferred()
     faults: tuple[Fault, ...] = ()
     at_fault: str | None = None
     ray: tuple[Fraction, ...] | None = None
@@ -301,9 +306,9 @@ class Report(Shown):
         )
 
     def _with(self, **changes: Any) -> Self:
-        """`dataclasses.replace`, but scores that nobody has asked for yet stay uncomputed."""
-        changes.setdefault("scores", vars(self).get("scores"))
-        return replace(self, **changes)
+        """`dataclasses.replace`, but what nobody has asked for yet stays uncomputed."""
+        kept: dict[str, Any] = {name: vars(self).get(name) for name in _DEFERRED}
+        return replace(self, **kept | changes)
 
     def _rough_scores(self) -> Array | None:
         """The scores as far as they are at hand: those that no proof needed may have come from float32."""
@@ -311,7 +316,7 @@ class Report(Shown):
         return getattr(scores, "rough", None) if callable(scores) else scores
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"scores": self.scores}
+        return vars(self) | {name: getattr(self, name) for name in _DEFERRED}
 
 
 def _renderer() -> Any:

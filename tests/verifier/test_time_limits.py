@@ -6,12 +6,15 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import dualgap as dg
+from dualgap.api.plans import solve_within
 from dualgap.core.candidate import Candidate
-from dualgap.solvers import plan
+from dualgap.solvers import plan, stages
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import OutOfTime, certify, cut_short_when, proof_timer, scores, screening
+from dualgap.verifier.kernels import linear
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 from dualgap.verifier.rounding.pieces import check_time, in_pieces
 from tests.verifier.test_screening import PROBLEMS, every_problem_is_large, optimum, truth_of  # noqa: F401
@@ -76,17 +79,73 @@ def test_the_limit_reaches_every_thread_and_ends_with_its_block(threads):
     assert list(in_pieces(lambda piece: check_time() or piece, range(9), threads)) == list(range(9))
 
 
-def test_with_no_time_for_any_bound_a_solve_falls_back_on_w_0(monkeypatch):
-    best = optimum("soft")
+@pytest.fixture
+def no_time(monkeypatch):
     monkeypatch.setattr(plan, "SHORT_PROOF", -1)
-    monkeypatch.setattr(Budget, "is_overdue", lambda self: True)
+    monkeypatch.setattr(Budget, "is_overdue", lambda self, spare: True)
+
+
+@pytest.mark.parametrize("name", ["soft", "tube"])
+def test_with_no_time_for_a_proof_the_point_is_kept(name, request):
+    best = optimum(name)
+    request.getfixturevalue("no_time")
+    report = dg.solve(best.problem, max_time=0, warm_start=best)
+    assert (report.verdict, report.stopped_by) == ("undecided", "max_time")
+    assert "no time was left" in repr(report) and report.to_dict()["bounds"] == [report.dual, report.primal]
+    assert report.dual <= best.dual <= best.primal <= report.primal
+    np.testing.assert_allclose(report.beta, best.beta, atol=1e-9)
+    np.testing.assert_allclose(report.scores, best.scores, atol=0.2)
+    np.testing.assert_allclose(report.scores, report.decision_function(best.problem.X), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [dg.soft_svm, dg.logistic])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_linear_proof_is_true_wherever_it_is_cut(model, form, monkeypatch):
+    monkeypatch.setattr(linear, "HELD", 0)
+    monkeypatch.setattr(linear, "STRIP", 200)
+    best = dg.solve(model(form(PROBLEMS["soft"].X), PROBLEMS["soft"].y))
+    point, outcomes = Candidate(best.beta, 1.1 * best.w), set()
+    whole = certify(best.problem, point, own=True)
+    for checks in range(70):
+        try:
+            with after(checks):
+                report = certify(best.problem, point, own=True)
+        except OutOfTime:
+            assert not outcomes
+            continue
+        assert checks >= 6 and report.bounds == whole.bounds
+        outcomes.add(report.faults)
+    assert outcomes == {(), whole.faults}  # the explanation is the last thing to be given up
+
+
+def test_sweeps_that_are_stopped_early_still_count():
+    X = sparse.random_array((1200, 5000), density=0.01, format="csr", rng=0)
+    problem = dg.soft_svm(X, np.arange(1200) % 2)
+    report = solve_within(problem, 1e-9, Budget(max_iter=4))
+    assert (report.stopped_by, report.route[0].step) == ("max_iter", "coordinate descent")
+    assert report.dual > 0 and report.w.any()
+
+
+def test_time_is_kept_for_a_large_linear_proof(monkeypatch):
+    problem, budgets = dg.soft_svm(PROBLEMS["soft"].X, PROBLEMS["soft"].y), [Budget(100), Budget(100)]
+    monkeypatch.setattr(stages.time, "thread_time", itertools.count().__next__)
+    solve_within(problem, 1e-9, budgets[0])
+    monkeypatch.setattr(stages, "TIMED_VALUES", 0)
+    solve_within(problem, 1e-9, budgets[1])
+    assert budgets[0].reserved == 0 < budgets[1].reserved
+
+
+def test_with_no_bound_for_the_point_a_solve_falls_back_on_w_0(monkeypatch, request):
+    best = optimum("soft")
+    request.getfixturevalue("no_time")
+    monkeypatch.setattr(plan, "certify_unsummed", lambda *given: None)
     report = dg.solve(best.problem, max_time=0, warm_start=best)
     assert (report.stopped_by, report.dual, report.route[-1].step) == ("max_time", 0, "w = 0")
     assert report.primal >= best.primal
     assert "no time was left" in report.notes[0]
 
 
-@pytest.mark.parametrize(("limit", "end"), [(1, 1.3), (10, 11.2)])
+@pytest.mark.parametrize(("limit", "end"), [(1, 1.25), (10, 11)])
 def test_a_proof_may_use_part_of_the_time_past_the_limit(limit, end, monkeypatch):
     timed, interrupted = Budget(limit), Budget()
     monkeypatch.setattr(Budget, "elapsed", lambda self: limit)
@@ -96,6 +155,7 @@ def test_a_proof_may_use_part_of_the_time_past_the_limit(limit, end, monkeypatch
         assert (timed.is_overdue(), interrupted.is_overdue(), Budget().is_overdue()) == (now > end,) * 2 + (
             False,
         )
+        assert timed.is_overdue(spare=0.02)
 
 
 def test_a_budget_keeps_time_for_the_proof_and_stays_spent(monkeypatch):
@@ -135,3 +195,13 @@ def test_a_guessed_score_has_no_slack_and_its_radius_grows_with_the_kernel(model
     np.testing.assert_allclose(guess + best.b, y * (1 if model is dg.svr else 2))
     np.testing.assert_allclose(found.radius[found.rough], 1.02 * (abs(guess) + best.w_norm * longest))
     np.testing.assert_allclose(found.magnitude[found.rough], 1.02 * abs(best.beta).sum() * longest**2)
+
+
+def test_the_strips_of_a_large_matrix_add_up_to_the_whole(monkeypatch):
+    monkeypatch.setattr(linear, "HELD", 0)
+    monkeypatch.setattr(linear, "STRIP", 7)
+    X, weights = np.arange(-15, 15).reshape(10, 3), np.arange(-4, 6)
+    values = linear.LinearValues(dg.svr(X, weights))
+    assert values.sizes_times(np.array([1.0, 2, 3])).tolist() == (abs(X) @ [1, 2, 3]).tolist()
+    assert values.combination(1.0 * weights).magnitude.tolist() == (abs(weights) @ abs(X)).tolist()
+    assert "sizes" not in vars(values)

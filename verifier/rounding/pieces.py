@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -34,9 +35,15 @@ def check_time() -> None:
         raise OutOfTime
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    """Finding the libraries takes milliseconds. NumPy's own is among them from the start."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 def blas_threads() -> int:
     """As many threads as the BLAS uses, so that OMP_NUM_THREADS, threadpoolctl and joblib are obeyed."""
-    counts = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+    counts = [library["num_threads"] for library in _blas().info()]
     return max(counts, default=os.cpu_count() or 1)  # not the least: SCS brings a BLAS of one thread
 
 
