@@ -36,6 +36,7 @@ from .io.certificates import write_certificate
 from .io.stored.file import load, save
 from .io.stored.model import SavedModel
 from .render.page import write_page
+from .selection.influence import influence
 from .selection.result import Selection
 from .selection.search import select
 from .verifier.programs.report import ProgramReport
@@ -67,6 +68,7 @@ __all__ = [
     "dualize",
     "estimators",
     "hard_svm",
+    "influence",
     "kernel_logistic",
     "kernel_ridge",
     "load",

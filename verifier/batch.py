@@ -50,6 +50,7 @@ class Batch:
     gap: Array  # at least P − P*, where P is at the middle of `b_range`
     dual: Array  # at most P*
     primal: Array  # at least P
+    beta: Array  # as it was proved: inside its domain
 
     def proves(self, tol: float) -> Array:
         return (self.gap >= 0) & (self.gap <= tol * self.dual) & np.isfinite(self.dual)
@@ -101,9 +102,10 @@ def bounded(
     is_safe = (sizes.max(axis=1) > 1 / SAFE) & (size < SAFE) & (dual > 1 / SAFE)
     is_safe &= 1 / SAFE < max_length < SAFE and terms.C.max() < SAFE
     if arithmetic_fault():
-        return Batch(values, np.full_like(radius, np.inf), b_range, gap + np.inf, dual - np.inf, gap + np.inf)
+        radius = np.full_like(radius, np.inf)
+        return Batch(values, radius, b_range, gap + np.inf, dual - np.inf, gap + np.inf, beta)
     gap, primal = np.where(is_safe, [gap, primal], np.inf)
-    return Batch(values, radius, b_range, gap, np.where(is_safe, dual, -np.inf), primal)
+    return Batch(values, radius, b_range, gap, np.where(is_safe, dual, -np.inf), primal, beta)
 
 
 def gains_of(terms: Terms, beta: Array) -> Array:

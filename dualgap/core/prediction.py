@@ -75,8 +75,9 @@ def _checked_rows(problem: Problem, X: Any) -> tuple[Matrix, Array | None]:
 
 
 def decision_function(
-    problem: Problem, w: Array | None, coefficients: Array | None, b: float | None, X: Any
+    problem: Problem, w: Array | None, coefficients: Array | None, b: Array | float | None, X: Any
 ) -> Array:
+    """Several models may come as columns, with one b each; their scores are then columns too."""
     if b is None or (w is None and coefficients is None):
         raise InputError("this report holds no model to predict with")
 
@@ -85,9 +86,9 @@ def decision_function(
             return rows @ w + b
         if problem.takes_gram:
             return expansion(None, rows, None, coefficients, b)
-        used = np.flatnonzero(coefficients)
+        used = np.flatnonzero(coefficients.reshape(len(coefficients), -1).any(axis=1))
         if not len(used):
-            return np.full(rows.shape[0], b)
+            return np.full((rows.shape[0], *np.shape(b)), b)
         return faithful_scores(
             lambda vectors: expansion(problem.kernel, rows, vectors, coefficients[used], b),
             problem.X[used],

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -140,6 +141,15 @@ class ExactOptimum:
     slack: tuple[Fraction, ...] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """Proved ranges (low, high) for the slopes of the optimal value. At a kink, both slopes are inside."""
+
+    C: tuple[float, float]
+    epsilon: tuple[float, float] | None
+    weights: Array  # a row (low, high) for each sample
+
+
 class Shown:
     """A report that shows its `_sections` in a terminal, a notebook or a document."""
 
@@ -266,6 +276,17 @@ class Report(Shown):
         """For `infeasible`: rows (from 0) that no boundary can all satisfy."""
         return None if self.ray is None else tuple(n for n, alpha in enumerate(self.ray) if alpha)
 
+    @cached_property
+    def sensitivity(self) -> Sensitivity | None:
+        """Proved ranges (low, high) for the optimum's slope in `C`, `epsilon` and each of the `weights`.
+
+        At a kink the range holds both slopes. It is computed when first read, with two warm solves for ε.
+        None for a hard margin, a ν form, and a report without both bounds.
+        """
+        from dualgap.api.sensitivity import sensitivity_of  # points upward, since it solves
+
+        return sensitivity_of(self)
+
     def decision_function(self, X: Any) -> Array:
         """The scores wᵀz + b of new rows."""
         return decision_function(self.problem, self.w, self.coefficients, self.b, X)
@@ -320,7 +341,7 @@ class Report(Shown):
 
 
 def _renderer() -> Any:
-    """The one import that points upward: Python and notebooks ask a value itself how it is shown."""
+    """This import points upward: Python and notebooks ask a value itself how it is shown."""
     from dualgap.render import reports
 
     return reports

@@ -42,6 +42,10 @@ def certify_proposals(
 ) -> Iterator[ProvedFit]:
     """Prove proposed multipliers together. One that is not proved only starts an ordinary solve."""
     remaining = iter(proposals)
+    if problem.exact.weights is not None and problem.free_b and not problem.loss.smooth:
+        # One pass takes weights in float64, which can hide the tie that makes b a range.
+        yield from (solve(problem, trial, tol, start) for trial, start in remaining)
+        return
     while chunk := list(islice(remaining, max(8, BATCH_VALUES // problem.n_samples))):
         trials, beta = [trial for trial, _ in chunk], np.array([beta for _, beta in chunk])
         C, weights = np.array([float(t.C) for t in trials]), problem.weights * [t.counts for t in trials]

@@ -62,13 +62,14 @@ def leave_out(
                 open_rows.append(row)
         if open_rows and beta is not None:
             trials = (Trial(np.arange(N) != row, np.array([row]), C) for row in open_rows)
-            for row, fit in zip(open_rows, _refits(own, full, trials, tol, K), strict=True):
+            for row, fit in zip(open_rows, refits(own, full, trials, tol, K), strict=True):
                 yield place, row, fit, True
 
 
-def _refits(
+def refits(
     problem: Problem, full: ProvedFit, trials: Iterator[Trial], tol: float, K: Array | None
 ) -> Iterator[ProvedFit]:
+    """The fits that each leave out their trial's one held row, by the quickest way from the full fit."""
     beta = full.beta
     assert beta is not None
     is_thin = problem.is_linear and problem.n_samples * problem.n_features <= GRAM_ROWS**2

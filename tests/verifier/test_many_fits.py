@@ -146,7 +146,12 @@ def test_sizes_near_underflow_or_overflow_are_left_to_certify(monkeypatch, y, be
 
 def test_a_proof_needs_a_finite_bound_and_a_gap_that_is_not_negative():
     gap, dual = np.array([0.9, 1.1, -0.1, 1]), np.array([10, 10, 10, np.inf])
-    assert Batch(gap, gap, gap, gap, dual, dual + gap).proves(0.1).tolist() == [True, False, False, False]
+    assert Batch(gap, gap, gap, gap, dual, dual + gap, gap).proves(0.1).tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

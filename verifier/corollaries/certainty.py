@@ -19,7 +19,7 @@ from dualgap.verifier.intercept import intercept_range
 from dualgap.verifier.nu.bounds import Objectives
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 from dualgap.verifier.rounding.sums import MARGIN
-from dualgap.verifier.scores import kernel_scores, linear_scores
+from dualgap.verifier.scores import Scores, kernel_scores, linear_scores
 
 Bounds = tuple[Array, Array]
 
@@ -72,24 +72,37 @@ def outward(low: Array, high: Array, *terms: Array | float) -> Bounds:
     return low - rounding_error(8, low, *terms), high + rounding_error(8, high, *terms)
 
 
+@np.errstate(all="ignore")
+def scores_again(report: Report, problem: Problem) -> Scores | None:
+    """Of the report's primal point, on its own problem or on one with more rows at the end."""
+    if (expansion := _expansion(report)) is None:
+        return None
+    expansion = np.pad(expansion, (0, problem.n_samples - len(expansion)))
+    try:
+        if not problem.is_linear:
+            return kernel_scores(problem, FLOAT, expansion, expansion)
+        given = report.point is None or report.point.w is not None
+        return linear_scores(problem, FLOAT, report.w if given else None, expansion, expansion)
+    except (OverflowError, ValueError):
+        return None
+
+
+def _expansion(report: Report) -> Array | None:
+    return report.coefficients if report.w is None else report.beta
+
+
 def score_enclosure(
     report: Report, X: Matrix | None = None, diagonal: Array | None = None
 ) -> tuple[Array, Array, Array] | None:
     """wᵀz, a bound on its rounding, and one on ‖z‖: for the training rows, and then the rows of X."""
-    problem, expansion = report.problem, report.coefficients if report.w is None else report.beta
+    problem, expansion = report.problem, _expansion(report)
     if expansion is None:
         return None
     is_matrix = problem.kernel.stored is not None
     if X is not None and not is_matrix:
-        problem, expansion = _with_new_rows(problem, X), np.pad(expansion, (0, X.shape[0]))
+        problem = _with_new_rows(problem, X)
     with np.errstate(all="ignore"):
-        try:
-            if problem.is_linear:
-                given = report.point is None or report.point.w is not None
-                scores = linear_scores(problem, FLOAT, report.w if given else None, expansion, expansion)
-            else:
-                scores = kernel_scores(problem, FLOAT, expansion, expansion)
-        except (OverflowError, ValueError):
+        if (scores := scores_again(report, problem)) is None:
             return None
         # The report's numbers may be the proved point's, rounded.
         values, rounding = scores.primal, scores.radius + rounding_error(4, scores.magnitude)

@@ -14,20 +14,29 @@ from dualgap.verifier.corollaries.validation import ProvedFit
 from dualgap.verifier.rounding.sums import MARGIN
 
 
+def _radius_at_any_b(full: ProvedFit) -> Array | float:
+    return MARGIN * full.radius + full.b_radius * (1 + 1e-9)
+
+
+@np.errstate(invalid="ignore")
+def inactive_rows(problem: Problem, full: ProvedFit) -> Array:
+    """The mask of the rows without which the optima are the same, and so is every score."""
+    assert full.scores is not None
+    # In a ν form every row counts in νN, so leaving any out moves the optimum.
+    if problem.model.c_form is not None or not problem.loss.quadratic_dual:
+        return problem.weights == 0
+    (below, above), radius = problem.loss.kinks(problem.y), _radius_at_any_b(full)
+    return (problem.weights == 0) | ((below < full.scores - radius) & (full.scores + radius < above))
+
+
 @np.errstate(invalid="ignore")
 def settled_rows(problem: Problem, full: ProvedFit) -> Array:
     """The mask of the rows whose prediction is the full fit's, also when they are left out."""
     assert full.scores is not None
-    if problem.model.c_form is not None:  # every row counts in νN, so leaving any out moves the optimum
-        return problem.weights == 0
-    loss, y, f = problem.loss, problem.y, full.scores
-    radius = MARGIN * full.radius + full.b_radius * (1 + 1e-9)  # holds the score at every optimal b
-    settled = problem.weights == 0
-    if loss.quadratic_dual:
-        below, above = loss.kinks(y)
-        settled |= (below < f - radius) & (f + radius < above)
-    if loss.two_sided:
+    settled = inactive_rows(problem, full)
+    if problem.model.c_form is not None or problem.loss.two_sided:
         return settled
+    loss, y, f, radius = problem.loss, problem.y, full.scores, _radius_at_any_b(full)
     settled |= y * f + full.radius < 0
     if not problem.free_b:
         slopes = (

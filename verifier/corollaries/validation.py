@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dualgap.core.candidate import Candidate
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report, Verdict
@@ -40,6 +41,7 @@ class ProvedFit:
     beta: Array | None = None
     support: Array | None = None
     has_free: bool = False
+    point: Candidate | None = None  # the primal point that was proved, to score other rows with
 
     def bounds(self, rows: Array) -> Bounds:
         assert self.scores is not None
@@ -83,6 +85,7 @@ def proved_together(
             beta=beta[k],
             support=support,
             has_free=problem.loss.smooth or bool((support & (low < beta[k]) & (beta[k] < high)).any()),
+            point=Candidate(coefficients=batch.beta[k], b=middle(*batch.b_range[k])),
         )
 
 
@@ -99,6 +102,7 @@ def proved_alone(report: Report) -> ProvedFit:
         beta=report.beta,
         support=report.roles != "non_sv",
         has_free=bool((report.roles == "free").any()),
+        point=Candidate(w=report.w, coefficients=report.coefficients, b=report.b),
     )
     if (found := score_enclosure(report)) is None or report.gap is None or report.gap < 0:
         return fit

@@ -8,7 +8,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.verifier.corollaries import validation
-from dualgap.verifier.corollaries.leaving_out import settled_rows, support_bounds_the_error
+from dualgap.verifier.corollaries.leaving_out import inactive_rows, settled_rows, support_bounds_the_error
 from dualgap.verifier.corollaries.validation import ProvedFit
 
 
@@ -190,3 +190,12 @@ def test_a_smooth_loss_adds_the_range_of_its_intercept():
     report = dg.check(dg.squared_hinge([[-1], [1]], [-1, 1]), beta=[-0.39, 0.39], tol=0.5)
     fit = validation.proved_alone(report)
     assert fit.radius == pytest.approx(np.full(2, 3 * (2 * report.gap) ** 0.5), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"), [(dg.soft_svm, True), (dg.logistic, False), (dg.nu_svm, False), (dg.lssvm, False)]
+)
+def test_only_a_loss_that_is_zero_nearby_makes_a_row_inactive(state, expected):
+    problem = state([[1], [-1], [0], [0]], [1, -1, 1, 1], sample_weight=[1, 1, 1, 0])
+    fit = ProvedFit(None, scores=np.array([9.0, -9, -9, -9]))
+    assert inactive_rows(problem, fit).tolist() == [expected, expected, False, True]
