@@ -52,7 +52,7 @@ def _leading_rows(problem: Problem, earlier: Problem) -> Array:
     """Each row of a Gram matrix changes with the other rows, so only a change at the end is recognised."""
     N, M = problem.n_samples, earlier.n_samples
     rows, shared = np.arange(N), np.arange(min(N, M))
-    if N != M and not np.allclose(*(each.gram(shared[-1:], shared) for each in (problem, earlier))):
+    if N != M and not np.allclose(problem.gram(shared[-1:], shared), earlier.gram(shared[-1:], shared)):
         return np.full(N, -1)
     return np.where(rows < M, rows, -1)
 

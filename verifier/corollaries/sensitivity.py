@@ -52,7 +52,7 @@ def slope_in_cost(value: Interval, norm: Interval, C: Fraction) -> Range:
     gap = value.high - value.low
     norm = norm.widened(gap)  # the shift of a nearly semidefinite matrix adds no more than this
     cross = length_of(norm) * length_of(Interval(2 * gap, 2 * gap))
-    low, high = value.low - norm.high / 2 - cross - gap, value.high - max(norm.low / 2 - cross, 0)
+    low, high = value.low - norm.high / 2 - cross - gap, value.high - max(norm.low / 2 - cross, Fraction(0))
     return max(round_down(low / C), 0.0), round_up(high / C)
 
 
