@@ -15,6 +15,7 @@ from dualgap.render.plots.panels import (
     regression_losses,
     ridge_panels,
 )
+from dualgap.render.plots.path import path_curves
 from dualgap.render.plots.probabilities import calibration, platt_sigmoid
 from dualgap.render.plots.selection import selection_grid
 
@@ -27,6 +28,7 @@ __all__ = [
     "grid_panels",
     "objective_over_b",
     "overfitting_panels",
+    "path_curves",
     "platt_sigmoid",
     "regression_losses",
     "ridge_panels",

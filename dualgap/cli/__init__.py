@@ -27,6 +27,7 @@ COMMANDS = {
     "compare": "run each installed solver on the primal and the dual, and judge each answer",
     "models": "print the map of models, with their forms and QP sizes",
     "select": "choose C and the kernel's parameters by certified validation",
+    "path": "solve for every C in a range, and prove all of it",
     "check-dual": "test hand-derived duals against a model",
     "recheck": "redo the proof in a certificate, and print the problem that it is about",
 }

@@ -36,6 +36,23 @@ def non_negative(text: str) -> float:
     return 0.0 if number(text) == 0 else positive(text)
 
 
+def interval(text: str) -> tuple[Any, Any]:
+    """LOW:HIGH, two positive numbers in rising order."""
+    if len(ends := text.split(":")) != 2:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a range LOW:HIGH, such as 0.01:100")
+    low, high = map(number, ends)
+    if not 0 < low < high:
+        raise argparse.ArgumentTypeError(f"it needs 0 < LOW < HIGH, not {text}")
+    return low, high
+
+
+def add_range_options(parser: argparse._ActionsContainer, purpose: str) -> None:
+    """`args.range_C` and `args.range_lam`, of which at most one is given."""
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--range-C", type=interval, metavar="LOW:HIGH", help=purpose)
+    add("--range-lambda", dest="range_lam", type=interval, metavar="LOW:HIGH", help="the same in λ = 1/(2C)")
+
+
 def flag(name: str) -> str:
     """The option that sets this attribute of the arguments."""
     return {"C": "-C", "lam": "--lambda"}.get(name, "--" + name.replace("_", "-"))

@@ -28,6 +28,7 @@ OUTPUTS = (
     "save_libsvm",
     "samples",
     "html",
+    "plot",
     "checkpoint",
     "certificate",
 )  # each names a file to write

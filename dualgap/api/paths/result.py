@@ -143,9 +143,8 @@ class Path(Shown):
             raise InputError(
                 f"C = {problem.C!r} is outside the path, which goes from {self.low!r} to {self.high!r}"
             )
-        place = bisect_right(self._pieces, problem.C, key=lambda piece: piece.C[0])
-        if place and (piece := self._pieces[place - 1]).C[-1] >= problem.C:
-            report = certify(problem, Candidate(piece.beta_at(problem, problem.C)), self.tol, own=True)
+        if (beta := self._beta_at(problem.C)) is not None:
+            report = certify(problem, Candidate(beta), self.tol, own=True)
             if report.verdict == Verdict.OPTIMAL:
                 return report._with(route=(Step.of("path", report),), exact=None)
         with watched(Budget(), self.tol) as budget:
@@ -177,6 +176,13 @@ class Path(Shown):
             | {name: float(value) for name, value in problem.parameters.items() if name != "C"}
             | {"n_samples": problem.n_samples, "n_features": problem.n_features, "classes": problem.classes}
         )
+
+    def _beta_at(self, C: float) -> Array | None:
+        """The interpolated β, or None where the path is unproved."""
+        place = bisect_right(self._pieces, C, key=lambda piece: piece.C[0])
+        if place and (piece := self._pieces[place - 1]).C[-1] >= C:
+            return piece.beta_at(self.problem, C)
+        return None
 
     def _sides(self) -> Iterator[tuple[float, float, Array]]:
         """Each segment's ends, and `Piece.sides` of all rows."""
