@@ -1,40 +1,27 @@
 """The page in Chromium."""
 
 import csv
-import shutil
 
 import numpy as np
 import pytest
 
 from dualgap.cli import main
+from tests.render.chromium import CLASSES, COLUMNS, needs_chromium, tab
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
-
-QUIET = "gpu quic background-networking component-update sync"
-COLUMNS = ["<img src=x onerror=window.ran=1>", "</th><script>window.ran=1</script>{{ 7*7 }}" + "long" * 40]
-CLASSES = ['"><svg onload=window.ran=1>', r"$\alpha$ &amp;"]
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def visit(tmp_path_factory):
     """The open page, and each request and console message that it caused."""
-    playwright = pytest.importorskip("playwright.sync_api")
     folder, random = tmp_path_factory.mktemp("page"), np.random.default_rng(0)
     with open(folder / "data.csv", "w", newline="") as file:
         rows = [[*(random.normal(size=2) * [1, 12] + n % 2), CLASSES[n % 2]] for n in range(30)]
         csv.writer(file).writerows([[*COLUMNS, "<b>kind</b>"], *rows])
     assert main(["verify", str(folder / "data.csv"), "--html", str(folder / "page.html")]) == 0
-    with playwright.sync_playwright() as driver:
-        flags = [f"--disable-{name}" for name in QUIET.split()]
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=flags)
-        page, events = browser.new_page(offline=True), []
-        page.on("request", lambda request: events.append(request.url))
-        page.on("console", lambda message: events.append(message.text))
-        page.on("pageerror", lambda error: events.append(error.message))
+    with tab() as (page, events):
         page.goto((folder / "page.html").as_uri())
         yield page, events
-        browser.close()
 
 
 # One test, so that a parallel run starts one browser.

@@ -12,11 +12,13 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from dualgap.api.paths.result import Path
 from dualgap.core.errors import InputError
 from dualgap.core.report import Report
 from dualgap.render.plots.iterates import step_work
 from dualgap.render.plots.models import boundary, tube
 from dualgap.render.plots.optimality import closing_in, objective_over_b, sparsity, staircase
+from dualgap.render.plots.path import path_curves
 from dualgap.render.plots.probabilities import calibration, platt_sigmoid
 from dualgap.render.plots.selection import selection_grid
 
@@ -37,14 +39,14 @@ class Picture:
     is_wide: bool = False
 
 
-def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 1) -> Picture:
+def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 1, rows: int = 1) -> Picture:
     svg = io.BytesIO()
     with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(5.2 * panels, 4.4), layout="constrained")
+        figure = Figure(figsize=(5.2 * panels, 0.8 + 3.6 * rows), layout="constrained")
         try:
-            draw(figure.subplots(1, panels))
+            draw(figure.subplots(rows, panels))
         except InputError as error:
             return Picture(title, f"not drawn: {error}")
         figure.savefig(
@@ -57,6 +59,11 @@ def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 
 def grid_picture(selection: Any) -> Picture:
     caption = "The best cell is framed. Few support vectors are a sign of safety, and no way to choose."
     return picture("The grid", caption, partial(selection_grid, selection), panels=2)
+
+
+def path_picture(path: Path) -> Picture:
+    caption = "A bounded sample's multiplier follows the diagonal. The margin never widens as C grows."
+    return picture("Against C", caption, partial(path_curves, path), panels=2, rows=2)
 
 
 def report_pictures(

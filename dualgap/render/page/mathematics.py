@@ -157,7 +157,7 @@ class Typeset:
     settings: str
 
 
-def statement(problem: Problem) -> Typeset:
+def statement(problem: Problem, *, has_one_C: bool = True) -> Typeset:
     is_weighted = bool((problem.weights != 1).any())
     symbols = {
         "F": r"(w^\top z_n + b)" if problem.free_b else r"w^\top z_n",
@@ -171,9 +171,10 @@ def statement(problem: Problem) -> Typeset:
         for rows in _sides(problem)
     )
     values, known = problem.parameters | problem.kernel.settings, PARAMETERS | KERNEL_PARAMETERS
-    settings = [f"{known[name].symbol} = {float(value):g}" for name, value in values.items()]
-    if "C" in values:
-        settings += [f"λ = 1/(2C) = {problem.lam:g}", *["Cₙ is C times the sample's weight"] * is_weighted]
+    fixed = [name for name in values if has_one_C or name != "C"]
+    settings = [f"{known[name].symbol} = {float(values[name]):g}" for name in fixed]
+    settings += [f"λ = 1/(2C) = {problem.lam:g}"] * ("C" in fixed)
+    settings += ["Cₙ is C times the sample's weight"] * (is_weighted and "C" in values)
     settings += ["N is the sum of the sample weights"] * (is_weighted and "nu" in values)
     left = r"K_{nm} = z_n^\top z_m" if is_built_in(problem.kernel) else "K_{nm}"
     formula = typeset(f"{left} = {problem.kernel.latex}")

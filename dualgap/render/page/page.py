@@ -10,19 +10,22 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from dualgap import __version__
 from dualgap.api.arguments import refuse_options
+from dualgap.api.paths.result import Path
 from dualgap.core.errors import InputError
 from dualgap.core.files import check_writable, write_atomically
 from dualgap.core.numbers import Array
+from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.render import programs
 from dualgap.render.page.figures import Picture, grid_picture, report_pictures
 from dualgap.render.page.mathematics import Typeset, statement
 from dualgap.render.page.samples import MAX_ROWS, Table, sample_table, sortable, table
+from dualgap.render.page.slider import slider
 from dualgap.render.reports import report_sections
 from dualgap.render.text import Section
 from dualgap.verifier import lower_text, upper_text
@@ -70,10 +73,11 @@ def write_page(
 
     The page has the verdict, the primal beside the dual, the evidence, the pictures that apply, and a
     sortable table of the samples: all of them up to 2,000, and past that the most telling. For a cvxpy
-    problem it has the problem as written, and the entries of its variables and constraints.
+    problem it has the problem as written, and the entries of its variables and constraints. For a path it
+    has a slider that moves C.
 
     Args:
-        result: What `verify`, `solve`, `check`, `audit` or `select` returned.
+        result: What `verify`, `solve`, `check`, `audit`, `select` or `path` returned.
         path: The file to write.
         source: A few words on where the data came from.
         feature_names: One name for each column of X.
@@ -83,7 +87,9 @@ def write_page(
     """
     if not hasattr(result, "_sections"):
         kind = type(result).__name__
-        raise InputError(f"write_page needs a result of verify, solve, check, audit or select, not a {kind}")
+        raise InputError(
+            f"write_page needs a result of verify, solve, check, audit, select or path, not a {kind}"
+        )
     if isinstance(result, ProgramReport):
         refuse_options(
             "a cvxpy problem", feature_names=feature_names, target_name=target_name, rows=rows, labels=labels
@@ -91,7 +97,8 @@ def write_page(
     check_writable(path)
     answer, *findings = result._sections()
     features = None if feature_names is None else [str(name) for name in feature_names]
-    members = _members(result, features, None if rows is None else np.asarray(rows))
+    places = None if rows is None else np.asarray(rows)
+    members = _members(result, features, places)
     shown = sorted(members, key=lambda member: member.report.verdict in (None, "optimal"))[:MAX_PARTS]
     parts = [_part(member, target_name, labels or {}, len(shown)) for member in shown]
     is_single = isinstance(result, Report) and len(parts) == 1
@@ -100,7 +107,12 @@ def write_page(
         printed = findings.pop(next(place for place, section in enumerate(findings) if section.table)).table
         cells = sortable(printed, [cell is result.best for cell in result.cells], "◆ marks the best cell.")
         search = {"grid": grid_picture(result), "cells": cells}
+    moving = None
+    if isinstance(result, Path):
+        _check_lengths(result.problem, features, places)
+        moving = slider(result, features, target_name, _spelled(result.problem, labels or {}), places)
     page = _render(
+        slider=moving,
         program=_program(result) if isinstance(result, ProgramReport) else None,
         search=search,
         tone="harmless" if getattr(result, "harmless", False) else getattr(result, "verdict", None),
@@ -142,13 +154,17 @@ def _members(result: Any, features: list[str] | None, rows: Array | None) -> lis
         return [_member_of(result, place, features, rows) for place in places]  # none that is multinomial
     if not isinstance(result, Report):
         return []
+    _check_lengths(result.problem, features, rows)
+    return [_Member("", result, features, ("file row", rows))]
+
+
+def _check_lengths(problem: Problem, features: list[str] | None, rows: Array | None) -> None:
     for name, given, wanted in (
-        ("feature_names", features, result.problem.n_features),
-        ("rows", rows, result.problem.n_samples),
+        ("feature_names", features, problem.n_features),
+        ("rows", rows, problem.n_samples),
     ):
         if given is not None and len(given) != wanted:
             raise InputError(f"{name} has {len(given)} entries, but the problem needs {wanted}")
-    return [_Member("", result, features, ("file row", rows))]
 
 
 def _member_of(result: Any, place: int, features: list[str] | None, rows: Array | None) -> _Member:
@@ -167,9 +183,13 @@ def _member_of(result: Any, place: int, features: list[str] | None, rows: Array 
     return _Member(title, report, features, ("file row", rows[own]))
 
 
+def _spelled(problem: Problem, labels: Mapping[Any, str]) -> list[Any]:
+    return [labels.get(label, label) for label in problem.classes or ()]
+
+
 def _part(member: _Member, target: str | None, labels: Mapping[Any, str], count: int) -> _Part:
     report = member.report
-    classes = [labels.get(label, label) for label in report.problem.classes or ()]
+    classes = _spelled(report.problem, labels)
     title = member.title or " against ".join(map(str, classes)) or str(report.problem)
     pictures = islice(report_pictures(report, member.features, target), None if count == 1 else 2)
     answer, *evidence = report._sections()
@@ -197,15 +217,22 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+def _asset(name: str) -> str:
+    return files("dualgap.render.page").joinpath(name).read_text(encoding="utf-8")
+
+
 def _render(**content: Any) -> str:
-    template, style, script = (
-        files("dualgap.render.page").joinpath(name).read_text(encoding="utf-8")
-        for name in ("page.html", "page.css", "sort.js")
-    )
+    style, script = _asset("page.css"), _asset("sort.js")
+    if content["slider"] and content["slider"]["frames"]:
+        style, script = style + _asset("slider.css"), script + _asset("slider.js")
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"lower_text": lower_text, "upper_text": upper_text}
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     assets = {"style": Markup(style), "script": Markup(script), "digest": digest, "version": __version__}
-    return environment.from_string(template).render(content | assets)
+    return environment.get_template("page.html").render(content | assets)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.core.numbers import Array, dense
+from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.core.wording import number
 
@@ -81,6 +82,26 @@ def _named(report: Report) -> list[list[int]]:
     return [list(report.conflict or ()), *(list(fault.rows) for fault in report.faults)]
 
 
+def given_columns(
+    problem: Problem, target_name: str | None, classes: Sequence[Any], places: tuple[str, Array | None]
+) -> list[tuple[str, Any]]:
+    """Of all rows. A column that has nothing to say holds None."""
+    columns: list[tuple[str, Any]] = [("sample", np.arange(problem.n_samples)), places]
+    if classes:
+        columns.append((target_name or "label", np.array(classes)[(problem.y > 0).astype(int)]))
+    elif problem.model.task == "regression":
+        columns.append((target_name or "y", problem.y))
+    columns.append(("weight", None if np.isin(problem.weights, (0, 1)).all() else problem.weights))
+    return columns
+
+
+def feature_columns(problem: Problem, rows: Array, names: Sequence[str] | None) -> list[tuple[str, Any]]:
+    if problem.n_features > MAX_FEATURES or problem.takes_gram:
+        return []
+    names = names or [f"x{place + 1}" for place in range(problem.n_features)]
+    return list(zip(names, dense(problem.X[rows]).T, strict=True))
+
+
 def sample_table(
     report: Report,
     most: int,
@@ -93,12 +114,7 @@ def sample_table(
     rows, is_regression = telling_rows(report, most), problem.model.task == "regression"
     is_named = np.isin(np.arange(N), [row for named in _named(report) for row in named])
     rows = rows[np.argsort(~is_named[rows], kind="stable")]
-    columns: list[tuple[str, Any]] = [("sample", np.arange(N)), places]
-    if classes:
-        columns.append((target_name or "label", np.array(classes)[(problem.y > 0).astype(int)]))
-    elif is_regression:
-        columns.append((target_name or "y", problem.y))
-    columns.append(("weight", None if np.isin(problem.weights, (0, 1)).all() else problem.weights))
+    columns = given_columns(problem, target_name, classes, places)
     if (f := report.scores) is not None:
         columns += [("score f", f), ("y − f", problem.y - f) if is_regression else ("y·f", problem.y * f)]
     columns += [
@@ -110,9 +126,7 @@ def sample_table(
         ("ray α", None if report.ray is None else np.array(report.ray, dtype=float)),
     ]
     columns = [(name, values[rows]) for name, values in columns if values is not None]
-    if problem.n_features <= MAX_FEATURES and not problem.takes_gram:
-        names = feature_names or [f"x{place + 1}" for place in range(problem.n_features)]
-        columns += zip(names, dense(problem.X[rows]).T, strict=True)
+    columns += feature_columns(problem, rows, feature_names)
     flagged = is_named[rows]
     used = np.count_nonzero(problem.weights)
     which = f"{used:,} samples" + " whose weight is not 0" * bool(used < N)

@@ -67,14 +67,14 @@ def _violations(report: Report) -> Array:
     return np.flatnonzero(pays_slack & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
 
 
-def _levels(problem: Problem) -> list[int]:
+def margin_levels(problem: Problem) -> list[int]:
     if not _has_margin(problem):
         return []
     return [1] if problem.model.task == "one-class" else [-1, 1]
 
 
 def _line_keys(problem: Problem) -> list[Any]:
-    margin = [canvas.key("margin", line="--", linewidth=1)] if _levels(problem) else []
+    margin = [canvas.key("margin", line="--", linewidth=1)] if margin_levels(problem) else []
     return [canvas.key("boundary", line="-", linewidth=1.8), *margin]
 
 
@@ -85,7 +85,7 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     count = int(np.clip(np.sqrt(KERNEL_VALUES / terms), 40, 160))
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    levels, margins, layer = _levels(problem), {}, 2 if len(X) < 300 else 6
+    levels, margins, layer = margin_levels(problem), {}, 2 if len(X) < 300 else 6
     shading: list[Any] = [Patch(facecolor=PALE, label="predicted +1")]
     if problem.model.loss is Logistic:
         shading = _probabilities(ax, problem, across, up, sigmoid(f))
@@ -147,7 +147,7 @@ def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) 
     return bool(len(written))
 
 
-def _spread(problem: Problem, names: Sequence[str] | None) -> tuple[Array, str]:
+def spread(problem: Problem, names: Sequence[str] | None) -> tuple[Array, str]:
     """One number a sample, to lay the samples out along: the feature, or the data's longest direction."""
     X = problem.X
     if problem.takes_gram:
@@ -170,10 +170,10 @@ def _curve(report: Report, x: Array) -> tuple[Array, Array]:
 def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     problem, f = report.problem, report.scores
     assert f is not None
-    x, name = _spread(problem, names)
+    x, name = spread(problem, names)
     if problem.model.loss is Logistic:
         return _side_probabilities(ax, report, x, name)
-    levels, rows = _levels(problem), _violations(report)
+    levels, rows = margin_levels(problem), _violations(report)
     low, high = canvas.padded(np.append(f, [0, *levels]))
     ax.axhspan(0, high, color=PALE, linewidth=0, zorder=0)
     for level in (0, *levels):
@@ -209,7 +209,7 @@ def _conflict(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any
         x, y = dense(problem.X).T
         across, up = (canvas.feature_label(names, place, 2) for place in (0, 1))
     else:
-        (x, across), y, up = _spread(problem, names), problem.y, "class"
+        (x, across), y, up = spread(problem, names), problem.y, "class"
         ax.set(yticks=[-1, 1], ylim=(-2, 2))
     keys = canvas.samples(ax, report, x, y)
     canvas.ringed(ax, x[rows], y[rows], "in conflict")
@@ -238,7 +238,7 @@ def tube(
     epsilon = getattr(report, "epsilon", problem.epsilon)  # that of ν-SVR is part of the answer
     ax, target = canvas.one_axes(ax), canvas.plain(target_name or "y")
     if problem.n_features == 1 and not problem.takes_gram:
-        x, across = _spread(problem, feature_names)
+        x, across = spread(problem, feature_names)
         y, centre, (grid, middle) = problem.y, f, _curve(report, x)
     else:
         x, y, centre, grid, middle = f, problem.y - f, 0 * f, np.array(canvas.padded(f, 0.04)), np.zeros(2)

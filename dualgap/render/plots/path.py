@@ -36,7 +36,7 @@ def path_curves(path: Path, axes: Any = None) -> Array:
         C = _values_of_C(path, rows)
         betas = (path._beta_at(value) for value in C.tolist())
         beta = np.array([np.full(len(rows), np.nan) if own is None else own[rows] for own in betas])
-        squares, loss = np.where(np.isnan(beta[:, 0]), np.nan, _between_knots(knots, C))
+        squares, loss = np.where(np.isnan(beta[:, 0]), np.nan, between_knots(knots, C))
         keys[0] = _multipliers(grid[0, 0], path, C, rows, beta)
         _objective(grid[0, 1], C, squares, loss)
         _margin(grid[1, 0], path, C, squares, loss)
@@ -54,10 +54,10 @@ def path_curves(path: Path, axes: Any = None) -> Array:
 def _telling_rows(path: Path) -> Array:
     kept = np.flatnonzero(path.problem.weights)
     changing = np.array(list(dict.fromkeys(change.row for change in path.changes)), dtype=int)
-    return np.append(_spread(changing, MOST_ROWS), np.setdiff1d(kept, changing))[:MOST_ROWS]
+    return np.append(_thinned(changing, MOST_ROWS), np.setdiff1d(kept, changing))[:MOST_ROWS]
 
 
-def _spread(values: Array, most: int) -> Array:
+def _thinned(values: Array, most: int) -> Array:
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
@@ -67,10 +67,10 @@ def _values_of_C(path: Path, rows: Array) -> Array:
     corners = [change.C for change in path.changes if change.row in drawn]
     gaps = [C for start, end in path.unproved for C in (start, start / 2 + end / 2, end)]
     spaced = np.geomspace(path.low, path.high, BETWEEN)
-    return np.unique(np.concatenate([_spread(path._curves["C"], MOST_KNOTS), spaced, corners, gaps]))
+    return np.unique(np.concatenate([_thinned(path._curves["C"], MOST_KNOTS), spaced, corners, gaps]))
 
 
-def _between_knots(knots: dict[str, Array], C: Array) -> Array:
+def between_knots(knots: dict[str, Array], C: Array) -> Array:
     """‖w‖² and the loss L. L is linear in C, and d‖w‖² = −2C·dL at an optimum, so ‖w‖² is linear in C²."""
     k = np.clip(np.searchsorted(knots["C"], C), 1, len(knots["C"]) - 1)
     start, end, squares = knots["C"][k - 1], knots["C"][k], knots["w_norm"] ** 2
