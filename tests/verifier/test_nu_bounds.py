@@ -56,7 +56,7 @@ def test_a_running_sum_of_costs_rounds_once_a_row_and_five_times_in_a_cost():
 
 @pytest.mark.parametrize(("norm", "halves"), [(span(2, 4), (1, 2)), (span(-4, -2), (0, 0))])
 def test_the_primal_covers_every_score_and_its_low_end_every_width(norm, halves):
-    """The rows miss by 1, 2 and 7, each to within 1/4. With M = 3 and costs of 2, the best ε is the second."""
+    """The rows miss by 1, 2 and 7, each to within 1/4. With M = 3 and costs of 2, the second is ε."""
     objectives = tube([-1, 3, 9, 99], C=2, sample_weight=[1, 1, 1, 0])
     value = objectives.primal(given_scores([-1, 0, 1, 0], 0.25, norm), F(1), F(3))
     low, high = halves[0] + 3 * 1.75 + 2 * 5, halves[1] + 3 * 3 + 2 * 4.25
@@ -66,6 +66,8 @@ def test_the_primal_covers_every_score_and_its_low_end_every_width(norm, halves)
 def test_the_primal_of_one_class_is_for_the_given_b():
     value = Objectives.of(LONE, FLOAT).primal(given_scores([2, 4, 10], 0.25), F(-5), F(-5))
     assert value.low <= -4 and value.high >= -3 and (value.low, value.high) == pytest.approx((-4, -3))
+    value = Objectives.of(LONE, FLOAT).primal(given_scores([0, 0, 0]), F(-1), F(-1))
+    assert value.low <= F(3, 2) - 100 * U  # three losses of 1, and each rounds
 
 
 @pytest.mark.parametrize("large", range(4))
@@ -79,6 +81,11 @@ def test_a_width_that_the_costs_rounding_hides_is_charged():
     """M is a hair above the first row's cost, so the best ε is 0, where the second row would pay nothing."""
     low = tube([0, 1], (1 + 19 * U) / 2).primal(given_scores([0, 0]), F(0), F(0)).low
     assert 1 - 100 * U < low <= 1
+
+
+def test_the_charge_for_a_range_of_widths_grows_with_the_costs():
+    low = tube([0, 1], (1 + 19 * U) / 2, C=2**20).primal(given_scores([0, 0]), F(0), F(0)).low
+    assert 1 - 100 * U < low / 2**20 <= 1
 
 
 def test_only_the_widths_that_may_be_best_are_charged():
