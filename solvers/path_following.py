@@ -6,12 +6,14 @@ repeated rows and low rank need no special case. Ties are steps of length 0. Whe
 row even if none is free, and b is then an end of its range.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from dualgap.core.knots import Knots
 from dualgap.core.numbers import Array
 from dualgap.core.problem import Problem
 from dualgap.solvers.budget import Budget
@@ -25,6 +27,7 @@ from dualgap.solvers.qp import DualQP
 WHOLE_GRAM_ROWS = 2_500  # up to here K is computed at once; past it, only the rows of the basis are kept
 NOISE = 2.0**-49  # a speed below this share of the terms that made it is rounding
 MAX_TOGGLES = 12  # a row that enters so often while C stands still is left out until C moves
+WIDEST = 1024.0  # the last C of some knots over their first: the verifier rounds them all alike
 LONGEST_STEP = 1.0  # of C, so that a plot in log C has knots to go by
 
 
@@ -61,29 +64,30 @@ class Follower:
             n = right.argmax() if right.max() > -np.inf else left.argmin()
             self._enter(n, _side(self.beta[n], right[n] > -np.inf))
 
-    def knots(self, high: float, count: int) -> tuple[Array, Array]:
-        """The present knot and up to `count` more: their C, and a row of β for each. Fewer if it is stuck."""
-        N, qp = len(self.beta), self.qp
-        C, beta = [self.C], np.empty((count + 1, N))
-        beta[0], step, change, idle = self.beta, np.empty(N), np.empty(N), 0
+    def knots(self, high: float, count: int) -> Knots:
+        """The present knot and up to `count` more. There are fewer at `high`, or if it is stuck."""
+        N, qp, idle = len(self.beta), self.qp, 0
+        C, beta, step, change = [self.C], np.empty((count + 1, N)), np.empty(N), np.empty(N)
+        beta[0], high = self.beta, min(high, WIDEST * self.C)
+        moves = (self.sides != 0) | ((self.rates == 0) & (self.beta != 0))
+        box, point = (
+            (qp.lower, qp.upper, qp.epsilon, qp.balanced),
+            (self.beta, self.residual, self.rates, self.sides),
+        )
         while len(C) <= count and high > self.C and idle < MAX_TOGGLES * N and not self.budget.spent():
-            box = qp.lower, qp.upper, qp.epsilon, qp.balanced
-            point = self.beta, self.residual, self.rates, self.sides
-            factor = self.R, self.rows, self.basis[: self.size], self.slots[: self.size]
+            basis = self.basis[: self.size]
+            factor = self.R, self.rows, basis, self.slots[: self.size]
             speed, noise = _direction(factor, self.rates, self.pull, self.lengths, qp.balanced, step, change)
-            event = _next_event(box, point, factor[2], self.C, step, change, speed, noise, self.toggles)
-            length, n, side = event
-            most = min(high - self.C, LONGEST_STEP * self.C, self._next_bend(step, change))
-            if not np.isfinite(noise).all():
+            if not math.isfinite(sum(noise)):
                 break
-            if length > most:
+            length, n, side = _next_event(box, point, basis, self.C, step, change, speed, noise, self.toggles)
+            if length > (most := min(high - self.C, LONGEST_STEP * self.C, self._next_bend(change))):
                 length, n = most, -1
-            self.C = high if length == high - self.C else self.C + length
-            _move(box, point, factor[2], self.C, length, step, change)
-            if n >= 0 and self.sides[n]:
-                self._leave(n, side)
-            elif n >= 0:
-                self._enter(n, side)
+            self.C = high if length == high - self.C else min(high, self.C + length)
+            _move(box, point, basis, self.C, length, step, change)
+            if n >= 0:
+                (self._leave if self.sides[n] else self._enter)(n, side)
+                moves[self.basis[: self.size]] = True
             idle = 0 if C[-1] * (1 + 1e-13) < self.C else idle + 1
             if not idle:
                 self.toggles[:] = 0
@@ -91,7 +95,9 @@ class Follower:
                 beta[len(C)] = self.beta
                 C.append(self.C)
         self._refresh()
-        return np.array(C), qp.times(np.array(C)[:, None]).snapped(beta[: len(C)])
+        rows, knots = np.flatnonzero(moves), np.array(C)
+        moving = qp.part(rows).times(knots[:, None]).snapped(beta[: len(C), rows])
+        return Knots(knots, (np.sign(self.rates) * ~moves).astype(np.int8), rows, moving)
 
     def _enter(self, n: Any, side: float, least_pivot: float = 0.0) -> None:
         size, N = self.size, len(self.beta)
@@ -124,7 +130,7 @@ class Follower:
             n = int(right.argmax() if is_upward else left.argmin())
             self._enter(n, _side(self.beta[n], is_upward))
 
-    def _next_bend(self, step: Array, change: Array) -> float:
+    def _next_bend(self, change: Array) -> float:
         """While b is a range: how far C can grow before another row sets one of its ends."""
         if self.size != 1 or not self.qp.balanced:
             return np.inf

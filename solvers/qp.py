@@ -111,7 +111,9 @@ class DualQP:
         """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
         end = self.bound(beta)
         end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
-        return np.where(np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(axis=-1, keepdims=True), end, beta)
+        return np.where(
+            np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(axis=-1, keepdims=True, initial=0), end, beta
+        )
 
     def _clipped(self, beta: Array) -> tuple[Array, Any]:
         """β inside its box, and by how much it then misses the equality."""

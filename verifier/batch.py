@@ -7,7 +7,7 @@ an end of the score's interval. A fit that is not proved here is left to `certif
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def prove_many(problem: Problem, beta: Array, C: Array, weights: Array) -> Batch
     """`beta` and `weights` have one row a fit, and `C` one entry. The loss is the problem's, and not hard."""
     terms = replace(terms_of(problem, FLOAT), C=C[:, None] * weights, kept=weights > 0)
     beta = within_domain(terms, beta)
-    values, radius = _linear(problem, beta) if problem.is_linear else _with_kernel(problem, beta)
+    values, radius = _linear(problem, beta) if problem.is_linear else with_kernel(problem, beta)
     return bounded(problem, terms, beta, (values, radius), intercept_ranges(problem, terms, weights, values))
 
 
@@ -146,13 +146,16 @@ def _linear(problem: Problem, beta: Array) -> tuple[Array, Array]:
     return (beta @ X) @ X.T, MARGIN * depth * FLOAT.u * ((np.abs(beta) @ sizes) @ sizes.T) + SAFE**-4
 
 
-def _with_kernel(problem: Problem, beta: Array) -> tuple[Array, Array]:
-    """βK as a split product, so that little more than the rounding of K's entries is left."""
-    kernel, rows, (columns, is_first) = values_of(problem), np.arange(problem.n_samples), support_of(beta)
-    blocks = kernel.float_blocks(columns)
+def with_kernel(
+    problem: Problem, beta: Array, among: Any = slice(None), rows: Any = slice(None)
+) -> tuple[Array, Array]:
+    """β·K[among, rows] as a split product, so that little more than the rounding of K's entries is left."""
+    kernel, (columns, is_first), everyone = values_of(problem), support_of(beta), np.arange(problem.n_samples)
+    among, rows = everyone[among], everyone[rows]
+    blocks = kernel.float_blocks(among[columns])
     error = blocks.error.mean()  # below 6u it is mostly that of exp, which finer blocks have too
     if error > 6 * FLOAT.u and error * np.abs(beta).sum(axis=1).max() > FINE_ABOVE:
-        finer = kernel.finer_blocks(columns, rows)
+        finer = kernel.finer_blocks(among[columns], rows)
         blocks = finer if finer is not None and finer.error.max() < blocks.error.max() else blocks
     sums = summed_by_splitting(blocks, rows, double_double(beta[:, columns] * is_first), by_columns=False)
     return sums.values.astype(float), sums.radius + np.abs(sums.values.lo)

@@ -13,7 +13,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.kernels import Precomputed
 from dualgap.core.numbers import fractions
 from dualgap.verifier import batch
-from dualgap.verifier.batch import Batch, _linear, _with_kernel, prove_many
+from dualgap.verifier.batch import Batch, _linear, prove_many, with_kernel
 from dualgap.verifier.bounds import LOSS_ROUNDINGS
 from dualgap.verifier.intercept import intercept_range, intercept_ranges
 from dualgap.verifier.kernels import values_of
@@ -30,7 +30,7 @@ def test_the_exact_scores_lie_within_the_radius(name):
     problem, first, second, oracle = built(name)
     beta = np.array([first, second / 1e9])
     with np.errstate(all="ignore"):
-        values, radius = (_linear if problem.is_linear else _with_kernel)(problem, beta)
+        values, radius = (_linear if problem.is_linear else with_kernel)(problem, beta)
     largest = max(oracle.K[n][n] for n in range(12))
     for k, row in enumerate(beta):
         assert (abs(fractions(values[k]) - oracle.scores(Candidate(row, b=0))[0]) <= radius[k]).all()
@@ -41,9 +41,9 @@ def test_the_exact_scores_lie_within_the_radius(name):
 
 def test_a_long_sum_of_a_split_gaussian(monkeypatch):
     problem, beta, rows, truth = long_sum()
-    fine = _with_kernel(problem, beta[None])
+    fine = with_kernel(problem, beta[None])
     monkeypatch.setattr(batch, "FINE_ABOVE", np.inf)
-    coarse = _with_kernel(problem, beta[None])
+    coarse = with_kernel(problem, beta[None])
     for values, radius in (fine, coarse):
         assert (abs(fractions(values[0, rows]) - truth) <= radius[0, rows]).all()
     assert (fine[1] < coarse[1] / 3).all()
@@ -54,7 +54,7 @@ def test_the_radius_covers_the_textbook_worst_case():
     floor = (3 + 2 + 4) * U * np.abs(beta) @ np.abs(X) @ np.abs(X).T
     assert (_linear(dg.svr(X, np.zeros(3)), beta)[1] >= floor).all()
     K, beta = np.diag([4.0, 1e-30]), np.array([[-8.0, -1e-30]])
-    radius = _with_kernel(dg.svr(None, np.zeros(2), kernel=K), beta)[1][0]
+    radius = with_kernel(dg.svr(None, np.zeros(2), kernel=K), beta)[1][0]
     # K as a fraction. The tails are relative to the largest multiplier, and to each column of K.
     assert 2 * U * 32 <= radius[0] < 3 * U * 32
     assert 37 * U * 2.0**-22 * 8e-30 <= radius[1] < U * 2.0**-15 * 8e-30
@@ -131,7 +131,7 @@ def test_every_term_of_the_sums_can_round(monkeypatch):
 def test_a_long_sum_of_equal_terms_does_not_drift():
     entry, beta = 1e9 / 7, np.full((1, 1024), 0.1)
     problem = replace(dg.svr(beta.T, beta[0]), kernel=Precomputed(np.full((1024, 1024), entry)))
-    values, radius = _with_kernel(problem, beta)
+    values, radius = with_kernel(problem, beta)
     assert abs(F(values[0, 0]) - 1024 * F(entry) * F(0.1)) <= radius[0, 0]
 
 

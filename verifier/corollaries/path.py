@@ -5,59 +5,76 @@ The loss is convex and the gain concave, so the gap is at most
 
     (1 − t)²G₀₀ + t(1 − t)(G₀₁ + G₁₀) + t²G₁₁,      Gᵢⱼ = Σₙ [Cᵢₙℓ(fⱼₙ) + βᵢₙfⱼₙ − gainᵢₙ] + ½‖wᵢ − Σβᵢz‖²
 
-The four sums are near 0 just if no row changes its role inside the segment. docs/path.md has the derivation.
+The four sums are near 0 just if no row changes its role inside the segment.
+`path_sums` takes them in float64, for many segments at once. Here one segment is proved in any arithmetic.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dualgap.core.candidate import Candidate
-from dualgap.core.numbers import Array, fraction, fractions, squared_norms
+from dualgap.core.knots import Knots
+from dualgap.core.numbers import Array, fraction, fractions
 from dualgap.core.problem import Problem
 from dualgap.core.report import Verdict
-from dualgap.verifier import batch
-from dualgap.verifier.bounds import DOMAIN_ROUNDINGS, imbalance_cost
+from dualgap.verifier.bounds import DOMAIN_ROUNDINGS
 from dualgap.verifier.digits import upper_text
 from dualgap.verifier.evidence import Evidence, assumptions, gather
-from dualgap.verifier.intercept import middle
-from dualgap.verifier.kernels import values_of
-from dualgap.verifier.kernels.semidefinite import indefiniteness
+from dualgap.verifier.intercept import intercept_ranges, middle
 from dualgap.verifier.kkt import floats
-from dualgap.verifier.rounding.arithmetic import FLOAT, Terms, round_down, round_up, terms_of
+from dualgap.verifier.rounding.arithmetic import FLOAT, round_down, round_up, terms_of
 from dualgap.verifier.rounding.double_double import DoubleDouble
 from dualgap.verifier.rounding.sums import MARGIN
-
-STRETCH = 1 / 8  # of tol: w and b grow by so much where C would multiply the rounding of rows on the margin
 
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """Knots in rising order of C, one a row, and what is proved between each and the next."""
+    """Some knots, and what is proved between each and the next. Each array has one row a knot."""
 
-    C: Array
-    beta: Array
-    values: Array  # wᵀzₙ, to within `radius`
-    radius: Array
-    b_range: Array
+    problem: Problem
+    knots: Knots
+    values: Array  # wᵀzₙ
+    error: Array  # of a row's value, at any of the knots
+    b: Array  # the middle of its range, as nearly as rounding lets it be
     dual: Array  # at most the optimum
     gaps: Array  # one row a segment: G₀₀, (G₀₁ + G₁₀)/2 and G₁₁ from above
     assumptions: tuple[str, ...] = ()
 
     @property
-    def gap(self) -> Array:
-        """For each segment, at least P − D anywhere on it."""
-        return np.nan_to_num(self.gaps.max(axis=1), nan=np.inf, posinf=np.inf)
+    def C(self) -> Array:
+        return self.knots.C
+
+    @cached_property
+    def beta(self) -> Array:
+        return self.knots.whole(self.problem)
 
     @property
+    def radius(self) -> Array:
+        return np.broadcast_to(self.error, self.values.shape)
+
+    @cached_property
+    def b_range(self) -> Array:
+        """The lowest and the highest b that are best for `values`."""
+        weights = np.broadcast_to(self.problem.weights, self.values.shape)
+        return intercept_ranges(self.problem, terms_of(self.problem, FLOAT), weights, self.values)
+
+    @property
+    def gap(self) -> Array:
+        """For each segment, at least P − P* anywhere on it."""
+        return np.nan_to_num(self.gaps.max(axis=1), nan=np.inf, posinf=np.inf)
+
+    @cached_property
     @np.errstate(all="ignore")
     def relative_gap(self) -> Array:
         """The same over the optimum. Both are averages of three coefficients, with the same weights."""
         start, end = np.maximum(self.dual[:-1], 0), np.maximum(self.dual[1:], 0)
         ratios = np.where(self.gaps == 0, 0, self.gaps / np.column_stack([start, start / 2 + end / 2, end]))
+        ratios[np.diff(self.C) < 0] = np.inf
         return np.nan_to_num((1 + 8 * FLOAT.u) * ratios.max(axis=1), nan=np.inf, posinf=np.inf)
 
     def proves(self, tol: float) -> Array:
@@ -65,80 +82,8 @@ class Segments:
 
     def part(self, first: int, last: int) -> "Segments":
         """From one knot to another."""
-        knots = {part.name: getattr(self, part.name)[first : last + 1] for part in fields(self)[:-2]}
-        return replace(self, **knots, gaps=self.gaps[first:last])
-
-
-@np.errstate(all="ignore")
-def prove_segments(problem: Problem, C: Array, beta: Array, tol: float) -> Segments | None:
-    """In float64, and in one pass over the kernel. `beta` has a row for each C. None if there is no bound."""
-    weights = np.broadcast_to(problem.weights, beta.shape)
-    terms = replace(terms_of(problem, FLOAT), C=C[:, None] * weights)
-    beta = batch.within_domain(terms, beta)
-    try:
-        knots = batch.prove_many(problem, beta, C, weights)
-    except (OverflowError, ValueError):
-        return None
-    values, radius, distance = (
-        _through_w(problem, beta) if problem.is_linear else (knots.values, knots.radius, 0)
-    )
-    b = np.array([middle(*ends) for ends in knots.b_range.tolist()], dtype=float)
-    # A bound for K + 2δI holds for any smaller δ too, so the first that is found will do where it is small.
-    squares, kernel = MARGIN * squared_norms(beta), values_of(problem)
-    delta = indefiniteness(
-        kernel, max(0, tol / 16 * np.min(knots.dual / squares, where=squares > 0, initial=1))
-    )
-
-    def segments(values: Array, radius: Array, b: Array, distance: Any) -> Segments:
-        ends = batch.score_ends(terms, values, radius, b)
-        gaps = _four_sums(problem, terms, beta, ends, distance**2 + 2 * delta * squares, delta)
-        return Segments(C, beta, values, radius, knots.b_range, knots.dual, gaps, assumptions(problem, delta))
-
-    plain = segments(values, radius, b, distance)
-    if problem.loss.two_sided or plain.proves(tol).all():
-        return plain
-    factor = 1 + STRETCH * min(tol, 1e-6)
-    stretched = segments(
-        factor * values,
-        MARGIN * (radius + FLOAT.u * np.abs(values)),
-        factor * b if problem.free_b else b,
-        MARGIN * (distance + (factor - 1) * np.sqrt(2 * knots.primal)),
-    )
-    return max(plain, stretched, key=lambda found: found.proves(tol).sum())
-
-
-def _through_w(problem: Problem, beta: Array) -> tuple[Array, Array, Array]:
-    """The scores of w = Σβx as it is rounded, and ‖w − Σβx‖, which costs the gap only its square."""
-    X, sizes, floor = problem.X, abs(problem.X), batch.SAFE**-4
-    w, depth = beta @ X, np.count_nonzero(beta, axis=1) + 2  # two roundings convert x
-    distance = MARGIN * depth * FLOAT.u * np.sqrt(squared_norms(np.abs(beta) @ sizes)) + floor**0.5
-    return w @ X.T, MARGIN * (problem.n_features + 2) * FLOAT.u * (np.abs(w) @ sizes.T) + floor, distance
-
-
-def _four_sums(
-    problem: Problem, terms: Terms, beta: Array, ends: batch.ScoreEnds, charge: Array, delta: float
-) -> Array:
-    """`Segments.gaps`. Each knot brings a `charge`, and the cost of moving its β to Σβ = 0."""
-    gains, imbalance = batch.gains_of(terms, beta), np.zeros(len(beta))
-    if problem.free_b:
-        imbalance, longest = (
-            np.abs(batch.imbalances(beta)),
-            values_of(problem).max_length + (2 * delta) ** 0.5,
-        )
-        mass, gain_sizes = np.abs(beta).sum(axis=1), np.abs(beta) @ (np.abs(terms.y) + terms.loss.epsilon)
-        charge = charge + 2 * imbalance_cost(imbalance, mass + FLOAT.tiny, gain_sizes, 0, longest)
-    largest = ends.size.max(axis=1, where=terms.kept, initial=0)
-
-    def G(i: slice, j: slice) -> Array:
-        gap, _, size = batch.brackets(
-            terms.C[i], beta[i], gains[i], batch.ScoreEnds(*(end[j] for end in ends))
-        )
-        return gap + MARGIN * (
-            batch.BRACKET_ROUNDINGS * FLOAT.u * size + charge[i] + imbalance[i] * largest[j]
-        )
-
-    start, end, own = slice(-1), slice(1, None), G(slice(None), slice(None))
-    return np.column_stack([own[start], (G(start, end) + G(end, start)) / 2, own[end]])
+        own = {name: getattr(self, name)[first : last + 1] for name in ("values", "b", "dual")}
+        return replace(self, knots=self.knots.part(first, last), gaps=self.gaps[first:last], **own)
 
 
 class Knot(NamedTuple):
@@ -182,11 +127,11 @@ def prove_segment(problem: Problem, start: Knot, end: Knot) -> Segments:
     values = np.array([floats(evidence.scores.primal) for evidence in both])
     radius = np.array([floats(evidence.scores.radius) for evidence in both])
     return Segments(
-        np.array([start.C, end.C]),
-        np.array([floats(evidence.beta) for evidence in both]),
+        problem,
+        Knots.of(problem, np.array([start.C, end.C]), np.array([floats(evidence.beta) for evidence in both])),
         values,
-        MARGIN * (radius + FLOAT.u * np.abs(values)) + FLOAT.tiny,
-        np.array([[float(b) for b in evidence.b_range] for evidence in both]),
+        MARGIN * (radius + FLOAT.u * np.abs(values)).max(axis=0) + FLOAT.tiny,
+        np.array([float(middle(*evidence.b_range)) for evidence in both]),
         np.array([round_down(evidence.dual.low) for evidence in both]),
         np.array([[round_up(max(gap, Fraction(0))) for gap in (gaps[0], cross / 2, gaps[1])]]),
         assumptions(problem, max(evidence.indefiniteness for evidence in both)),

@@ -136,6 +136,22 @@ def summed_in_runs(blocks: Blocks, rows: Array, vectors: Array, run: int = SUM_R
     return runs.bounded(rows, sums, envelopes, joins=3)
 
 
+def summed_plainly(blocks: Blocks, rows: Array, vectors: Array) -> Sums:
+    """As one long run. It is the quickest way for many vectors, and the roughest."""
+    runs = _Runs(blocks, vectors, SUM_RUN)
+    sums, envelopes = np.zeros((len(vectors), len(rows))), np.zeros((2, len(rows)))
+
+    def add_up(strips: list[slice]) -> None:
+        for down in strips:
+            for across in _column_blocks(blocks):
+                K, envelope, _ = blocks.in_time(across, rows[down])
+                sums[:, down] += vectors[:, across] @ K
+                envelopes[:, down] += runs.weights[:, across] @ envelope
+
+    _share_strips(add_up, rows, len(blocks.columns), _threads_for(rows, vectors))
+    return runs.bounded(rows, sums, envelopes, joins=len(blocks.columns))
+
+
 def summed_by_symmetry(blocks: Blocks, vectors: Array) -> Sums:
     """In float64, for the rows `blocks.columns`. An entry off the diagonal serves its row and its column."""
     runs, rows, m = _Runs(blocks, vectors, SUM_RUN), blocks.columns, len(vectors)

@@ -12,19 +12,18 @@ from dualgap.api.plans import solve_within
 from dualgap.api.progress import watched
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
+from dualgap.core.knots import Knots, bounds_at, is_held
 from dualgap.core.numbers import Array, Number, frozen, parameter
 from dualgap.core.problem import Problem
 from dualgap.core.report import ROLES, Report, Shown, Step, Stop, Verdict, jsonable
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import certify
 from dualgap.verifier.corollaries.path import Segments
-from dualgap.verifier.intercept import middle
 
 if TYPE_CHECKING:
     import pandas
 
 TIED = 1e-9  # of C: roles that change within so little change together
-AT_BOUND = 2.0**-50  # a β this near its bound, relatively, is that bound in another rounding
 CURVES = ("C", "objective", "w_norm", "loss", "b", "non_sv", "free", "bounded")
 
 
@@ -35,54 +34,44 @@ class RoleChange(NamedTuple):
     after: str
 
 
-def _bounds(problem: Problem, C: Any, signs: Array) -> Array:
-    """The upper end of the box where the sign is positive, the lower where it is negative, and else 0."""
-    low, high = problem.loss.domain(problem.y, C * problem.weights)
-    return np.where(signs > 0, high, np.where(signs < 0, low, 0.0))
-
-
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Knots that were proved together. Of β it keeps only the `rows` that do more than follow a bound."""
+    """What is kept of some segments that were proved together."""
 
-    C: Array
+    knots: Knots
     relative_gap: Array  # for each segment
-    signs: Array  # of β at the first knot
-    rows: Array
-    beta: Array
-    is_bounded: Array  # like `beta`
+    sides: Array  # inside each segment, of each row that moves: 0 where β is 0, ±2 at a bound, and else 1
     curves: Array  # one row a knot: the objective, ‖w‖, the loss and b
 
     @classmethod
-    def of(cls, problem: Problem, segments: Segments) -> Self:
-        C, beta, values = segments.C, segments.beta, segments.values
-        signs = np.sign(beta).astype(np.int8)
-        ends = _bounds(problem, C[:, None], signs)
-        is_held = np.abs(beta - ends) <= AT_BOUND * np.abs(ends)
-        rows = np.flatnonzero(~(is_held & (signs == signs[0])).all(axis=0))
-        b = np.array([middle(*ends) for ends in segments.b_range.tolist()], dtype=float)
+    def of(cls, segments: Segments) -> Self:
+        problem, knots, values, b = segments.problem, segments.knots, segments.values, segments.b
         loss = problem.loss.value(problem.y, values + b[:, None]) @ problem.weights
-        squares = np.maximum(np.einsum("kn,kn->k", beta, values), 0)
-        curves = np.column_stack([squares / 2 + C * loss, np.sqrt(squares), loss, b])
-        is_bounded = is_held[:, rows] & (signs[:, rows] != 0)
-        return cls(C, segments.relative_gap, signs[0].copy(), rows, beta[:, rows], is_bounded, curves)
+        held = knots.C * (values @ bounds_at(problem, 1.0, knots.signs))
+        squares = np.maximum(held + np.einsum("kn,kn->k", knots.beta, values[:, knots.rows]), 0)
+        curves = np.column_stack([squares / 2 + knots.C * loss, np.sqrt(squares), loss, b])
+        sides = _sides_at(problem, knots)
+        return cls(knots, segments.relative_gap, np.where(sides[1:] == sides[:-1], sides[1:], 1), curves)
 
-    def sides(self, k: int) -> Array:
-        """Inside segment k, for each of `rows`: 0 where β is 0, ±2 at a bound, and 1 where it is free."""
-        (start, end), signs = self.beta[k : k + 2], np.sign(self.beta[k]).astype(np.int8)
-        is_bounded = self.is_bounded[k] & self.is_bounded[k + 1] & (signs == np.sign(end))
-        return np.where(is_bounded, 2 * signs, (start != 0) | (end != 0))
+    @property
+    def C(self) -> Array:
+        return self.knots.C
 
     def beta_at(self, problem: Problem, C: float) -> Array:
         k = min(bisect_right(self.C, C), len(self.C) - 1) - 1
-        (low, high), (start, end), signs = self.C[k : k + 2], self.beta[k : k + 2], self.signs.copy()
-        sides = signs[self.rows] = self.sides(k)
-        if C in (low, high):  # here a row may be at its bound that is free inside the segment
-            k += high == C
-            signs[self.rows], sides = np.sign(self.beta[k]), np.where(self.is_bounded[k], 2, 1)
-        beta, t = _bounds(problem, C, signs), (C - low) / (high - low) if high > low else 1
-        beta[self.rows] = np.where(sides == 1, (1 - t) * start + t * end, beta[self.rows])
+        ends = self.knots.part(k, k + 1)
+        (low, high), (start, end), signs = ends.C, ends.beta, ends.signs.copy()
+        signs[ends.rows] = _sides_at(problem, ends)[int(high == C)] if C in (low, high) else self.sides[k]
+        beta, t = bounds_at(problem, C, signs), (C - low) / (high - low) if high > low else 1
+        beta[ends.rows] = np.where(signs[ends.rows] == 1, (1 - t) * start + t * end, beta[ends.rows])
         return beta
+
+
+def _sides_at(problem: Problem, knots: Knots) -> Array:
+    """`Piece.sides`, at the knots themselves."""
+    return np.where(is_held(problem, knots.C, knots.beta, knots.rows), 2 * np.sign(knots.beta), 1).astype(
+        np.int8
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -188,8 +177,8 @@ class Path(Shown):
         """Each segment's ends, and `Piece.sides` of all rows."""
         for piece in self._pieces:
             for k in range(len(piece.C) - 1):
-                sides = 2 * piece.signs
-                sides[piece.rows] = piece.sides(k)
+                sides = 2 * piece.knots.signs
+                sides[piece.knots.rows] = piece.sides[k]
                 yield float(piece.C[k]), float(piece.C[k + 1]), sides
 
     @cached_property

@@ -14,8 +14,9 @@ from dualgap.api.plans import solve_within
 from dualgap.api.progress import watched
 from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError, LimitError
+from dualgap.core.knots import Knots
 from dualgap.core.models import MODELS, Model
-from dualgap.core.numbers import Array, Number, parameter
+from dualgap.core.numbers import Number, parameter
 from dualgap.core.problem import Problem
 from dualgap.core.report import Report
 from dualgap.solvers.budget import Budget, Halt
@@ -28,13 +29,13 @@ from dualgap.verifier.corollaries.path import (
     path_verdict,
     prove_knot,
     prove_segment,
-    prove_segments,
 )
+from dualgap.verifier.corollaries.path_sums import prove_segments
 from dualgap.verifier.rounding.arithmetic import round_down, round_up
 
 MAX_ROWS = 20_000  # there are about as many breakpoints as rows, and each costs a pass over the rows
 MAX_SOLVES = 2_000
-KNOTS, VALUES = 256, 2**22  # proved in one pass: at most so many knots, and so many numbers in an array
+KNOTS, VALUES = 128, 2**22  # proved in one pass: at most so many knots, and so many numbers in an array
 FIRST_STRIDE = 1e-3  # of C: how far a fresh solve goes ahead once the follower has been wrong twice
 
 
@@ -66,7 +67,7 @@ def path(
     tol = tolerance(tol)
     with watched(Budget(time_limit(max_time)), tol, progress) as budget:
         tracer = Tracer(problem, tol, budget)
-        pieces = [Piece.of(problem, segments) for segments in tracer.segments(low, high)]
+        pieces = [Piece.of(segments) for segments in tracer.segments(low, high)]
     knots, gaps = [piece.C for piece in pieces], [piece.relative_gap for piece in pieces]
     found = path_verdict(low, high, knots, gaps, tol, tracer.obstacle)
     result = Path(problem, low, high, tol, *found, notes=tuple(tracer.notes), _pieces=tuple(pieces))
@@ -147,10 +148,7 @@ class Tracer:
             follower.start(C, report.beta[kept])
             wrong = None
             while wrong is None and high > follower.C and not self.budget.spent():
-                knots, own = follower.knots(high, count)
-                beta = np.zeros((len(knots), len(kept)))
-                beta[:, kept] = own
-                wrong = yield from self._judged(knots, beta)
+                wrong = yield from self._judged(follower.knots(high, count).padded(kept))
                 if wrong is None:
                     count, stride = min(most, 4 * count), stride / 16
             if wrong is None or self.solves >= MAX_SOLVES:
@@ -163,11 +161,11 @@ class Tracer:
             is_right &= wrong[0] < C and self.solves <= before + 2
             count, stride = 2, stride / 2 if is_right else max(FIRST_STRIDE, 4 * stride)
 
-    def _judged(self, C: Array, beta: Array) -> Generator[Segments, None, tuple[float, float] | None]:
+    def _judged(self, knots: Knots) -> Generator[Segments, None, tuple[float, float] | None]:
         """Yields the segments up to the first that no arithmetic proves, and returns the ends of that one."""
-        if len(C) == 1:
+        if len(C := knots.C) == 1:
             return None if self.budget.spent() else (C[0], C[0])
-        together, first = prove_segments(self.problem, C, beta, self.tol), 0
+        together, first = prove_segments(self.problem, knots, self.tol), 0
         for is_proved, run in groupby(
             [False] * (len(C) - 1) if together is None else together.proves(self.tol)
         ):
@@ -175,6 +173,7 @@ class Tracer:
             if is_proved and together is not None:
                 yield together.part(first, last)
             else:
+                beta = knots.whole(self.problem)
                 start = prove_knot(self.problem, C[first], Candidate(beta[first]), self.tol)
                 for k in range(first + 1, last + 1):
                     self.budget.check()
