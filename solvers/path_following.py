@@ -26,7 +26,8 @@ from dualgap.solvers.qp import DualQP
 
 WHOLE_GRAM_ROWS = 2_500  # up to here K is computed at once; past it, only the rows of the basis are kept
 NOISE = 2.0**-49  # a speed below this share of the terms that made it is rounding
-MAX_TOGGLES = 12  # a row that enters so often while C stands still is left out until C moves
+MAX_TOGGLES, STILL = 12, 1e-12  # a row that enters so often while C grows by so little waits until C moves
+STEPS_A_ROW = 50  # from one start. A path takes about 3, so more is a cycle
 WIDEST = 1024.0  # the last C of some knots over their first: the verifier rounds them all alike
 LONGEST_STEP = 1.0  # of C, so that a plot in log C has knots to go by
 
@@ -53,10 +54,11 @@ class Follower:
         qp, N = self.qp.times(C), len(beta)
         self.C, self.beta, self.size = C, qp.snapped(np.clip(beta, qp.lower, qp.upper)), 0
         self.sides, self.toggles = np.zeros(N), np.zeros(N, dtype=np.intp)
-        is_free = qp.is_free(self.beta)
+        self.still, self.steps, is_free = C * (1 + STILL), STEPS_A_ROW * (N + 100), qp.is_free(self.beta)
         self.rates = np.where(is_free | (self.beta == 0), 0, self.qp.bound(self.beta))  # dβ/dC off the basis
         self.pull = np.zeros(N)  # K·rates
         for n in np.flatnonzero(is_free):
+            self.budget.check()
             self._enter(n, np.sign(self.beta[n]), DEPENDENT)
         self._refresh()
         if qp.balanced and not self.size:
@@ -66,7 +68,7 @@ class Follower:
 
     def knots(self, high: float, count: int) -> Knots:
         """The present knot and up to `count` more. There are fewer at `high`, or if it is stuck."""
-        N, qp, idle = len(self.beta), self.qp, 0
+        N, qp = len(self.beta), self.qp
         C, beta, step, change = [self.C], np.empty((count + 1, N)), np.empty(N), np.empty(N)
         beta[0], high = self.beta, min(high, WIDEST * self.C)
         moves = (self.sides != 0) | ((self.rates == 0) & (self.beta != 0))
@@ -74,7 +76,7 @@ class Follower:
             (qp.lower, qp.upper, qp.epsilon, qp.balanced),
             (self.beta, self.residual, self.rates, self.sides),
         )
-        while len(C) <= count and high > self.C and idle < MAX_TOGGLES * N and not self.budget.spent():
+        while len(C) <= count and high > self.C and self.steps > 0 and not self.budget.spent():
             basis = self.basis[: self.size]
             factor = self.R, self.rows, basis, self.slots[: self.size]
             speed, noise = _direction(factor, self.rates, self.pull, self.lengths, qp.balanced, step, change)
@@ -88,16 +90,21 @@ class Follower:
             if n >= 0:
                 (self._leave if self.sides[n] else self._enter)(n, side)
                 moves[self.basis[: self.size]] = True
-            idle = 0 if C[-1] * (1 + 1e-13) < self.C else idle + 1
-            if not idle:
-                self.toggles[:] = 0
+            self.steps -= 1
+            if self.still < self.C:
+                self.toggles[:], self.still = 0, self.C * (1 + STILL)
             if length > 0:
                 beta[len(C)] = self.beta
                 C.append(self.C)
         self._refresh()
-        rows, knots = np.flatnonzero(moves), np.array(C)
-        moving = qp.part(rows).times(knots[:, None]).snapped(beta[: len(C), rows])
-        return Knots(knots, (np.sign(self.rates) * ~moves).astype(np.int8), rows, moving)
+        rows, column = np.flatnonzero(moves), np.array(C)[:, None]
+        moving, rates = beta[: len(C), rows], self.rates * ~moves
+        # A lone row of the basis takes up the rounding of all the others in Σβ.
+        sizes = np.abs(moving)
+        mass = column * np.abs(rates).sum() + sizes.sum(axis=1, keepdims=True)
+        size = np.maximum(mass / 8, sizes.max(axis=1, keepdims=True, initial=0))
+        moving = qp.part(rows).times(column).snapped(moving, size)
+        return Knots(np.array(C), np.sign(rates).astype(np.int8), rows, moving)
 
     def _enter(self, n: Any, side: float, least_pivot: float = 0.0) -> None:
         size, N = self.size, len(self.beta)
@@ -134,8 +141,8 @@ class Follower:
         """While b is a range: how far C can grow before another row sets one of its ends."""
         if self.size != 1 or not self.qp.balanced:
             return np.inf
-        right, left = self.qp.times(self.C).slopes(self.beta, self.residual)
-        nearest = np.inf
+        qp, nearest = self.qp.times(self.C), np.inf
+        right, left = qp.slopes(qp.snapped(self.beta, np.abs(self.beta).sum()), self.residual)
         for height, speed in ((right, -change), (-left, change)):
             is_top = height >= height.max() - 1e-13 * np.abs(self.residual).max()
             gain = speed - speed[is_top].max()
@@ -153,7 +160,7 @@ class Follower:
         self.residual = qp.target - self.C * self.pull - self._times(resting) - self.beta[basis] @ rows
         if not self.size:
             return
-        excess = self.beta.sum() if qp.balanced else 0
+        excess = math.fsum(self.beta.tolist()) if qp.balanced else 0
         step = self.residual[basis] - qp.epsilon * self.sides[basis] + excess * rows[0, basis]
         step -= step.mean() if qp.balanced else 0
         _correct(self.R, qp.balanced, step)

@@ -107,13 +107,11 @@ class DualQP:
             beta[heavy] -= np.sign(excess) * np.clip(abs(excess) - (np.cumsum(sizes) - sizes), 0, sizes)
         return beta
 
-    def snapped(self, beta: Array) -> Array:
-        """β, with values that rounding has left a few ulps from a bound or from 0 put there exactly."""
-        end = self.bound(beta)
+    def snapped(self, beta: Array, size: Any = None) -> Array:
+        """β, exactly at a bound or at 0 where it is within a few ulps of `size`, or of the largest β."""
+        end, size = self.bound(beta), np.abs(beta).max() if size is None else size
         end = np.where(np.abs(beta) < np.abs(end - beta), 0.0, end)
-        return np.where(
-            np.abs(beta - end) <= 2.0**-48 * np.abs(beta).max(axis=-1, keepdims=True, initial=0), end, beta
-        )
+        return np.where(np.abs(beta - end) <= 2.0**-48 * size, end, beta)
 
     def _clipped(self, beta: Array) -> tuple[Array, Any]:
         """β inside its box, and by how much it then misses the equality."""

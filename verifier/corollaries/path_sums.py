@@ -197,7 +197,9 @@ def _with_kernel(problem: Problem, knots: Knots, rates: Array) -> _Scores:
     rounding = HELD_ROUNDINGS * FLOAT.u * pull.magnitude
 
     def finer(rows: Array) -> tuple[Array, Array]:
-        (pull, pull_radius), (rest, rest_radius) = (batch.with_kernel(problem, *part, rows) for part in parts)
+        (pull, pull_radius), (rest, rest_radius) = (
+            batch.with_kernel(problem, vectors, among, rows) for vectors, among in parts
+        )
         values = C * pull + rest
         return values, MARGIN * (C * (pull_radius + rounding[rows]) + rest_radius + FLOAT.u * np.abs(values))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,12 @@ from dualgap.verifier.corollaries.path import (
     prove_segment,
 )
 from dualgap.verifier.corollaries.path_sums import prove_segments
-from dualgap.verifier.rounding.arithmetic import round_down, round_up
+from dualgap.verifier.rounding.arithmetic import in_float64
 
 MAX_ROWS = 20_000  # there are about as many breakpoints as rows, and each costs a pass over the rows
 MAX_SOLVES = 2_000
 KNOTS, VALUES = 128, 2**22  # proved in one pass: at most so many knots, and so many numbers in an array
+ADVICE = "centre and scale the data, lower C, or raise tol"
 FIRST_STRIDE = 1e-3  # of C: how far a fresh solve goes ahead once the follower has been wrong twice
 
 
@@ -88,7 +89,8 @@ def range_of_C(C: Any, lam: Any = None) -> tuple[float, float]:
         )
     if lam is not None:
         low, high = Fraction(1, 2) / high, Fraction(1, 2) / low
-    return round_down(low), round_up(high)
+    low, high = in_float64(low, high)
+    return float(low), float(high)
 
 
 def has_path(model: Model) -> bool:
@@ -133,8 +135,7 @@ class Tracer:
             except (StopIteration, Halt, OutOfTime):
                 return
             self.notes |= dict.fromkeys(segments.assumptions)
-            done = math.log(segments.C[-1] / low) / math.log(high / low)
-            self.budget.progress(f"C = {segments.C[-1]:.3g}", self.tol**done)
+            self.budget.progress(f"C = {segments.C[-1]:.3g} of {high:.3g}", math.nan)
             yield segments
 
     def _traced(self, low: float, high: float) -> Iterator[Segments]:
@@ -144,47 +145,38 @@ class Tracer:
         follower = Follower(problem.weighted_rows(), self.budget)
         most = max(1, min(KNOTS, VALUES // max(problem.X.shape if problem.is_linear else kept.shape)))
         C, report, count, stride = low, self._solve(low), most, 0.0
-        while high > C and report.beta is not None and not self.budget.spent():
+        while high > C and report.beta is not None:
             follower.start(C, report.beta[kept])
-            wrong = None
-            while wrong is None and high > follower.C and not self.budget.spent():
-                wrong = yield from self._judged(follower.knots(high, count).padded(kept))
-                if wrong is None:
-                    count, stride = min(most, 4 * count), stride / 16
-            if wrong is None or self.solves >= MAX_SOLVES:
-                return
+            while not (wrong := (yield from self._judged(follower.knots(high, count).padded(kept)))):
+                if high == follower.C:
+                    return
+                count, stride = min(most, 4 * count), stride / 16
             # The follower's next C may be right even if its β is not. If it keeps failing, go ever further.
             C, before = min(high, max(wrong[1], wrong[0] * (1 + stride))), self.solves
-            start = self._knot(wrong[0], report if wrong[0] == report.problem.C else self._solve(wrong[0]))
+            start = self._knot(report if wrong[0] == report.problem.C else self._solve(wrong[0]))
             report = self._solve(C)
-            is_right = yield from self._halved(start, self._knot(C, report))
+            is_right = yield from self._halved(start, self._knot(report))
             is_right &= wrong[0] < C and self.solves <= before + 2
             count, stride = 2, stride / 2 if is_right else max(FIRST_STRIDE, 4 * stride)
 
     def _judged(self, knots: Knots) -> Generator[Segments, None, tuple[float, float] | None]:
         """Yields the segments up to the first that no arithmetic proves, and returns the ends of that one."""
-        if len(C := knots.C) == 1:
-            return None if self.budget.spent() else (C[0], C[0])
-        together, first = prove_segments(self.problem, knots, self.tol), 0
-        for is_proved, run in groupby(
-            [False] * (len(C) - 1) if together is None else together.proves(self.tol)
-        ):
-            last = first + len(list(run))
+        problem, tol, C, last = self.problem, self.tol, knots.C, 0
+        if len(C) == 1:
+            return C[0], C[0]
+        together = prove_segments(problem, knots, tol)
+        for is_proved, run in groupby([False] * (len(C) - 1) if together is None else together.proves(tol)):
+            first, last = last, last + len(list(run))
             if is_proved and together is not None:
                 yield together.part(first, last)
-            else:
-                beta = knots.whole(self.problem)
-                start = prove_knot(self.problem, C[first], Candidate(beta[first]), self.tol)
-                for k in range(first + 1, last + 1):
-                    self.budget.check()
-                    end = start and prove_knot(self.problem, C[k], Candidate(beta[k]), self.tol)
-                    if not (
-                        start and end and (one := prove_segment(self.problem, start, end)).proves(self.tol)
-                    ):
-                        return C[k - 1], C[k]
-                    yield one
-                    start = end
-            first = last
+                continue
+            points = zip(C[first : last + 1], knots.part(first, last).whole(problem), strict=True)
+            alone = (prove_knot(problem, own, Candidate(beta), tol) for own, beta in points)
+            for k, (start, end) in enumerate(pairwise(alone), first):
+                self.budget.check()
+                if not (start and end and (one := prove_segment(problem, start, end)).proves(tol)):
+                    return C[k], C[k + 1]
+                yield one
         return None
 
     def _halved(self, start: Knot | None, end: Knot | None) -> Generator[Segments, None, bool]:
@@ -194,25 +186,26 @@ class Tracer:
         if (whole := prove_segment(self.problem, start, end)).proves(self.tol):
             yield whole
             return True
-        C = math.sqrt(start.C) * math.sqrt(end.C)
-        if self.solves >= MAX_SOLVES or not start.C < C < end.C:
-            self.obstacle = (
-                f"{self.solves:,} fresh solves did not settle it; centre and scale the data, or raise tol"
-            )
+        if not start.C < (C := math.sqrt(start.C) * math.sqrt(end.C)) < end.C:
+            self.obstacle = f"rounding hides the gap near C = {C:.9g}; {ADVICE}"
             return False
-        middle = self._knot(C, self._solve(C))
+        middle = self._knot(self._solve(C))
         return (yield from self._halved(start, middle)) & (yield from self._halved(middle, end))
 
     def _solve(self, C: float) -> Report:
         self.budget.check()
-        self.solves += 1
-        self._last = solve_within(
-            self.problem.with_parameters(C=C), self.tol / 4, self.budget, warm_start=self._last
-        )
+        if self.solves == MAX_SOLVES:
+            self.obstacle = (
+                f"float64 cannot follow the path, and {MAX_SOLVES:,} solves did not mend it; {ADVICE}"
+            )
+            raise Halt
+        problem, self.solves = self.problem.with_parameters(C=C), self.solves + 1
+        self._last = solve_within(problem, self.tol / 4, self.budget, warm_start=self._last)
         return self._last
 
-    def _knot(self, C: float, report: Report) -> Knot | None:
-        knot = report.point and prove_knot(self.problem, C, report.point, self.tol)
+    def _knot(self, report: Report) -> Knot | None:
+        C = report.problem.C
+        knot = None if report.point is None else prove_knot(self.problem, C, report.point, self.tol)
         if knot is None:
             self.obstacle = f"at C = {C:.9g}, {report.reason}"
         return knot
