@@ -39,6 +39,7 @@ from .render.page import write_page
 from .selection.influence import influence
 from .selection.result import Selection
 from .selection.search import select
+from .selection.study import Range
 from .verifier.programs.report import ProgramReport
 
 __version__: str
@@ -55,6 +56,7 @@ __all__ = [
     "Polynomial",
     "Problem",
     "ProgramReport",
+    "Range",
     "Report",
     "SavedModel",
     "Selection",

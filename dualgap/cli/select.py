@@ -25,7 +25,7 @@ from dualgap.io.data.dataset import Dataset
 from dualgap.io.data.reader import class_factors, class_weighted
 from dualgap.io.data.scaling import fit_scaler
 from dualgap.selection.search import select
-from dualgap.selection.study import selectable
+from dualgap.selection.study import Range, selectable
 
 AXES = {name: options.flag(name).lstrip("-") for name in NUMBERS}  # each with its word in --grid-…
 
@@ -34,12 +34,21 @@ def _numbers(text: str) -> list[Number]:
     return [options.number(word) for word in re.split(r"\s*[,;]\s*|\s+", text.strip(" ,[]"))]
 
 
+def _range(text: str) -> Range:
+    if len(ends := text.split(":")) != 2:
+        raise argparse.ArgumentTypeError(f"{text!r} is not LOW:HIGH, such as 0.01:100")
+    return Range(*map(options.number, ends))
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add_problem_options(parser, needs_file=False)
     parser.add_argument("--save", metavar="MODEL", help="fit the best cell on all rows, and write that model")
     add = parser.add_argument_group("the grid (lists, such as 0.1,1,10 or 1/4 1/2 1)").add_argument
     for name, word in AXES.items():
         add(f"--grid-{word}", dest=f"grid_{name}", metavar="LIST", nargs="+", action="extend")
+    add = parser.add_argument_group("every C in a range, in place of its list").add_argument
+    for name in ("C", "lam"):
+        add(f"--range-{AXES[name]}", dest=f"range_{name}", metavar="LOW:HIGH", type=_range)
     group = parser.add_argument_group("validation")
     add = group.add_mutually_exclusive_group().add_argument
     add("--folds", type=options.whole, metavar="K", help="k-fold, stratified by class (default: 5)")
@@ -79,7 +88,9 @@ def _grid(args: argparse.Namespace) -> dict[str, Any]:
         words, value = getattr(args, f"grid_{name}"), getattr(args, name)
         if words and value is not None:
             raise InputError(f"give {options.flag(name)} or --grid-{word}, not both")
-        grid[name] = [] if words else value
+        if (span := getattr(args, f"range_{name}", None)) and (words or value is not None):
+            raise InputError(f"--range-{word} takes the place of {options.flag(name)} and --grid-{word}")
+        grid[name] = [] if words else span or value
         for place, text in enumerate(words or (), 1):
             try:
                 grid[name] += _numbers(text)

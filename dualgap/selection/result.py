@@ -22,6 +22,7 @@ from dualgap.fitted.reports import Reports
 from dualgap.render.text import Section, as_html, as_text
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.measures import Measures, best_constant
+from dualgap.selection.ranges.curve import Curve
 from dualgap.selection.study import AXES, Study
 from dualgap.verifier.corollaries.validation import search_verdict
 
@@ -68,6 +69,10 @@ class Cell:
         return ", ".join(f"{SYMBOLS[name]} = {float(self.parameters[name]):g}" for name in self.parameters)
 
 
+def _interval(curve: Curve) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.6g}" for end in curve.best or ())) or "–"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
     """What `select` found.
@@ -77,12 +82,20 @@ class Selection:
             `score`, `fold_scores`, `mistakes`, `predictions`, `n_support`, `support_fraction`, `is_bound`,
             `wins`, `verdict`, `relative_gap`, `fits`, `refits`, `uncertified`, `failures` and `unsettled`.
         best: The first cell with the least error, or the highest score; None if no cell has a model.
+        curves: With a `Range`, each cell's error against C, or its score; else empty. A curve has `at(C)`,
+            the interval `best`, the stretches `unsettled` and `unproved`, `to_frame()` and `to_dict()`.
     """
 
     cells: tuple[Cell, ...]
     best: Cell | None
     _study: Study
     _folds: Folds
+    curves: tuple[Curve, ...] = ()
+
+    @property
+    def curve(self) -> Curve | None:
+        """That of the best cell; None without a `Range`."""
+        return self.curves[self.cells.index(self.best)] if self.curves and self.best else None
 
     @property
     def method(self) -> str:
@@ -136,10 +149,11 @@ class Selection:
         fits, open_fits = (
             sum(getattr(cell, name) for cell in self.cells) for name in ("fits", "uncertified")
         )
+        kind = "paths and fits" if self.curves else "fits"
         proof = (
-            f"{open_fits:,} of the {fits:,} fits are not certified"
+            f"{open_fits:,} of the {fits:,} {kind} are not certified"
             if open_fits
-            else f"all {fits:,} fits are certified"
+            else f"all {fits:,} {kind} are certified"
         )
         if self.best is None:
             return f"no cell has a model; {proof}"
@@ -189,10 +203,13 @@ class Selection:
         return Predictor.of(rows, self.reports, X, is_gram=problem.takes_gram)
 
     def to_frame(self) -> "pandas.DataFrame":
-        """One row a cell."""
+        """One row a cell. With a `Range`, `C_low` and `C_high` end the interval on which it is best."""
         import pandas
 
-        return pandas.DataFrame([cell.to_dict() for cell in self.cells])
+        frame = pandas.DataFrame([cell.to_dict() for cell in self.cells])
+        if self.curves:
+            frame[["C_low", "C_high"]] = [curve.best or (np.nan, np.nan) for curve in self.curves]
+        return frame
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. `folds` has each fold's held-out rows, from 0."""
@@ -215,6 +232,11 @@ class Selection:
                 "tol": study.tol,
             }
             | {"n_samples": problem.n_samples, "n_features": problem.n_features}
+            | (
+                {"range": study.span, "curves": [each.to_dict() for each in self.curves]}
+                if self.curves
+                else {}
+            )
         )
 
     def _sections(self) -> list[Section]:
@@ -228,7 +250,7 @@ class Selection:
         setting = f"{problem.model.name}, {problem.kernel.name} kernel, {shape}; {how}"
         setting += ", scaled inside each fold" * self._study.scale
         setting += f"; class weights: {self._study.class_weight}" if self._study.class_weight else ""
-        answer = [f"{self.verdict}: {self.reason}", setting]
+        answer = [f"{self.verdict}: {self.reason}", setting, *self._range_lines()]
         failures = [f"  {cell._name()}: {line}" for cell in self.cells for line in cell.failures]
         listed = (
             ["Fits that are not optimal:", *failures[:10], *["  …"] * (len(failures) > 10)]
@@ -237,9 +259,27 @@ class Selection:
         )
         return [Section(answer), Section(table=self._table()), Section(listed), Section(self._notes())]
 
+    def _range_lines(self) -> Iterator[str]:
+        if (curve := self.curve) is None or (span := self._study.span) is None or curve.best is None:
+            return
+        (low, high), unsettled = curve.best, curve.unsettled
+        place = f"at {low:.6g}" if _interval(curve) == f"{low:.6g}" else f"from {_interval(curve)}"
+        line = f"of every C from {span[0]:g} to {span[1]:g}, the best is {place}"
+        if unsettled is not None:
+            line += (
+                ", unsettled" if any(start < high and low < end for start, end in unsettled) else ", settled"
+            )
+            share = sum(math.log(end / start) for start, end in unsettled) / math.log(span[1] / span[0])
+            line += f"; {100 * share:.2g}% of the range of log C is unsettled" * bool(unsettled)
+        yield line
+
     def _varied(self) -> list[str]:
-        first = self.cells[0].parameters
-        names = [name for name in first if len({cell.parameters[name] for cell in self.cells}) > 1]
+        first, ranged = self.cells[0].parameters, ("C", "lam") if self.curves else ()
+        names = [
+            name
+            for name in first
+            if name in ranged or len({cell.parameters[name] for cell in self.cells}) > 1
+        ]
         return [name for name in names if name != "C" or "lam" not in first]
 
     def _table(self) -> list[list[str]]:
@@ -255,6 +295,8 @@ class Selection:
             row += [number(cell.error, 6), number(cell.support_fraction, 4) + mark]
             row += [str(getattr(cell, name)) for name in (*extra, "verdict")]
             table.append([*row, f"{cell.relative_gap:.0e}", "best" * (cell is self.best)])
+        for row, text in zip(table, ["best for C", *map(_interval, self.curves)], strict=False):
+            row[len(names) : len(names)] = [text] if self.curves else []
         return table
 
     def _has_bound(self) -> bool:
@@ -312,12 +354,14 @@ class Selection:
             and (ties := sum(getattr(cell, figure) == getattr(best, figure) for cell in self.cells)) > 1
         ):
             notes.append(f"{ties} cells have the {words}, and the first of them is taken")
+        if self.curve and set(self.curve.best or ()) & set(self._study.span or ()):
+            notes.append("the best C reaches an end of its range; a wider one may do better")
         for name in self._varied():
             values = sorted({cell.parameters[name] for cell in self.cells})
             if (
                 best
                 and len(values) > 2
-                and name in ("C", "lam", "gamma")
+                and name in (("gamma",) if self.curves else ("C", "lam", "gamma"))
                 and best.parameters[name] in (values[0], values[-1])
             ):
                 notes.append(f"the best {SYMBOLS[name]} is at an end of its list; a wider one may do better")

@@ -1,16 +1,19 @@
 """`select`, from its arguments to its result."""
 
 import os
+from functools import partial
 from typing import Any
 
 from dualgap.api.arguments import tolerance
 from dualgap.selection.checkpoint import Checkpoint, search_key
 from dualgap.selection.folds import make_folds
 from dualgap.selection.measures import best_constant
+from dualgap.selection.ranges.criteria import check_range
+from dualgap.selection.ranges.joining import chosen_cost
 from dualgap.selection.result import Selection
 from dualgap.selection.study import AXES, make_study, with_criteria
-from dualgap.selection.summing import sum_up
-from dualgap.selection.tasks import Outcome, Task
+from dualgap.selection.summing import curves_of, sum_up, sum_up_range
+from dualgap.selection.tasks import Outcome, Task, plan, plan_chosen, plan_paths
 from dualgap.selection.workers import check_jobs, run_all
 
 
@@ -48,6 +51,9 @@ def select(
     every combination. If none is given, it is C = 0.01 … 100, and for a kernel of distances, such as
     the Gaussian, γ = 1/(16d) … 16/d. Several classes are trained one against one.
 
+    `C` or `lam` may be a `Range`. Every value in it is then validated, and each combination of the other
+    parameters is one cell, at its own best C.
+
     Args:
         X: One row a sample.
         y: Labels, or the values of a regression.
@@ -79,9 +85,11 @@ def select(
     study = make_study(X, y, model, kernel, grid | parameters, sample_weight, scale, tolerance(tol))
     study = with_criteria(study, class_weight, scoring)
     folds = make_folds(study, cv, holdout, repeats, seed, groups)
+    if study.span:
+        check_range(study, folds)
     if scoring is not None:
         best_constant(study, folds, study.settings[0])  # refuses folds that cannot be scored, before any fit
-    file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds))
+    file = None if checkpoint is None else Checkpoint(checkpoint, search_key(study, folds), bool(study.span))
     done = file.done if file else {}
 
     def keep(task: Task, outcomes: list[Outcome]) -> None:
@@ -89,5 +97,12 @@ def select(
         if file:
             file.add(task, outcomes)
 
-    run_all(study, folds, list(done), keep, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
-    return sum_up(study, folds, done)
+    run = partial(run_all, study, folds, keep=keep, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    if not study.span:
+        run(plan, list(done))
+        return sum_up(study, folds, done)
+    run(plan_paths, list(done))
+    curves = curves_of(study, folds, done)
+    costs = {cell: chosen_cost(study, curve) for cell, curve in curves.items()}
+    run(partial(plan_chosen, costs), list(done))
+    return sum_up_range(study, folds, done, curves, costs)

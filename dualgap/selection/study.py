@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice, product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dualgap.api.paths.tracing import check_path, has_path, range_of_C
 from dualgap.core.arrays import feature_matrix, real_array
 from dualgap.core.errors import InputError, LimitError
 from dualgap.core.kernels import KERNEL_PARAMETERS, Kernel, is_built_in
 from dualgap.core.labels import classes_of
 from dualgap.core.mercer import valid_kernel
-from dualgap.core.models import PARAMETERS, Model, model_named
+from dualgap.core.models import MODELS, PARAMETERS, Model, model_named
 from dualgap.core.numbers import Array, Number, fraction, parameter
 from dualgap.core.problem import Problem, make_problem
 from dualgap.core.wording import listing
@@ -26,6 +27,13 @@ MAX_CELLS = 10_000
 DEFAULT_C = (0.01, 0.1, 1, 10, 100)
 DEFAULT_NU = (0.1, 0.3, 0.5, 0.7, 0.9)
 DEFAULT_GAMMA = tuple(Fraction(4) ** power for power in range(-2, 3))  # times 1/d
+
+
+class Range(NamedTuple):
+    """Every value from `low` to `high`, for `select`'s `C` or `lam`."""
+
+    low: Number
+    high: Number
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,12 @@ class Study:
     class_weight: str | Mapping[Any, float] | None = None
     scoring: str | None = None
     needs_scores: bool = False  # whether `scoring` reads wᵀz + b, and not only the predictions
+    span: tuple[float, float] | None = None  # the range of C, if there is one; `costs` is then its low end
+
+    def cell(self, kernel: int, setting: int, C: Fraction | None) -> "Study":
+        """One kernel and setting: at one C, or over the range."""
+        alone = replace(self, kernels=(self.kernels[kernel],), settings=(self.settings[setting],))
+        return alone if C is None else replace(alone, costs=(C,), span=None)
 
     @property
     def refits_differ(self) -> bool:
@@ -115,8 +129,9 @@ def make_study(
     scale: bool,
     tol: float,
 ) -> Study:
-    """`grid` has a value, a list or None for "lam" and any of `AXES`."""
+    """`grid` has a value, a list or None for "lam" and any of `AXES`. C or λ may have a `Range`."""
     model = selectable(model)
+    span = _span(model, grid)
     axes = {name: _axis(name, given) for name, given in grid.items() if given is not None}
     first: dict[str, Any] = {name: axes[name][0] for name in axes if name not in KERNEL_PARAMETERS}
     # This refuses a parameter that the model has not, and gives the others their defaults.
@@ -135,6 +150,8 @@ def make_study(
         target = f"the target has {len(classes):,} ({listing(classes, repr, most=5)})"
         advice = "for numbers to be predicted, choose the model svr or kernel-ridge"
         check_classes(Labels(classes, codes), problem.weights, target, advice)
+    if span:
+        check_path(problem, *span)
     if scale and not is_built_in(problem.kernel):
         raise InputError(
             "a precomputed or callable kernel cannot be scaled inside each fold; leave scale out"
@@ -153,11 +170,25 @@ def make_study(
         codes,
         kernels=tuple(_kernels(problem, axes, scale)),
         settings=tuple(_combinations(others)),
-        costs=tuple(sorted(map(fraction, costs))),
+        costs=tuple(sorted(map(fraction, span[:1] if span else costs))),
         by_lambda="lam" in axes,
         scale=bool(scale),
         tol=tol,
+        span=span,
     )
+
+
+def _span(model: Model, grid: dict[str, Any]) -> tuple[float, float] | None:
+    ranges = {name: given for name, given in grid.items() if isinstance(given, Range)}
+    for name in ranges.keys() - {"C", "lam"}:
+        raise InputError(f"the optimum is not piecewise linear in {name}, so it takes no Range; give a list")
+    if ranges and not has_path(model):
+        names = [name for name, other in MODELS.items() if has_path(other) and other.task != "one-class"]
+        raise InputError(
+            f"the optimum of {model.name} is not piecewise linear in C, so no range can be followed; "
+            f"give a list of values, or choose one of the models {listing(names)}"
+        )
+    return range_of_C(ranges.get("C"), ranges.get("lam")) if ranges else None
 
 
 def with_criteria(study: Study, class_weight: Any, scoring: Any) -> Study:
@@ -177,7 +208,8 @@ def with_criteria(study: Study, class_weight: Any, scoring: Any) -> Study:
 
 
 def _axis(name: str, given: Any) -> tuple[Number, ...]:
-    """The distinct values, rising."""
+    """The distinct values, rising. A range counts as one."""
+    given = given.low if isinstance(given, Range) else given
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
     values = list(islice(given, MAX_CELLS + 1)) if is_list else [given]
     if not values:

@@ -1,36 +1,78 @@
 """From the tasks' outcomes to cells."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dualgap.core.numbers import frozen
 from dualgap.selection.folds import Folds
 from dualgap.selection.measures import Measures, measure
+from dualgap.selection.ranges.curve import Curve
+from dualgap.selection.ranges.joining import join
 from dualgap.selection.result import Cell, Selection
 from dualgap.selection.study import Study
 from dualgap.selection.tasks import SHOWN_FAILURES, Outcome, Task
 from dualgap.verifier.corollaries.validation import cell_verdict
 
+Done = Mapping[Task, list[Outcome]]
+Place = tuple[int, int]  # of a kernel and of a setting
 
-def sum_up(study: Study, folds: Folds, done: Mapping[Task, list[Outcome]]) -> Selection:
-    by_kernel: list[list[list[Outcome]]] = [[] for _ in study.kernels]
+
+class Found(NamedTuple):
+    """What is known of one cell."""
+
+    C: Fraction
+    place: Place
+    outcomes: Sequence[Outcome]  # by fold, from the fit on all rows on
+    paths: Sequence[Outcome] = ()
+
+
+def sum_up(study: Study, folds: Folds, done: Done) -> Selection:
+    tasks, width = _by_cell(done), len(study.costs)
+    grid = product(enumerate(study.costs), range(len(study.kernels)), range(len(study.settings)))
+    found = (
+        Found(C, (k, e), [each[e * width + c] for each in tasks[k, None, None]]) for (c, C), k, e in grid
+    )
+    return _selection(study, folds, found)
+
+
+def curves_of(study: Study, folds: Folds, done: Done) -> dict[Place, Curve]:
+    tasks = _by_cell(done)
+    return {
+        (k, e): join(study, folds, [each[0].trace for each in tasks[k, e, None] if each[0].trace])
+        for k, e in product(range(len(study.kernels)), range(len(study.settings)))
+    }
+
+
+def sum_up_range(
+    study: Study, folds: Folds, done: Done, curves: Mapping[Place, Curve], costs: Mapping[Place, Fraction]
+) -> Selection:
+    tasks, found = _by_cell(done), []
+    for C, place in sorted((C, place) for place, C in costs.items()):
+        fits, paths = ([each[0] for each in tasks[(*place, own)]] for own in (C, None))
+        found.append(Found(C, place, fits, paths))
+    return replace(_selection(study, folds, found), curves=tuple(curves[cell.place] for cell in found))
+
+
+def _by_cell(done: Done) -> dict[tuple[Any, ...], list[list[Outcome]]]:
+    by_cell = defaultdict(list)
     for task in sorted(done, key=lambda task: task.folds.start):
-        by_kernel[task.kernel].append(done[task])
+        by_cell[task.cell].append(done[task])
+    return by_cell
+
+
+def _selection(study: Study, folds: Folds, found: Iterable[Found]) -> Selection:
     cells, measured = [], {}
-    grid = product(enumerate(study.costs), enumerate(study.kernels), enumerate(study.settings))
-    for place, ((c, C), (k, kernel), (e, setting)) in enumerate(grid):
-        outcomes = [each[e * len(study.costs) + c] for each in by_kernel[k]]
+    for place, (C, (k, e), outcomes, paths) in enumerate(found):
+        kernel, setting = study.kernels[k], study.settings[e]
         validation, measures = _validation(study, folds, setting, outcomes)
-        parameters = study.parameters(kernel, setting, C)
-        cells.append(
-            Cell(parameters=parameters, wins=0, _kernel=kernel, **validation, **_evidence(study, outcomes))
-        )
+        parameters, evidence = study.parameters(kernel, setting, C), _evidence(study, [*outcomes, *paths])
+        cells.append(Cell(parameters=parameters, wins=0, _kernel=kernel, **validation, **evidence))
         if measures is not None:
             measured[place] = measures
     if not measured:

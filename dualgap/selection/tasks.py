@@ -1,8 +1,10 @@
 """The units of work: one kernel on a few folds, or on a run of rows to leave out, for each C and setting."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import product
 from math import ceil
 
 import numpy as np
@@ -17,6 +19,7 @@ from dualgap.selection.fits import Trial, certify_proposals, solve_in_turn
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.leaving_out import leave_out, moves_the_scaler
 from dualgap.selection.proposals import along_the_grid, is_sparse_qp, shared_gram
+from dualgap.selection.ranges.following import Trace, follow
 from dualgap.selection.study import Study
 from dualgap.verifier.corollaries.leaving_out import support_bounds_the_error
 from dualgap.verifier.corollaries.validation import ProvedFit, lone_class
@@ -28,8 +31,16 @@ SHOWN_FAILURES = 5
 
 @dataclass(frozen=True)
 class Task:
+    """With a range, a task has one setting. It follows one fold along C, or fits at the C that was chosen."""
+
     kernel: int
     folds: range
+    setting: int | None = None
+    C: Fraction | None = None
+
+    @property
+    def cell(self) -> tuple[int, int | None, Fraction | None]:
+        return self.kernel, self.setting, self.C
 
 
 @dataclass
@@ -46,6 +57,7 @@ class Outcome:
     support: list[int] | None = None  # of the fit on all rows
     has_free: bool = True
     scores: list[list[float]] | None = None  # of each pair, where the scoring needs them
+    trace: Trace | None = None  # of a task that follows a range
 
     def count(self, fit: ProvedFit, fold: int, problem: Problem) -> None:
         self.fits, self.refits = self.fits + 1, self.refits + (fold != ALL_ROWS)
@@ -83,8 +95,46 @@ def plan(study: Study, folds: Folds, workers: int, done: Iterable[Task] = ()) ->
     return tasks
 
 
+def plan_paths(study: Study, folds: Folds, workers: int, done: Iterable[Task] = ()) -> list[Task]:
+    """One task for each fold and cell that is left."""
+    done, sizes = set(done), (len(study.kernels), len(study.settings), len(folds.held))
+    tasks = (Task(k, range(fold, fold + 1), e) for k, e, fold in product(*map(range, sizes)))
+    return [task for task in tasks if task not in done][::-1]
+
+
+def plan_chosen(
+    costs: Mapping[tuple[int, int], Fraction],
+    study: Study,
+    folds: Folds,
+    workers: int,
+    done: Iterable[Task] = (),
+) -> list[Task]:
+    """The fits that are left at each cell's own C. `costs` is by kernel and setting."""
+    by_cell = defaultdict(list)
+    for task in done:
+        by_cell[task.cell].append(replace(task, kernel=0))
+    return [
+        Task(k, task.folds, e, C)
+        for (k, e), C in costs.items()
+        for task in plan(study.cell(k, e, C), folds, ceil(workers / len(costs)), by_cell[k, e, C])
+    ]
+
+
+def _follow_fold(study: Study, folds: Folds, fold: int) -> Outcome:
+    outcome, counts = Outcome(), folds.counts(fold, study.problem.n_samples)
+    problems = (own for _, own in _problems(study, study.kernels[0], study.problem.weights * counts, counts))
+    outcome.trace = follow(
+        study, problems, counts, folds.held[fold], lambda fit, problem: outcome.count(fit, fold, problem)
+    )
+    return outcome
+
+
 def run_task(study: Study, folds: Folds, task: Task) -> list[Outcome]:
     """One outcome for each setting of the model and then each C."""
+    if task.setting is not None:
+        study, task = study.cell(task.kernel, task.setting, task.C), Task(0, task.folds)
+    if study.span:
+        return [_follow_fold(study, folds, task.folds.start)]
     kernel = study.kernels[task.kernel]
     outcomes = [Outcome() for _ in range(len(study.settings) * len(study.costs))]
     held = {fold: np.arange(0) if fold == ALL_ROWS else folds.held[fold] for fold in task.folds}

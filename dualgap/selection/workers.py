@@ -16,9 +16,10 @@ from tqdm import tqdm
 from dualgap.core.errors import InputError
 from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
 from dualgap.selection.study import Study
-from dualgap.selection.tasks import Outcome, Task, plan, run_task
+from dualgap.selection.tasks import Outcome, Task, run_task
 
 SMALL_JOB = 150_000  # rows over all fits, below which starting workers takes longer than the work
+PATH_FITS = 20  # a path takes about as long as so many fits
 CONNECT_SECONDS = 10
 WATCH_SECONDS = 0.2
 
@@ -31,6 +32,7 @@ def check_jobs(n_jobs: Any) -> None:
 def run_all(
     study: Study,
     folds: Folds,
+    plan: Callable[[Study, Folds, int, Sequence[Task]], list[Task]],
     done: Sequence[Task],
     keep: Callable[[Task, list[Outcome]], None],
     *,
@@ -45,7 +47,8 @@ def run_all(
         n_jobs = 1 if scheduler is None and _is_small(study, folds, tasks) else -1
     hidden = not progress if progress is not None else sys.stderr is None or not sys.stderr.isatty()
     style = {"leave": False, "disable": hidden, "delay": 0 if progress else 1, "unit": "fold"}
-    total, initial = len(study.kernels) * (len(folds.held) + 1), sum(len(task.folds) for task in done)
+    initial = sum(len(task.folds) for task in done)
+    total = initial + sum(len(task.folds) for task in tasks)
     with _backend(scheduler), tqdm(desc="selecting", total=total, initial=initial, **style) as bar:
         tasks = plan(study, folds, joblib.effective_n_jobs(n_jobs), done)
         watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if _starts_processes() else {}
@@ -80,8 +83,12 @@ def _is_small(study: Study, folds: Folds, tasks: Sequence[Task]) -> bool:
     """A backend that the caller has set up through joblib is always used."""
     if not _starts_processes():
         return False
-    fits = sum(len(task.folds) for task in tasks) * len(study.costs) * len(study.settings)
+    fits = sum(len(task.folds) for task in tasks) * (
+        1 if study.span else len(study.costs) * len(study.settings)
+    )
     rows = (study.problem.n_samples + 200) * max(1, len(study.classes) - 1)
+    if study.span and tasks[0].C is None:
+        return len(tasks) == 1 or PATH_FITS * fits * rows < SMALL_JOB
     return len(tasks) == 1 or fits * rows < SMALL_JOB * (10 if folds.method == LEAVE_ONE_OUT else 1)
 
 

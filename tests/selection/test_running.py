@@ -87,7 +87,7 @@ def test_a_checkpoint_is_for_one_search(tmp_path, change, what):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"my notes", "not a checkpoint"), (b'{"format": "dualgap-selection", "version": 2}', "version 2")],
+    [(b"my notes", "not a checkpoint"), (b'{"format": "dualgap-selection", "version": 3}', "version 3")],
 )
 def test_another_file_is_left_alone(tmp_path, content, message):
     (path := tmp_path / "notes").write_bytes(content)

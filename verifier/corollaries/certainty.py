@@ -117,6 +117,11 @@ def score_enclosure(
     return (values, rounding, lengths) if np.isfinite([values, rounding, lengths]).all() else None
 
 
+def feature_lengths(problem: Problem) -> Array:
+    """At least ‖z‖ for each row, from an origin on which the scores wᵀz + b do not depend."""
+    return MARGIN * np.sqrt(np.abs(_squared_lengths(problem, problem)) + FLOAT.tiny)
+
+
 def _squared_lengths(problem: Problem, training: Problem) -> Array:
     # A free b takes up any shift of the data, so lengths may be measured from its middle.
     if (

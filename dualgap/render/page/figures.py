@@ -57,6 +57,9 @@ def picture(title: str, caption: str, draw: Callable[[Any], Any], panels: int = 
 
 
 def grid_picture(selection: Any) -> Picture:
+    if selection.curves:
+        caption = "The validation at every C. Where it is unsettled, the proof leaves some prediction open."
+        return picture("The range", caption, partial(selection_grid, selection), panels=2)
     caption = "The best cell is framed. Few support vectors are a sign of safety, and no way to choose."
     return picture("The grid", caption, partial(selection_grid, selection), panels=2)
 
