@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +11,8 @@ from scipy import sparse
 
 from dualgap.api import nu_plans
 from dualgap.api.arguments import check_problem
+from dualgap.api.paths import tracing
+from dualgap.api.paths.result import Path
 from dualgap.api.plans import REFERENCE
 from dualgap.claims.outcomes import Inapplicable, Undecided
 from dualgap.core.errors import InputError
@@ -49,6 +52,25 @@ def certified(problem: Problem) -> Report:
     if report.verdict == Verdict.UNDECIDED:
         raise Undecided(f"{problem.model.name} was not solved: {report.reason}")
     return report
+
+
+def certified_path(problem: Problem, low: float, high: float) -> Path:
+    """From `low` to `high` times the problem's C. Less than a proof of all of it ends the trial as undecided."""
+    _compile()
+    path = tracing.path(
+        problem, C=(low * problem.C, high * problem.C), max_time=4 * SOLVE_SECONDS, progress=False
+    )
+    if path.stopped_by == "interrupt":
+        raise KeyboardInterrupt
+    if path.verdict != Verdict.OPTIMAL:
+        raise Undecided(f"the path of {problem.model.name} was not solved: {path.reason}")
+    return path
+
+
+@cache
+def _compile() -> None:
+    """The first path after installing compiles its loops, which must not count against a trial's time."""
+    tracing.path(on_a_line([0, 1, 2, 3], "-+-+").problem(), C=(0.1, 10), progress=False)
 
 
 def optimum_of(report: Report) -> Optimum:

@@ -3,13 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
 from operator import eq, le
 from typing import Any
 
 import numpy as np
 
-from dualgap.claims.cases import SOLVE_SECONDS, Case, Optimum, certified, on_a_line, optimum_of
+from dualgap.api.paths.result import Path
+from dualgap.claims.cases import (
+    SOLVE_SECONDS,
+    Case,
+    Optimum,
+    certified,
+    certified_path,
+    on_a_line,
+    optimum_of,
+)
 from dualgap.claims.claim import Claim
 from dualgap.claims.outcomes import TOL, Inapplicable, Undecided, at_most, require, score_error, w_error
 from dualgap.core.numbers import Array, Number
@@ -106,25 +114,49 @@ def hard_margin(case: Case, times: Number = 1) -> None:
         same_w(soft, hard, "the soft w is not the hard one")
 
 
-def _total_slack(best: Optimum) -> tuple[float, float, float]:
-    """Its value, its scale and a bound on its error; C·Σξ is the objective less ½‖w‖²."""
-    error = (w_error(best.report) * (best.w_norm + w_error(best.report))) / best.problem.C
-    return float(best.problem.weights @ best.slack), best.value / best.problem.C, 2 * error
+def _errors_along(path: Path) -> tuple[Array, Array]:
+    """At each knot, bounds on the gap and on ‖w − w*‖."""
+    gap = (path.relative_gap or 0) * path._curves["objective"]
+    return gap, np.sqrt(2 * gap)
 
 
-def _mistakes(best: Optimum) -> tuple[float, float, float]:
-    wrong = _errors(best.problem.y, best.scores) & (best.problem.model.task == "classification")
-    return float(wrong.sum()), 1.0, 0.0
+def _total_slack(path: Path) -> tuple[Array, Array, Array]:
+    """At each knot its value, its scale and a bound on its error; C·Σξ is the objective less ½‖w‖²."""
+    knots, (gap, distance) = path._curves, _errors_along(path)
+    error = gap + distance * (knots["w_norm"] + distance / 2)
+    return knots["loss"], knots["objective"] / knots["C"], error / knots["C"]
 
 
-def monotone(case: Case, falling: Callable[[Optimum], tuple[float, float, float]] = _total_slack) -> None:
+def _mistakes(path: Path) -> tuple[Array, Array, Array]:
+    problem, knots = path.problem, path._curves
+    scores = np.array([path._beta_at(C) for C in knots["C"]]) @ problem.gram() + knots["b"][:, None]
+    wrong = _errors(problem.y, scores).sum(axis=1) * (problem.model.task == "classification")
+    return wrong, np.ones(len(wrong)), np.zeros(len(wrong))
+
+
+def _never_rises(values: Array, scale: Array, error: Array, failure: str) -> None:
+    """Each knot is held against every earlier one, so that a slow drift shows too."""
+    earlier = np.tri(len(values), k=-1, dtype=bool)
+    rise = np.where(earlier, values[:, None] - values, -np.inf)
+    allowed, explained = TOL * np.maximum(scale[:, None], scale), error[:, None] + error
+    for pair in (
+        np.argmax(rise - allowed - explained),
+        np.argmax(rise - allowed),
+    ):  # to refute, then to doubt
+        at_most(rise.flat[pair], allowed.flat[pair], failure, explained.flat[pair])
+
+
+def monotone_along(path: Path, falling: Callable[[Path], tuple[Array, Array, Array]] = _total_slack) -> None:
+    """The knots settle it: between two of them Σξ is linear in C, and ‖w‖² in C²."""
+    knots, name = path._curves, path.problem.model.name
+    size, distance = np.sqrt(knots["objective"]), _errors_along(path)[1]
+    _never_rises(-knots["w_norm"], size, distance, f"‖w‖ of {name} falls as C grows")
+    _never_rises(*falling(path), f"the error of {name} rises with C")
+
+
+def monotone(case: Case, **version: Any) -> None:
     for name in case.models("soft-svm", "svr"):
-        path = [case.optimum(name, times) for times in (Fraction(1, 100), Fraction(1, 3), 1, 10)]
-        for before, after in pairwise(path):
-            allowed, error = TOL * np.sqrt(before.value), w_error(before.report, after.report)
-            at_most(before.w_norm - after.w_norm, allowed, f"‖w‖ of {name} falls as C grows", error)
-            old, new = falling(before), falling(after)
-            at_most(new[0] - old[0], TOL * old[1], f"the error of {name} rises with C", old[2] + new[2])
+        monotone_along(certified_path(case.problem(name), 0.01, 10), **version)
 
 
 def training_error(case: Case, relation: Callable[[Any, Any], bool] = le) -> None:

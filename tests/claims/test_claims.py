@@ -10,6 +10,7 @@ from dualgap import claims
 from dualgap.claims import CLAIMS, cases
 from dualgap.claims.claim import tested as result_of
 from dualgap.claims.outcomes import Refuted, Undecided, at_most
+from dualgap.claims.samples import monotone_along
 from dualgap.cli import main
 from dualgap.core.kernels import KERNELS
 
@@ -36,6 +37,47 @@ def test_it_holds_and_its_near_miss_does_not(name, random_cases):
 def test_rounding_on_tied_rows_decides_nothing(name, seed):
     result = NAMED[name].check(seed=seed)
     assert (result.holds, result.undecided) == (True, 0), result.detail
+
+
+@pytest.mark.parametrize("model", ["soft-svm", "svr", "quantile", "one-class"])
+def test_w_and_the_slack_are_monotone_along_a_path(model, random_cases):
+    for case in random_cases:
+        monotone_along(cases.certified_path(case.problem(model), 1e-3, 1e3))
+
+
+def tampered(column, change, relative_gap=1e-15):
+    """The path of the rows x = ±2, whose ‖w‖ rests at 1/2 and Σξ at 0 from C = 1/8 on, with other values."""
+    path = replace(dg.path(dg.soft_svm([[2], [-2]], [1, -1]), C=(1, 1000)), relative_gap=relative_gap)
+    path._curves[column] += change * np.linspace(0, 1, len(path._curves["C"]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "relative_gap", "ending", "words"),
+    [
+        (
+            "w_norm",
+            -1e-6,
+            1e-15,
+            Refuted,
+            "falls as C grows",
+        ),  # no one step of this drift is past the allowance
+        ("loss", 1e-6, 1e-15, Refuted, "rises with C"),
+        ("w_norm", -2e-5, 1e-9, Undecided, "too rough"),  # each end may be √(2·gap) = 1.6e-5 off
+        ("w_norm", -4e-5, 1e-9, Refuted, "falls as C grows"),
+        ("loss", 1e-8, 1e-9, Undecided, "too rough"),
+    ],
+)
+def test_a_wrong_path_is_refuted_past_what_its_gap_explains(column, change, relative_gap, ending, words):
+    monotone_along(tampered(column, 0, relative_gap))
+    with pytest.raises(ending, match=words):
+        monotone_along(tampered(column, change, relative_gap))
+
+
+def test_an_unproved_path_never_holds(monkeypatch):
+    monkeypatch.setattr(cases, "SOLVE_SECONDS", 0)
+    result = NAMED["monotone-in-c"].check(trials=1)
+    assert result.status == "undecided" and "the path of soft-svm" in result.detail
 
 
 def test_a_false_claim_fails_and_the_command_says_so(monkeypatch, capsys):
