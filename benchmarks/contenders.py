@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -108,13 +108,26 @@ class Model:
 
 def usual_grid(job: Callable[[Model, Any, Any], Work]) -> Job:
     """One fit for each of the 110 cells of LIBSVM's grid.py."""
-    models = [Model(2.0**c, 2.0**g) for c in range(-5, 16, 2) for g in range(3, -16, -2)]
+    return _cells([Model(2.0**c, 2.0**g) for c in range(-5, 16, 2) for g in range(3, -16, -2)], job)
 
+
+def _cells(models: list[Model], job: Callable[[Model, Any, Any], Work]) -> Job:
     def prepare(X: Any, y: Any) -> Work:
         cells = [job(model, X, y) for model in models]
         return lambda: [cell() for cell in cells]
 
     return prepare
+
+
+def whole_path(model: Model) -> Job:
+    """Every C from a hundredth of the model's to a hundred times it."""
+    span = model.C / 100, 100 * model.C
+    return lambda X, y: lambda: dg.path(model.problem(X, y), C=span, progress=False)
+
+
+def fifty_fits(model: Model) -> Job:
+    """scikit-learn's, across the range of `whole_path`."""
+    return _cells([replace(model, C=C) for C in model.C * np.geomspace(0.01, 100, 50)], Model.libsvm)
 
 
 def estimator(module: str, kind: str = "SVC", *, predict_one: bool = False, **settings: Any) -> Job:

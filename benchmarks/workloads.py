@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.contenders import SCRIPT, Job, Model, command, estimator, reading, usual_grid
+from benchmarks.contenders import (
+    SCRIPT,
+    Job,
+    Model,
+    command,
+    estimator,
+    fifty_fits,
+    reading,
+    usual_grid,
+    whole_path,
+)
 
 Data = tuple[Any, Any]
 
@@ -145,6 +155,17 @@ def _grid(title: str, load: Load) -> Workload:
     return _versus(f"{title}, 110 cells", load, usual_grid(Model.dualgap), usual_grid(Model.libsvm), 1)
 
 
+def _path(title: str, load: Load, model: Model, rows: int = 1_000) -> Workload:
+    def some(folders: Folders) -> Data:
+        X, y = load(folders)
+        chosen = np.random.default_rng(0).permutation(len(y))[:rows]
+        return X[chosen], y[chosen]
+
+    if rows > 1_000:
+        return Workload(title, some, {"dualgap": whole_path(model)}, with_release=False)
+    return _versus(title, some, whole_path(model), fifty_fits(model), 1, with_release=False)
+
+
 def _fit_command(title: str, target: float, *, first_time: bool) -> Workload:
     ours = command("-m", "dualgap", "fit", "rows", "--kernel", "gaussian", first_time=first_time)
     return _versus(title, libsvm("a1a"), ours, command("-c", SCRIPT), target)
@@ -254,6 +275,15 @@ GROUPS = {
         "dense-10n": _alone("dense linear", synthetic(100_000, 20, curved=False), Model()),
         "sparse-n": _alone("sparse linear", wide(10_000), Model()),
         "sparse-10n": _alone("sparse linear", wide(100_000), Model(), 1024),
+    },
+    "paths": {
+        "path-a1a": _path("a1a, Gaussian", libsvm("a1a"), GAUSSIAN),
+        "path-linear": _path("a1a, linear", libsvm("a1a"), Model()),
+        "path-synthetic": _path("synthetic, Gaussian", synthetic(1_000, 10), Model(1, 0.1)),
+        "path-svmguide1": _path("svmguide1, Gaussian", libsvm("svmguide1", standardise=True), Model(1, 0.25)),
+        "path-svr": _path("cpusmall, SVR", libsvm("cpusmall", standardise=True), Model(1, 1 / 12, "svr")),
+        "path-10n": _path("synthetic, Gaussian", synthetic(10_000, 10), Model(1, 0.1), 10_000),
+        "path-linear-10n": _path("a9a, linear", libsvm("a9a"), Model(), 10_000),
     },
     "slow": {  # only on request
         "a9a-svc": solving(

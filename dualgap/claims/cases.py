@@ -55,7 +55,7 @@ def certified(problem: Problem) -> Report:
 
 
 def certified_path(problem: Problem, low: float, high: float) -> Path:
-    """From `low` to `high` times the problem's C. Less than a proof of all of it ends the trial as undecided."""
+    """From `low` to `high` times the problem's C. An unproved stretch ends the trial as undecided."""
     _compile()
     path = tracing.path(
         problem, C=(low * problem.C, high * problem.C), max_time=4 * SOLVE_SECONDS, progress=False

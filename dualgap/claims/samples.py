@@ -139,10 +139,8 @@ def _never_rises(values: Array, scale: Array, error: Array, failure: str) -> Non
     earlier = np.tri(len(values), k=-1, dtype=bool)
     rise = np.where(earlier, values[:, None] - values, -np.inf)
     allowed, explained = TOL * np.maximum(scale[:, None], scale), error[:, None] + error
-    for pair in (
-        np.argmax(rise - allowed - explained),
-        np.argmax(rise - allowed),
-    ):  # to refute, then to doubt
+    to_refute, to_doubt = np.argmax(rise - allowed - explained), np.argmax(rise - allowed)
+    for pair in (to_refute, to_doubt):
         at_most(rise.flat[pair], allowed.flat[pair], failure, explained.flat[pair])
 
 

@@ -55,13 +55,7 @@ def tampered(column, change, relative_gap=1e-15):
 @pytest.mark.parametrize(
     ("column", "change", "relative_gap", "ending", "words"),
     [
-        (
-            "w_norm",
-            -1e-6,
-            1e-15,
-            Refuted,
-            "falls as C grows",
-        ),  # no one step of this drift is past the allowance
+        ("w_norm", -1e-6, 1e-15, Refuted, "falls as C grows"),  # a drift: no one step is past the allowance
         ("loss", 1e-6, 1e-15, Refuted, "rises with C"),
         ("w_norm", -2e-5, 1e-9, Undecided, "too rough"),  # each end may be √(2·gap) = 1.6e-5 off
         ("w_norm", -4e-5, 1e-9, Refuted, "falls as C grows"),

@@ -9,6 +9,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.cli import main
+from dualgap.core.knots import Knots
 from dualgap.render.page import frames, slider
 from dualgap.render.page.figures import Picture
 from tests.render.chromium import CLASSES, COLUMNS, needs_chromium, tab
@@ -149,7 +150,8 @@ def check_a_range_of_b_and_the_keyboard(page, write):
     check_against(page, path.at(10))
 
     (piece, *_) = path._pieces  # α = C on two rows alone: the table must show that this is no optimum
-    wrong = replace(piece, signs=piece.signs * [1, 0, 0, 0, 0, 1], beta=piece.beta * (piece.rows % 5 == 0))
+    knots = Knots.of(path.problem, piece.C[:2], piece.C[:2, None] * [-1, 0, 0, 0, 0, 1])
+    wrong = replace(piece, knots=knots, sides=np.zeros((1, 0), int))
     page.goto(write(replace(path, _pieces=(wrong,))).as_uri())
     type_C(page, 0.001)
     assert float(page.evaluate(CELLS, "#kkt")[1][1]) > 1e-4
@@ -197,21 +199,11 @@ def test_both_sides_of_a_jump_in_beta_are_kept():
     """Of two equal rows, the first carries α = 1/2 up to C = 2, and the second from there on."""
     path = dg.path(dg.soft_svm([[1], [1], [-1]], [1, 1, -1]), C=(1, 2))
     pieces = [
-        replace(
-            path._pieces[0],
-            C=np.array(C),
-            rows=np.arange(3),
-            beta=np.array([beta] * 2),
-            is_bounded=np.zeros((2, 3), bool),
-        )
+        replace(path._pieces[0], knots=Knots(np.array(C), np.zeros(3), np.arange(3), np.array([beta] * 2)))
         for C, beta in (([1.0, 2], [0.5, 0, -0.5]), ([2.0, 3], [0, 0.5, -0.5]))
     ]
-    assert frames._every_knot(replace(path, high=3.0, _pieces=pieces), 9).tolist() == [
-        1,
-        np.nextafter(2, 0),
-        2,
-        3,
-    ]
+    knots = frames._every_knot(replace(path, high=3.0, _pieces=pieces), 9)
+    assert knots.tolist() == [1, np.nextafter(2, 0), 2, 3]
 
 
 def test_names_of_the_wrong_length_are_refused(tmp_path):

@@ -25,9 +25,9 @@ from dualgap.core.report import Verdict
 from dualgap.verifier.bounds import DOMAIN_ROUNDINGS
 from dualgap.verifier.digits import upper_text
 from dualgap.verifier.evidence import Evidence, assumptions, gather
-from dualgap.verifier.intercept import intercept_ranges, middle
+from dualgap.verifier.intercept import middle
 from dualgap.verifier.kkt import floats
-from dualgap.verifier.rounding.arithmetic import FLOAT, round_down, round_up, terms_of
+from dualgap.verifier.rounding.arithmetic import FLOAT, round_down, round_up
 from dualgap.verifier.rounding.double_double import DoubleDouble
 from dualgap.verifier.rounding.sums import MARGIN
 
@@ -56,12 +56,6 @@ class Segments:
     @property
     def radius(self) -> Array:
         return np.broadcast_to(self.error, self.values.shape)
-
-    @cached_property
-    def b_range(self) -> Array:
-        """The lowest and the highest b that are best for `values`."""
-        weights = np.broadcast_to(self.problem.weights, self.values.shape)
-        return intercept_ranges(self.problem, terms_of(self.problem, FLOAT), weights, self.values)
 
     @property
     def gap(self) -> Array:

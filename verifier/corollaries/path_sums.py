@@ -63,10 +63,8 @@ def prove_segments(problem: Problem, knots: Knots, tol: float) -> Segments | Non
         max_length = values_of(problem).max_length
     except (OverflowError, ValueError):
         return None
-    mass, gain_sizes = (
-        total(np.ones(len(size))),
-        total(np.abs(unit.y) + unit.loss.epsilon + abs(fixed_b)),
-    )
+    mass = total(np.ones(len(size)))
+    gain_sizes = total(np.abs(unit.y) + unit.loss.epsilon + abs(fixed_b))
     gains = total(unit.y - fixed_b, np.asarray) - unit.loss.epsilon * mass
     dual = (
         gains
@@ -131,10 +129,8 @@ def _intercepts(problem: Problem, unit: Terms, knots: Knots, values: Array) -> A
     """Any b would be sound. A free row pins the best one, and is quicker to ask than all the kinks."""
     if problem.model.intercept is not None:
         return np.full(len(values), float(problem.model.intercept))
-    is_free, (below, above) = (
-        ~is_held(problem, knots.C, knots.beta, knots.rows),
-        unit.loss.kinks(unit.y[knots.rows]),
-    )
+    is_free = ~is_held(problem, knots.C, knots.beta, knots.rows)
+    below, above = unit.loss.kinks(unit.y[knots.rows])
     pinned = np.where(knots.beta > 0, below, above) - values[:, knots.rows]
     b, is_range = pinned.sum(axis=1, where=is_free) / is_free.sum(axis=1), ~is_free.any(axis=1)
     if is_range.any():

@@ -69,9 +69,8 @@ class Piece:
 
 def _sides_at(problem: Problem, knots: Knots) -> Array:
     """`Piece.sides`, at the knots themselves."""
-    return np.where(is_held(problem, knots.C, knots.beta, knots.rows), 2 * np.sign(knots.beta), 1).astype(
-        np.int8
-    )
+    held = is_held(problem, knots.C, knots.beta, knots.rows)
+    return np.where(held, 2 * np.sign(knots.beta), 1).astype(np.int8)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,10 +149,8 @@ class Path(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        problem, names = (
-            self.problem,
-            "verdict reason stopped_by low high tol relative_gap unproved breakpoints",
-        )
+        problem = self.problem
+        names = "verdict reason stopped_by low high tol relative_gap unproved breakpoints"
         return jsonable(
             {name: getattr(self, name) for name in names.split()}
             | {

@@ -54,7 +54,7 @@ def test_the_four_sums_of_two_points(prove):
     assert found.gaps[0] == pytest.approx([0, 0.25, 0], rel=0.03, abs=1e-9) and found.gaps[0, 1] >= 0.25
     assert found.dual == pytest.approx([0.375, 0.5]) and (found.dual <= [0.375, 0.5]).all()
     assert found.relative_gap == pytest.approx([0.25 / 0.4375], rel=0.03) and found.gap == found.gaps[0, 1]
-    assert found.b_range == pytest.approx(np.array([[-0.5, 0.5], [0, 0]]))
+    assert found.b == pytest.approx([0, 0])
     assert not found.proves(0.5) and found.proves(0.6)
 
 

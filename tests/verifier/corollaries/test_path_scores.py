@@ -7,10 +7,12 @@ import pytest
 
 import dualgap as dg
 from dualgap.api.paths.tracing import Tracer
+from dualgap.core.knots import Knots
 from dualgap.core.numbers import fractions
 from dualgap.solvers.budget import Budget
-from dualgap.verifier.corollaries.path import Segments, prove_segments
+from dualgap.verifier.corollaries.path import Segments
 from dualgap.verifier.corollaries.path_scores import PROVED, Lines, held_out_lines, sign_bounds, signs_along
+from dualgap.verifier.corollaries.path_sums import prove_segments
 from dualgap.verifier.intercept import intercept_range
 from dualgap.verifier.rounding.arithmetic import RATIONAL, terms_of
 from dualgap.verifier.rounding.sums import MARGIN
@@ -42,8 +44,8 @@ def with_midpoint(problem, values):
 
 
 def stated(C, values, radius=0.0, gap=0.0):
-    radius = radius + np.zeros_like(values)
-    return Segments(np.array(C), None, values, radius, None, None, np.full((len(C) - 1, 3), gap))
+    knots = Knots(np.array(C), None, None, None)
+    return Segments(None, knots, values, radius, None, None, np.full((len(C) - 1, 3), gap))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -65,7 +67,7 @@ def test_a_bend_of_b_between_two_knots_is_followed():
         [[1], [-1], [3], [3], [5]], [-9, -10, 9, 10, 0], epsilon=0, sample_weight=[1, 1, 1, 1, 0]
     )
     C = np.array([0.01, 0.3])
-    segments = prove_segments(problem, C, C[:, None] * [-1, -1, 1, 1, 0], 1e-9)
+    segments = prove_segments(problem, Knots.of(problem, C, C[:, None] * [-1, -1, 1, 1, 0]), 1e-9)
     assert segments.proves(1e-9).all()
     parts = list(held_out_lines(problem, segments, np.array([4])))
     assert [part.C[0] for part in parts] == [0.01, *(part.C[-1] for part in parts[:-1])]
