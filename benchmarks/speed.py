@@ -71,7 +71,8 @@ def measure(name: str, contender: str, folders: Folders, scratch: str) -> tuple[
         seconds, answer = timed(work)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     run = Run(seconds, peak / 2**20, X.shape)
-    reports = [each for each in (answer if isinstance(answer, list) else [answer]) if type(each) is dg.Report]
+    answers = answer if isinstance(answer, list) else [answer]
+    reports = [each for each in answers if hasattr(each, "relative_gap")]  # or paths
     if reports:
         gap = max(1.0 if report.relative_gap is None else report.relative_gap for report in reports)
         run = replace(run, gap=gap, proved=all(report.verdict == "optimal" for report in reports))
@@ -158,7 +159,7 @@ def cell(run: Run | None, *, with_memory: bool) -> str:
 def group_table(group: str, results: Results) -> None:
     found = {name: results[name] for name in GROUPS[group] if name in results}
     contenders = sorted({each: None for runs in found.values() for each in runs}, key=RELEASE.__eq__)
-    with_memory = group in ("kernel", "sparse", "scaling")
+    with_memory = group in ("kernel", "sparse", "scaling", "paths")
     rows = (
         ["{}, {:,} × {:,}".format(WORKLOADS[name].title, *runs[OURS].shape)]
         + [cell(runs.get(contender), with_memory=with_memory) for contender in contenders]

@@ -198,8 +198,9 @@ def test_a_supplied_kernel_gives_the_linear_kernels_scores(kernel):
 def test_both_sides_of_a_jump_in_beta_are_kept():
     """Of two equal rows, the first carries α = 1/2 up to C = 2, and the second from there on."""
     path = dg.path(dg.soft_svm([[1], [1], [-1]], [1, 1, -1]), C=(1, 2))
+    signs = np.zeros(3, np.int8)
     pieces = [
-        replace(path._pieces[0], knots=Knots(np.array(C), np.zeros(3), np.arange(3), np.array([beta] * 2)))
+        replace(path._pieces[0], knots=Knots(np.array(C), signs, np.arange(3), np.array([beta] * 2)))
         for C, beta in (([1.0, 2], [0.5, 0, -0.5]), ([2.0, 3], [0, 0.5, -0.5]))
     ]
     knots = frames._every_knot(replace(path, high=3.0, _pieces=pieces), 9)

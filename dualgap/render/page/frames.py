@@ -44,9 +44,9 @@ def frames_of(path: Path, feature_names: Any) -> Frames:
     knots = _every_knot(path, most) if len(rows) == len(kept) else None
     stops = max(2, min(most, MAX_STOPS))
     spaced = np.geomspace(path.low, path.high, stops) if knots is None else knots
-    found = {C: beta for C in spaced.tolist() if (beta := path._beta_at(C)) is not None}
-    if not found:  # the proved part lies between two stops
-        found = {C: path._beta_at(C) for C in path._curves["C"][:1].tolist()}
+    for tried in spaced, path._curves["C"][:1]:  # the proved part may lie between two stops
+        if found := {C: beta for C in tried.tolist() if (beta := path._beta_at(C)) is not None}:
+            break
     C, beta = np.array(list(found)), np.array(list(found.values()))
 
     values, terms = _values(problem, beta, None), terms_of(problem, FLOAT)

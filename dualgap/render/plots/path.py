@@ -135,11 +135,12 @@ def _support(ax: Axes, path: Path) -> None:
     knots = path._curves
     breaks = np.searchsorted(knots["C"], [start for start, _ in path.unproved], "right")
     C = np.insert(knots["C"], breaks, np.nan)
-    for name, counts, style in (
-        ("all SVs", knots["free"] + knots["bounded"], {"color": INK, "linewidth": 1.8}),
-        ("bounded", knots["bounded"], {"color": GREY, "linewidth": 1, "linestyle": "--"}),
-        ("free", knots["free"], {"color": BLUE, "linewidth": 0.8}),
+    for name, counts, color, width, dashes in (
+        ("all SVs", knots["free"] + knots["bounded"], INK, 1.8, "-"),
+        ("bounded", knots["bounded"], GREY, 1, "--"),
+        ("free", knots["free"], BLUE, 0.8, "-"),
     ):
-        ax.step(C, np.insert(counts.astype(float), breaks, np.nan), where="post", label=name, **style)
+        steps = np.insert(counts.astype(float), breaks, np.nan)
+        ax.step(C, steps, where="post", label=name, color=color, linewidth=width, linestyle=dashes)
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set_title("support vectors")

@@ -71,8 +71,8 @@ def criterion(study: Study, problem: Problem, held: Array) -> Criterion | None:
         kinks = problem.loss.kinks(y)
         return Criterion(partial(_crossings, kinks), lambda f: problem.loss.value(y, f) @ weights, False)
     power = 2 if study.scoring is None else POWERS[study.scoring][0]
-    kinks = (y,) if power == 1 else ()
-    return Criterion(partial(_crossings, kinks), lambda f: np.abs(f - y) ** power @ weights, False)
+    cuts = partial(_crossings, (y,) if power == 1 else ())
+    return Criterion(cuts, lambda f: np.abs(f - y) ** power @ weights, False)
 
 
 def measured(lines: Lines, by: Criterion) -> Pieces:

@@ -38,7 +38,8 @@ def follow(
 ) -> Trace:
     """`count` is told each path's verdict. Rows of the weight 0 count for nothing, and are not followed."""
     assert study.span is not None
-    (low, high), held, unproved, tables = study.span, held[study.problem.weights[held] > 0], [], []
+    (low, high), held, tables = study.span, held[study.problem.weights[held] > 0], []
+    unproved: list[Stretch] = []
 
     def lines(problem: Problem) -> Iterator[Lines]:
         if (lone := lone_class(problem, counts)) and lone.scores is not None:
