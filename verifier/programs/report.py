@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array
+from dualgap.core.pickling import VersionedPickle
 from dualgap.core.report import Fault, Shown, Step, Stop, Verdict
 from dualgap.verifier.programs import reasons
 from dualgap.verifier.programs.flattening import Program
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pandas
 
 Bound = Fraction | float | None
-PICKLE_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class ExactSolution:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ProgramReport(Shown):
+class ProgramReport(Shown, VersionedPickle):
     """A verdict on a cvxpy problem, with its evidence. An attribute is None where it does not apply.
 
     Attributes:
@@ -109,13 +108,8 @@ class ProgramReport(Shown):
     def __getstate__(self) -> dict[str, Any]:
         """The findings, without the proof's inner workings, or the solver that a solved problem holds."""
         problem = type(self.problem)(self.problem.objective, self.problem.constraints)
-        kept = {name: value for name, value in vars(self).items() if name not in ("_proof", "_residuals")}
-        return kept | {"problem": problem, "kkt": self.kkt, "version": PICKLE_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.pop("version") > PICKLE_VERSION:
-            raise InputError("this report was pickled by a later dualgap; upgrade to open it")
-        vars(self).update(state)
+        state = super().__getstate__() | {"problem": problem, "kkt": self.kkt}
+        return {name: value for name, value in state.items() if name not in ("_proof", "_residuals")}
 
 
 def _renderer() -> Any:

@@ -14,6 +14,7 @@ from dualgap.core.candidate import Candidate
 from dualgap.core.errors import InputError
 from dualgap.core.knots import Knots, bounds_at, is_held
 from dualgap.core.numbers import Array, Number, frozen, parameter
+from dualgap.core.pickling import VersionedPickle
 from dualgap.core.problem import Problem
 from dualgap.core.report import ROLES, Report, Shown, Step, Stop, Verdict, jsonable
 from dualgap.solvers.budget import Budget
@@ -74,7 +75,7 @@ def _sides_at(problem: Problem, knots: Knots) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Shown):
+class Path(Shown, VersionedPickle):
     """The optimum for every C from `low` to `high`. Rows count from 0.
 
     Attributes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dualgap.core.errors import InputError
 from dualgap.core.numbers import Array, Number, parameter
+from dualgap.core.pickling import VersionedPickle
 from dualgap.core.report import jsonable
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def total(parts: Sequence[Pieces]) -> Pieces:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve:
+class Curve(VersionedPickle):
     """One cell's validation error against C, or its score where `scoring` was given."""
 
     _pieces: Pieces  # monotone on each
