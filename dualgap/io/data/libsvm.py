@@ -20,8 +20,9 @@ from dualgap.io.data.source import lines_of
 from dualgap.io.data.table import compact, with_target
 
 _PAIR = re.compile(r"(qid|-?\d+):[^:;,]*(,\d+)?")
-# Indices of up to seven digits are within the limit.
-_PLAIN_PAIRS = re.compile(r"(?:\s*+\d{1,7}:[^\s:]++)*+\s*", re.ASCII)
+# Indices of up to seven digits are within the limit. \s is every blank at which numpy splits.
+# The group is atomic since Python before 3.11.5 lets a possessive one keep half a pair.
+_PLAIN_PAIRS = re.compile(r"(?>(?:\s*+[0-9]{1,7}:[^\s:]++)*)\s*")
 _BLOCK = 2000  # rows that are converted at once
 
 
