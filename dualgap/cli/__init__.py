@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -46,7 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0 for `optimal`, 1 for another verdict and 2 for bad input."""
     try:
         use_utf8()
-        return _run([str(word) for word in (sys.argv[1:] if argv is None else argv)])
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(f"dualgap: warning: {message}")
+            return _run([str(word) for word in (sys.argv[1:] if argv is None else argv)])
     except SystemExit as stop:  # argparse, after --help
         return int(stop.code or 0)
     except BrokenPipeError:

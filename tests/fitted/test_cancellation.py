@@ -1,9 +1,12 @@
 """A proved optimum whose scores float64 cannot add up is not used to predict in silence."""
 
+import warnings
+
 import numpy as np
 import pytest
 
 import dualgap as dg
+from dualgap.cli import main
 from dualgap.estimators import SVR
 from dualgap.fitted.predictor import Predictor
 
@@ -42,3 +45,12 @@ def test_it_warns_before_it_refuses_and_a_large_score_bears_more(takes_gram):
         assert scores(1e12) == 0
     with pytest.raises(dg.InputError, match="cancel"):
         scores(1e15)
+
+
+def test_the_command_warns_in_one_line(tmp_path, capsys):
+    warnings.simplefilter("default")
+    dg.save(dg.solve(dg.svr(YEARS - 1950, Y, kernel=CUBIC)), tmp_path / "model")
+    (tmp_path / "rows").write_text("0 1:55\n0 1:60\n")
+    assert main(["predict", str(tmp_path / "model"), str(tmp_path / "rows")]) == 0
+    said = capsys.readouterr().err
+    assert said.count("dualgap: warning: the terms of these scores cancel") == 1 and ".py" not in said
