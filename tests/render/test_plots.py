@@ -43,6 +43,16 @@ def six():
     return dg.solve(dg.soft_svm(SIX, LABELS))
 
 
+def test_the_nu_forms_measure_their_violations_from_rho():
+    """With α = 1 on the rows ±1, w = 2. Any ρ from 2 to 6 is optimal, and the middle is taken."""
+    ax = plots.boundary(dg.solve(dg.nu_svm([[-3], [-1], [1], [3]], [-1, -1, 1, 1], nu=0.5)), axes())
+    assert [line.get_ydata()[0] for line in ax.lines if line.get_linestyle() == "--"] == [-4, 4]
+    np.testing.assert_allclose(segments(ax, "ξ"), [[[-1, -2], [-1, -4]], [[1, 2], [1, 4]]])
+    # α = (1, ½, 0), so w = (2, 0) and ρ = 4: the first row is short of the boundary x = 2.
+    ax = plots.boundary(dg.solve(dg.nu_one_class([[1, 1], [2, -2], [5, 0]], nu=0.5)), axes())
+    np.testing.assert_allclose(segments(ax, "ξ"), [[[1, 1], [2, 1]]], atol=1e-9)
+
+
 def test_the_six_points_have_their_roles_and_violations(six):
     ax = axes()
     assert plots.boundary(six, ax) is ax

@@ -53,10 +53,15 @@ def boundary(
 
 
 def _has_margin(problem: Problem) -> bool:
-    """Whether a sample costs nothing from yf = 1 on."""
+    """Whether a sample costs nothing from some yf on."""
     if problem.model.loss is None:
-        return problem.model.has_objective and problem.model.c_form is None
+        return problem.model.has_objective
     return not problem.loss.value(np.ones(2), np.array([1.0, 2.0])).any()
+
+
+def _margin(report: Report) -> float:
+    """That yf. The one-class ν form has its ρ in b, so its margin is its boundary."""
+    return {"soft-svm": getattr(report, "rho", 1), "one-class": 0}.get(report.problem.model.c_form or "", 1)
 
 
 def _violations(report: Report) -> Array:
@@ -64,17 +69,18 @@ def _violations(report: Report) -> Array:
     problem = report.problem
     assert report.scores is not None
     pays_slack = _has_margin(problem) and problem.model.plan != "mistake-count"
-    return np.flatnonzero(pays_slack & (problem.y * report.scores < 1 - 1e-7) & (problem.weights > 0))
+    is_short = problem.y * report.scores < _margin(report) - 1e-7
+    return np.flatnonzero(pays_slack & is_short & (problem.weights > 0))
 
 
-def margin_levels(problem: Problem) -> list[int]:
-    if not _has_margin(problem):
+def margin_levels(problem: Problem, margin: float = 1) -> list[float]:
+    if not _has_margin(problem) or margin < 1e-7:
         return []
-    return [1] if problem.model.task == "one-class" else [-1, 1]
+    return [margin] if problem.model.task == "one-class" else [-margin, margin]
 
 
-def _line_keys(problem: Problem) -> list[Any]:
-    margin = [canvas.key("margin", line="--", linewidth=1)] if margin_levels(problem) else []
+def _line_keys(levels: Sequence[float] = ()) -> list[Any]:
+    margin = [canvas.key("margin", line="--", linewidth=1)] if levels else []
     return [canvas.key("boundary", line="-", linewidth=1.8), *margin]
 
 
@@ -85,7 +91,7 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
     count = int(np.clip(np.sqrt(KERNEL_VALUES / terms), 40, 160))
     across, up = np.meshgrid(np.linspace(*xlim, count), np.linspace(*ylim, count))
     f = report.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    levels, margins, layer = margin_levels(problem), {}, 2 if len(X) < 300 else 6
+    levels, margins, layer = margin_levels(problem, _margin(report)), {}, 2 if len(X) < 300 else 6
     shading: list[Any] = [Patch(facecolor=PALE, label="predicted +1")]
     if problem.model.loss is Logistic:
         shading = _probabilities(ax, problem, across, up, sigmoid(f))
@@ -107,7 +113,7 @@ def _plane(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
         ax.set_aspect("equal")
     title = "" if 0 in margins else "no boundary in view: every score has the same sign"
     canvas.label(ax, canvas.feature_label(names, 0, 2), canvas.feature_label(names, 1, 2), title)
-    return [*keys, *_line_keys(problem), *shading]
+    return [*keys, *_line_keys(levels), *shading]
 
 
 def _probability_name(problem: Problem) -> str:
@@ -124,25 +130,26 @@ def _probabilities(ax: Axes, problem: Problem, across: Array, up: Array, probabi
     return [canvas.key(_probability_name(problem), line="-", colour=GREY, linewidth=0.7)]
 
 
-def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[int, Array]) -> bool:
+def _plane_slack(ax: Axes, report: Report, X: Array, margins: dict[float, Array]) -> bool:
     """Each ξ runs to the nearest point of its margin. Where a curved margin is far off, it is written.
 
     Returns whether any was written.
     """
     assert report.scores is not None
-    rows, y = _violations(report), report.problem.y
+    rows, y, margin = _violations(report), report.problem.y, _margin(report)
     feet = np.full((len(rows), 2), np.nan)
     if report.w is not None and np.ptp(report.scores) > 1e-9:
-        feet = X[rows] + np.outer(y[rows] - report.scores[rows], report.w / (report.w @ report.w))
+        feet = X[rows] + np.outer(margin * y[rows] - report.scores[rows], report.w / (report.w @ report.w))
     else:
-        for side in margins.keys() - {0}:
-            feet[y[rows] == side] = margins[side][KDTree(margins[side]).query(X[rows][y[rows] == side])[1]]
+        for level, line in margins.items():
+            own = margin * y[rows] == level
+            feet[own] = line[KDTree(line).query(X[rows][own])[1]]
         feet[np.hypot(*((feet - X[rows]) / (np.ptp(X, axis=0) + 1e-300)).T) > 0.3] = np.nan
     found = np.isfinite(feet[:, 0])
     canvas.segments(ax, X[rows[found]].T, feet[found].T, "ξ")
     written = rows[~found] if np.sum(~found) <= MAX_WRITTEN else ()
     for n in written:
-        text = f"{1 - y[n] * report.scores[n]:.2g}"
+        text = f"{margin - y[n] * report.scores[n]:.2g}"
         ax.annotate(text, X[n], (4, 4), textcoords="offset points", fontsize="x-small", **canvas.ON_TOP)
     return bool(len(written))
 
@@ -173,7 +180,7 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
     x, name = spread(problem, names)
     if problem.model.loss is Logistic:
         return _side_probabilities(ax, report, x, name)
-    levels, rows = margin_levels(problem), _violations(report)
+    levels, rows = margin_levels(problem, _margin(report)), _violations(report)
     low, high = canvas.padded(np.append(f, [0, *levels]))
     ax.axhspan(0, high, color=PALE, linewidth=0, zorder=0)
     for level in (0, *levels):
@@ -182,11 +189,11 @@ def _side_view(ax: Axes, report: Report, names: Sequence[str] | None) -> list[An
         )
     if problem.n_features == 1 and not problem.takes_gram:
         ax.plot(*_curve(report, x), color=GREY, linestyle=":", label="score")
-    canvas.segments(ax, (x[rows], f[rows]), (x[rows], problem.y[rows]), "ξ")
+    canvas.segments(ax, (x[rows], f[rows]), (x[rows], _margin(report) * problem.y[rows]), "ξ")
     keys = canvas.samples(ax, report, x, f)
     ax.set_ylim(low, high)
     canvas.label(ax, name, "score f")
-    return keys + _line_keys(problem)
+    return keys + _line_keys(levels)
 
 
 def _side_probabilities(ax: Axes, report: Report, x: Array, name: str) -> list[Any]:
@@ -200,7 +207,7 @@ def _side_probabilities(ax: Axes, report: Report, x: Array, name: str) -> list[A
     keys = canvas.samples(ax, report, x, sigmoid(report.scores))
     ax.set_ylim(-0.04, 1.04)
     canvas.label(ax, name, _probability_name(problem))
-    return keys + _line_keys(problem)
+    return keys + _line_keys()
 
 
 def _conflict(ax: Axes, report: Report, names: Sequence[str] | None) -> list[Any]:
