@@ -1,7 +1,10 @@
 """The steps that leave an optimal β optimal, against those found by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import sparse
 
 import dualgap as dg
 from dualgap.verifier.ties import ties
@@ -54,3 +57,27 @@ def test_a_step_across_the_tube_counts_its_width():
 )
 def test_where_alpha_is_unique_there_is_none(problem):
     assert ties(dg.solve(problem)) is None
+
+
+@pytest.mark.parametrize("kernel", [dg.Gaussian(1), dg.Polynomial(2, 1, 1)], ids=str)
+def test_rows_in_line_do_not_tie_where_the_kernel_bends(kernel):
+    """Only the first two are equal, though all share a feature. They count as on the margin."""
+    problem = dg.soft_svm([[0, 1], [0, 1], [1, 1], [2, 1], [3, 1]], [1, 1, 1, 1, -1], kernel=kernel)
+    (step,) = ties(replace(dg.solve(problem), scores=problem.y)).steps.T
+    assert step.tolist() == [-1, 1, 0, 0, 0]
+
+
+def test_nearness_to_a_kink_is_relative_to_the_largest_target():
+    report = dg.solve(dg.svr([[0]] * 4, [-1000, -1000, -1000, 1], epsilon=0))
+    scores = report.problem.y + np.array([0, 0.9, 1.1, 5])
+    assert ties(replace(report, scores=scores)).rows.tolist() == [0, 1]
+
+
+def test_a_smooth_loss_has_none_even_on_its_margin():
+    report = dg.solve(dg.squared_hinge(TWICE, [1, 1, 1, -1]))
+    assert ties(replace(report, scores=report.problem.y)) is None
+
+
+def test_a_linear_kernel_finds_steps_among_sparse_rows_with_many_columns():
+    X = sparse.csr_array(np.pad(LINE, [(0, 0), (0, 400)]))
+    assert ties(dg.solve(dg.soft_svm(X, [1, 1, 1, -1, 1], C=10))).steps.shape == (4, 1)

@@ -1,5 +1,7 @@
 """The wide bounds of a point that was not verified, against exact arithmetic."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -40,6 +42,13 @@ def test_the_bounds_are_reached_where_all_terms_point_one_way(kernel, length, w)
     primal, dual = w**2 / 2 + 2 * 5 * (1 + w * length) ** 2, -(w**2) / 2 - 2 * (1 + 1 / 20)
     assert primal <= report.primal <= 1.2 * primal
     assert 1.05 * dual <= report.dual <= dual
+
+
+def test_the_length_of_w_is_rounded_up_where_no_loss_hides_it():
+    """The rows are equal and ‖z‖ = 1, so ‖w‖ is the coefficients' sum, which float64 rounds down to 1."""
+    problem = dg.svr([[0], [0]], [0, 0], C=1e-60, kernel=dg.Gaussian(1))
+    report = certify_unsummed(problem, Candidate(np.zeros(2), None, np.array([1, 2.0**-53])), 1e-9)
+    assert (1 + Fraction(1, 2**53)) ** 2 / 2 <= Fraction(report.primal) < 0.5 + 1e-15
 
 
 def test_b_is_the_best_for_a_sample_of_the_rows_that_have_weight(monkeypatch):

@@ -7,8 +7,10 @@ import pytest
 from scipy import sparse
 
 import dualgap as dg
+from benchmarks.oracle import Oracle
 from dualgap.core.kernels import manhattan_distances
-from tests.verifier.kernels.test_blocks import COLUMNS, SQUARE, U, roundings, values
+from dualgap.core.numbers import fractions
+from tests.verifier.kernels.test_blocks import COLUMNS, PLAIN, ROWS, SQUARE, U, roundings, values
 
 
 def test_the_roundings_of_a_distance():
@@ -39,3 +41,16 @@ def test_a_distance_is_a_sum_of_its_terms_so_nothing_cancels(kinds, d):
     for rows, others in ((slice(2), slice(7)), (slice(7), slice(2))):
         found = manhattan_distances(kinds[0](X[rows]), kinds[1](X[others]))
         assert found.tolist() == truth[rows, others].tolist()
+
+
+@pytest.mark.parametrize(
+    "X",
+    [np.hstack([PLAIN, -PLAIN]), [[1.0, 0], [1, 2.0**-52], [1, 3 * 2.0**-52]] * 2],
+    ids=["rows that add up to 0", "rows that differ only below the grid"],
+)
+def test_the_accurate_entries_are_within_their_allowance(X):
+    found = values(X, dg.Laplacian(0.25))
+    blocks = found.double_double_blocks(ROWS)
+    K, envelope, low = blocks.block(slice(0, 6), ROWS)
+    error = abs(fractions(K) + fractions(low) - np.array(Oracle(found.problem).K))
+    assert (error <= (blocks.error[:, None] + blocks.error) * envelope).all()
