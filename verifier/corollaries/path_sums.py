@@ -45,6 +45,8 @@ class _Scores(NamedTuple):
 def prove_segments(problem: Problem, knots: Knots, tol: float) -> Segments | None:
     """Judge each segment between two knots. None where float64 gives no bound."""
     C, u, moving, fixed_b = knots.C, FLOAT.u, knots.rows, problem.model.intercept or 0
+    if (np.diff(moving, prepend=-1) < 1).any():  # a row that is listed twice would get twice its box
+        return None
     unit = terms_of(problem.with_parameters(C=1), FLOAT)
     knots = replace(knots, beta=batch.within_domain(_on_rows(unit, C, moving), knots.beta))
     rates, sizes = bounds_at(problem, 1.0, knots.signs), np.abs(knots.beta)
