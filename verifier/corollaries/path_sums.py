@@ -49,7 +49,7 @@ def prove_segments(problem: Problem, knots: Knots, tol: float) -> Segments | Non
         return None
     unit = terms_of(problem.with_parameters(C=1), FLOAT)
     knots = replace(knots, beta=batch.within_domain(_on_rows(unit, C, moving), knots.beta))
-    rates, sizes = bounds_at(problem, 1.0, knots.signs), np.abs(knots.beta)
+    rates = bounds_at(problem, 1.0, knots.signs)
     rates[moving] = 0
 
     def total(each: Array, of: Callable[[Array], Array] = np.abs) -> Array:
@@ -75,7 +75,7 @@ def prove_segments(problem: Problem, knots: Knots, tol: float) -> Segments | Non
     )
 
     # Both bounds are for K + 2δI; see `kernels.semidefinite`.
-    squares = MARGIN * (C * C * (rates @ rates) + squared_norms(sizes)) + FLOOR
+    squares = MARGIN * (C * C * (rates @ rates) + squared_norms(knots.beta)) + FLOOR
     delta = indefiniteness(
         values_of(problem), tol / 16 * np.min(dual / squares, where=dual > 0, initial=np.inf)
     )

@@ -216,19 +216,20 @@ def test_no_stretch_is_tried_where_all_is_proved(monkeypatch):
 def test_each_of_the_four_sums_has_its_rounding_and_the_charge_of_its_multipliers(monkeypatch):
     """One row with y = 1. C is 2 and 4, α is 1 and 3, f is 1/2 and −1, and a residual's size is 5 and 10."""
     monkeypatch.setattr(path_sums, "FLOAT", replace(FLOAT, u=1 / batch.BRACKET_ROUNDINGS / 100))
-    terms = replace(terms_of(dg.one_class([[0]]), FLOAT), C=np.array([[2.0], [4]]))
-    f, size = np.array([[0.5], [-1]]), np.array([[5], [10]])
+    C, beta, f, size, charge = np.array([[2, 1, 0.5, 5, 10], [4, 3, -1, 10, 20]])[[0, 1, 1]].T[..., None]
+    terms = replace(terms_of(dg.one_class([[0]]), FLOAT), C=C)
     ends = batch.ScoreEnds(f, 0 * f, 1 - f, 1 - f, size)
-    gaps = path_sums._four_sums(terms, np.array([[1.0], [3]]), ends, np.array([10, 20]))
+    gaps = path_sums._four_sums(terms, beta, ends, charge[:, 0])
     G00, G01, G10, G11 = np.array([0.5, 2, 0.5, 2]) + np.array([7, 15, 20, 41]) / 100 + [10, 10, 20, 20]
-    assert gaps[0] == pytest.approx(1.02 * np.array([G00, (G01 + G10) / 2, G11]))
+    assert gaps == pytest.approx(1.02 * np.array([[G00, (G01 + G10) / 2, G11], [G11] * 3]))
 
 
 @np.errstate(invalid="ignore")
 def test_b_is_pinned_by_the_free_rows_or_else_is_the_middle_of_its_range():
-    problem, values = dg.svr([[0], [0]], [-10, 20], epsilon=2), np.array([[-9.0, 17], [1, 3]])
-    knots = knots_of([2, 2], [0, 0], [0, 1], [[-1, 1], [-2, 2]])
-    assert path_sums._intercepts(problem, terms_of(problem, FLOAT), knots, values).tolist() == [1, 3]
+    """The kinks less the scores are −9 and 15. Both rows are free, then one, and then none."""
+    problem, values = dg.svr([[0], [0]], [-10, 20], epsilon=2), np.array([[1.0, 3]] * 3)
+    knots = knots_of([2, 2, 2], [0, 0], [0, 1], [[-1, 1], [-2, 1], [-2, 2]])
+    assert path_sums._intercepts(problem, terms_of(problem, FLOAT), knots, values).tolist() == [3, 15, 3]
 
 
 def rows_that_count(problem, rates, values, b, radius=0.0):
