@@ -10,11 +10,12 @@ from dualgap.api.paths.tracing import Tracer
 from dualgap.core.knots import Knots
 from dualgap.core.numbers import fractions
 from dualgap.solvers.budget import Budget
+from dualgap.verifier.corollaries import path_scores
 from dualgap.verifier.corollaries.path import Segments
 from dualgap.verifier.corollaries.path_scores import PROVED, Lines, held_out_lines, sign_bounds, signs_along
 from dualgap.verifier.corollaries.path_sums import prove_segments
 from dualgap.verifier.intercept import intercept_range
-from dualgap.verifier.rounding.arithmetic import RATIONAL, terms_of
+from dualgap.verifier.rounding.arithmetic import FLOAT, RATIONAL, terms_of
 from dualgap.verifier.rounding.sums import MARGIN
 
 
@@ -97,6 +98,37 @@ def test_any_scores_within_the_radius_are_held(seed):
         assert excess(parts, point, with_midpoint(problem, moved)) <= 1
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_b_that_can_move_one_way_only(side):
+    """b is the median of 0, 10·side and a number that is within 1 of 0."""
+    problem = dg.svr(np.zeros((4, 1)), [0, 0, 10 * side, 0], epsilon=0, sample_weight=[1, 1, 1, 0])
+    segments = stated([1.0, 2.0], np.zeros((2, 4)), np.array([1, 0, 0, 0]))
+    (lines,) = held_out_lines(problem, segments, np.array([3]))
+    assert 1 <= lines.radius[0, 0] < MARGIN**3
+
+
+def test_each_segment_allows_for_the_rounding_of_its_own_scores_and_b():
+    """At the first knot the scores are −1000 and b is −2000, and at the others b and the held-out score are 0."""
+    problem = dg.svr(np.zeros((2, 1)), [-3000, 0], epsilon=0, sample_weight=[1, 0])
+    values = np.array([[-1000.0, -1000], [-3000, 0], [-3000, 0]])
+    (lines,) = held_out_lines(problem, stated([1.0, 2, 3], values), np.array([1]))
+    held, trained = np.array([[5000, 0], [5000 + 3000 + 3000, 3000 + 3000 + 3000]])
+    assert lines.radius[:, 0] / (32 * FLOAT.u * MARGIN) == pytest.approx(held + trained, rel=0.02)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_bend_is_cut_up_only_so_often_and_a_step_of_length_0_never(monkeypatch, side):
+    """b is the median of 0, 10·side and a line, which crosses 0 in the last two segments."""
+    monkeypatch.setattr(path_scores, "DEPTH", 1)
+    problem = dg.svr(np.zeros((3, 1)), [0, 0, 10 * side], epsilon=0)
+    values = np.outer([0, -1, 2, -1], [side, 0, 0]).astype(float)
+    parts = list(held_out_lines(problem, stated([0.5, 1, 1, 9], values), np.array([1])))
+    assert [part.C.tolist() for part in parts] == [[0.5, 1, 1], list(range(1, 10))]
+    for point in (0.75, 6.1, 19 / 3, 6.9):
+        scores = with_midpoint(problem, interpolated(np.array([0.5, 1, 1, 9]), values, point)[1])
+        assert excess(parts, point, scores[1:2]) <= 1
+
+
 def test_a_range_of_b_that_rounded_weights_would_hide():
     weights = [Fraction(1, 10), Fraction(2, 10), Fraction(3, 10), 0]
     problem = dg.svr(np.zeros((4, 1)), [0, 1, 5, 0], epsilon=0, sample_weight=weights)
@@ -140,6 +172,11 @@ def test_a_score_that_rounding_alone_keeps_from_its_radius_is_not_proved():
     lines = Lines(np.array([1.0, 2.0]), np.array([[1 + 2**-52, 0, 1e-13]] * 2), np.array([[1, 0, 1e-9]]))
     assert signs_along(lines)[2].tolist() == [1, -1, -1]
     assert signs_along(lines._replace(radius=lines.radius * np.nan))[2].tolist() == [-1] * 3
+
+
+def test_a_sign_that_stays_clear_is_given_once():
+    _, starts, signs = signs_along(Lines(np.arange(1.0, 5), np.ones((4, 1)), np.zeros((3, 1))))
+    assert (starts.tolist(), signs.tolist()) == ([1], [PROVED])
 
 
 def test_only_a_proved_sign_binds_a_vote():
