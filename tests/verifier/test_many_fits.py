@@ -144,6 +144,13 @@ def test_sizes_near_underflow_or_overflow_are_left_to_certify(monkeypatch, y, be
     assert judged(monkeypatch, problem, [beta], [y], longest=longest).gap[0] == np.inf
 
 
+@pytest.mark.parametrize("weight", [1, 1e70])
+def test_one_cost_near_overflow_is_enough(monkeypatch, weight):
+    """The second row lies well inside the tube, so its cost is in none of the sums."""
+    problem = dg.svr([[0]] * 3, [-2, 0, 2], epsilon=1, sample_weight=[1, weight, 1])
+    assert judged(monkeypatch, problem, [-0.5, 0, 0.5], [-1, 0, 1]).proves(1e-9) == (weight == 1)
+
+
 def test_a_proof_needs_a_finite_bound_and_a_gap_that_is_not_negative():
     gap, dual = np.array([0.9, 1.1, -0.1, 1]), np.array([10, 10, 10, np.inf])
     assert Batch(gap, gap, gap, gap, dual, dual + gap, gap).proves(0.1).tolist() == [

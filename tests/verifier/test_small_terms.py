@@ -12,10 +12,10 @@ from dualgap.core.kernels import Precomputed
 from dualgap.verifier import batch, certify, evidence
 from dualgap.verifier.kernels import exponential, semidefinite
 from dualgap.verifier.kernels.linear import LinearValues
-from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, RATIONAL
+from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, RATIONAL, terms_of
 from dualgap.verifier.rounding.double_double import double_double
 from dualgap.verifier.rounding.products import dot_with_error
-from dualgap.verifier.rounding.sums import Block, Blocks, summed_by_splitting
+from dualgap.verifier.rounding.sums import Block, Blocks, Sums, summed_by_splitting
 from dualgap.verifier.scores import kernel_scores
 from tests.verifier.kernels.test_blocks import COLUMNS, values
 from tests.verifier.test_bounds import given_scores
@@ -34,6 +34,7 @@ def test_the_sums_of_many_fits_round_once_a_row(monkeypatch):
     N = 10_000  # each row adds 1 to the optimum, and 5 to the size of the terms
     found = judged(monkeypatch, dg.ridge(np.zeros((N, 1)), np.full(N, -2), C=0.5), [-1] * N, [-1] * N)
     assert (N - found.dual[0]) / (5 * N * U) == pytest.approx(1.5 * (2 * N + 160), rel=0.01)
+    assert (found.primal[0] - N) / (5 * N * U) == pytest.approx(1.5 * (2 * N + 160), rel=0.01)
 
 
 def test_the_imbalance_of_many_fits_is_charged_for_the_shifted_matrix(monkeypatch):
@@ -43,6 +44,28 @@ def test_the_imbalance_of_many_fits_is_charged_for_the_shifted_matrix(monkeypatc
     monkeypatch.setattr(batch, "imbalance_cost", lambda *sizes: asked.append(sizes) or 0)
     judged(monkeypatch, dg.svr([[0], [0]], [-2, -2], C=9, epsilon=0), [3, -1], [0, 0], longest=1.0)
     assert np.hstack(asked[-1]) == pytest.approx([2, 4, 8, np.sqrt(16 * 10.2), 5])
+
+
+def test_gains_that_round_to_zero_still_count_in_an_imbalance(monkeypatch):
+    asked = []
+    monkeypatch.setattr(batch, "imbalance_cost", lambda *sizes: asked.append(sizes) or 0)
+    judged(monkeypatch, dg.svr([[0]], [1 + F(1, 2**54)], epsilon=1), [1], [0])
+    assert asked[0][2] >= 2.0**-54
+
+
+def test_the_size_of_a_bracket_holds_the_radius_and_a_negative_gain():
+    terms, one = terms_of(dg.svr([[0]], [-3], epsilon=0), FLOAT), np.ones((1, 1))
+    ends = batch.score_ends(terms, -5 * one, 7 * one, np.array([2.0]))
+    assert ends.size >= 5 + 7 + 2 + 3
+    assert batch.brackets(one, one, -3 * one, ends)[2] == pytest.approx(7 + ends.size[0] + 3)
+
+
+@pytest.mark.parametrize("low", [F(1, 2**60), F(-1, 2**60)])
+def test_the_low_part_that_a_score_drops_goes_into_its_radius(monkeypatch, low):
+    sums = Sums(double_double(np.array([[1 + low]])), np.zeros((1, 1)), np.ones((1, 1)))
+    monkeypatch.setattr(batch, "summed_by_splitting", lambda *_, **__: sums)
+    values, radius = batch.with_kernel(dg.svr(None, [0], kernel=[[1]]), np.ones((1, 1)))
+    assert values == 1 and radius >= abs(low)
 
 
 def test_many_fits_are_charged_for_b_times_the_imbalance_of_either_sign(monkeypatch):

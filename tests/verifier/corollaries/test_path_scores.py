@@ -108,7 +108,7 @@ def test_a_b_that_can_move_one_way_only(side):
 
 
 def test_each_segment_allows_for_the_rounding_of_its_own_scores_and_b():
-    """At the first knot the scores are −1000 and b is −2000, and at the others b and the held-out score are 0."""
+    """At the first knot the scores are −1000 and b is −2000. Later b and the held-out score are 0."""
     problem = dg.svr(np.zeros((2, 1)), [-3000, 0], epsilon=0, sample_weight=[1, 0])
     values = np.array([[-1000.0, -1000], [-3000, 0], [-3000, 0]])
     (lines,) = held_out_lines(problem, stated([1.0, 2, 3], values), np.array([1]))
