@@ -170,6 +170,8 @@ def semidefinite(source: Any, u: Node) -> Constraint:
 
 @reads("SOC")
 def _second_order(source: Any, t: Node, X: Node) -> Constraint:
+    if not X.size:
+        refuse("a SOC of an empty expression", "write t >= 0 for a cone that has only its t")
     groups = np.column_stack([np.arange(t.size), t.size + tree.grouped(X.shape, source.axis)])
     return Constraint(source, tree.applied("SOC", Epigraph(Norm(fmpq(2))), t.shape, [t, X], groups), -1)
 
