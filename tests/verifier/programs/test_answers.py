@@ -1,6 +1,7 @@
 """`check` on a cvxpy problem. Each expected value is worked out by hand."""
 
 import math
+import pickle
 from fractions import Fraction
 
 import cvxpy as cp
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import dualgap as dg
+from dualgap.verifier.programs.naming import written
 
 x, y, t = cp.Variable(2, name="x"), cp.Variable(name="y"), cp.Variable(name="t")
 LIMIT, SIGNS, LOOSE = x[0] + x[1] <= 1, x >= 0, x[0] <= 5
@@ -117,6 +119,15 @@ EDGES = {
     "one entry of a domain": ([cp.rel_entr(y, t) <= 1], lambda e: {y: -e, t: -1e-9}, 0.9e-6, 1.1e-6),
     "a diagonal without terms": ([cp.bmat([[0, y], [y, 4]]) >> 0], lambda e: {y: e}, 1.9e-3, 2.1e-3),
     "lambda_max": ([cp.lambda_max(M) <= 9], lambda e: {M: [[1, 2], [2 + e, 1]]}, 3.9e-6, 4.1e-6),
+    "lambda_max with uneven terms": (
+        [cp.lambda_max(M - np.array([[0, 0], [1000, 0]])) <= 9],
+        lambda e: {M: [[1, e], [1000, 1]]},
+        1.9e-6,
+        2.1e-6,
+    ),
+    "a logarithm as the scale": ([y >= 0, y <= 1e-9 * cp.log(3)], lambda e: {y: -e}, 1e-15, 1.2e-15),
+    "diag of two scales": ([D[0, 0] <= 5, D[1, 1] <= 1e-9], lambda e: {D: [[1, e], [0, 0]]}, 0.9e-6, 1.1e-6),
+    "a cone's constant 0": ([cp.PowCone3D(0, y, t, 0.5)], lambda e: {y: 1, t: e}, 0.9e-3, 1.1e-3),
 }
 
 
@@ -161,6 +172,15 @@ def test_a_point_a_hair_outside_a_domain_is_clipped():
 def test_a_constraint_that_cannot_be_evaluated_is_undecided():
     report = feasibility([cp.maximum(cp.exp(x), 0) <= t], {x: [1e6, 0], t: 1})
     assert report.verdict == "undecided" and "constraints[0]" in report.reason
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [cp.rel_entr(y, cp.log(t) - cp.log(2)) <= 1, cp.bmat([[t, y], [y, cp.exp(1)]]) >> 0],
+    ids=["a domain", "a matrix"],
+)
+def test_a_feasible_point_is_not_blamed_for_one_irrational_entry(constraint):
+    assert feasibility([constraint], {y: 0, t: 2}, max_time=0).verdict == "undecided"
 
 
 @pytest.mark.parametrize("problem", [NEAREST, FARTHEST])
@@ -252,6 +272,7 @@ class TestResiduals:
             "complementary_slackness": 2.25,
         }
         assert kkt.variables[x]["stationarity"].tolist() == [1.5, 0.5]  # (−2, 3.5) + 3 − (−0.5, 7)
+        assert list(kkt.variables[x]) == ["stationarity"]
         assert [id(constraint) for constraint in kkt.constraints] == [id(LIMIT), id(SIGNS), id(LOOSE)]
         assert {name: values.tolist() for name, values in kkt.constraints[SIGNS].items()} == {
             "primal_feasibility": [0, 0.25],
@@ -301,8 +322,14 @@ class TestResiduals:
         report = dg.check(problem, values={S: np.zeros((2, 2)), y: 1}, multipliers=given)
         assert (report.kkt.dual_feasibility, report.kkt.complementary_slackness) == (2, 12)
 
-    def test_verify_has_them_too(self):
-        assert set(dg.verify(NEAREST).kkt.values()) == {0}
+    def test_a_constraint_ranks_by_its_worst_entry(self):
+        mild, uneven = y <= 0, x <= 0
+        kkt = feasibility([mild, uneven], {y: 1, x: [0, 5]}).kkt
+        assert [id(constraint) for constraint in kkt.constraints] == [id(uneven), id(mild)]
+
+    def test_verify_has_them_too_and_a_pickle_keeps_them(self):
+        report = dg.verify(NEAREST)
+        assert set(report.kkt.values()) == set(pickle.loads(pickle.dumps(report)).kkt.values()) == {0}
 
 
 class TestWhatASolveLeft:
@@ -474,3 +501,7 @@ def test_a_cone_with_a_constant_zero_is_not_excused_by_a_large_entry():
     cone = cp.ExpCone(y, cp.Constant(0.0), t)  # y ≤ 0 and t ≥ 0
     assert feasibility([cone], {y: -1, t: 1e9}).verdict == "optimal"
     assert feasibility([cone], {y: 1, t: 1e9}).verdict == "not-optimal"
+
+
+def test_a_long_expression_keeps_its_two_ends():
+    assert written("abcdefghijklmnopqrstuvwxyz", 12) == "abcdef … wxyz"

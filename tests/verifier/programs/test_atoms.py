@@ -275,6 +275,14 @@ def test_the_enclosures_of_singular_values_hold_the_exact_ones(seed):
         assert lower(found) <= truth <= upper(found) < lower(found) * (1 + q(1e-13))
 
 
+@pytest.mark.parametrize("length", [0.5, 2])
+def test_the_nuclear_norm_does_not_trust_singular_vectors_to_have_length_1(monkeypatch, length):
+    factors = np.eye(2), np.array([1, 0.75]) / length, length * np.eye(2)  # of the matrix over 4
+    monkeypatch.setattr(np.linalg, "svd", lambda *args, **options: factors)
+    found = NuclearNorm(2).value(list(map(q, [4, 0, 0, 3])))
+    assert lower(found) <= 7 <= upper(found) < q(7 + HAIR)
+
+
 def test_the_ends_of_a_ball():
     assert lower(arb(3, 1)) <= 2 and 4 <= upper(arb(3, 1)) < q(4.001)
     assert 0 < upper(reals.exp(q(-(10**9)))) < fmpq(1, 2**8000)
@@ -286,6 +294,7 @@ def test_the_ends_of_a_ball():
 def test_a_power_is_exact_where_it_is_rational():
     assert reals.power(fmpq(8, 27), fmpq(-2, 3)) == fmpq(9, 4)
     assert reals.power(q(1), q(0.1)) == 1 and reals.power(q(0), q(0.1)) == 0
+    assert all(reals.is_rational(reals.power(q(base), q(0.1))) for base in (0, 1))
     assert not reals.is_rational(reals.power(q(2), q(2**40)))
     assert not reals.is_rational(reals.power(q(2), q(-(2**40))))
     assert not reals.is_rational(reals.between(q(1), q(2)))

@@ -10,6 +10,8 @@ from dualgap.verifier.programs.flattening import flatten
 from dualgap.verifier.programs.proof import Proof
 from dualgap.verifier.programs.reading import read
 from dualgap.verifier.programs.reals import NotProved, as_fraction
+from dualgap.verifier.programs.reasons import conflict_faults
+from dualgap.verifier.programs.report import program_report
 
 s, t, u = cp.Variable(), cp.Variable(), cp.Variable(2)
 
@@ -305,3 +307,32 @@ def test_a_gap_is_rounded_up_and_a_violation_down():
     assert Fraction(proof.relative_gap) > Fraction(1, 3)
     proof = proof_for(cp.Minimize(0), s >= 1, 2 * s <= 1)
     assert Fraction(proof.with_ray(by_block(proof, 2, 1)).violation) < Fraction(1, 3)
+
+
+def in_conflict(constraints, *values):
+    proof, names = proof_for(cp.Minimize(0), *constraints), dict(zip(constraints, "ab", strict=True))
+    faults = conflict_faults(proof.with_ray(by_block(proof, *values)), names)
+    return [(fault.message.split(" (")[0], fault.rows) for fault in faults]
+
+
+def test_the_entries_of_a_conflict_are_ordered_by_the_size_of_their_multipliers():
+    assert in_conflict([u == 1, u <= 0], [-1, -2], [1, 2]) == [("a", (1, 0)), ("b", (1, 0))]
+    assert in_conflict([cp.SOC(s, u), s <= -1], [-1, 0, 0], 1) == [("a", (0,)), ("b", (0,))]
+
+
+def test_a_domain_is_named_in_a_conflict_only_where_an_entry_has_no_weight():
+    constraints = [cp.sqrt(u) >= 2, u <= -1]
+    assert [name for name, _ in in_conflict(constraints, [-1, 0], [1, 0], [1, 0])] == ["a", "b"]
+    assert in_conflict(constraints, [-1, -1], [1, 0], [1, 1])[0][0].startswith("the domain of sqrt in a")
+
+
+def test_a_report_has_an_exact_solution_only_on_request_and_with_both_bounds():
+    def report(proof, exact=True):
+        return program_report(None, proof, {}, {}, exact)
+
+    empty = proof_for(cp.Minimize(s), s >= 3)
+    low, high = given(empty, 1), empty.with_point(np.array([4]))
+    wide, tight = given(high, 1), low.with_point(np.array([3]))
+    assert [report(low).exact, report(high).exact, report(tight, exact=False).exact] == [None] * 3
+    assert (report(wide).exact.enclosure, report(wide).exact.objective, report(wide).gap) == ((3, 4), None, 1)
+    assert (report(tight).exact.objective, report(tight).gap) == (3, 0)

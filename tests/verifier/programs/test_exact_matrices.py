@@ -165,3 +165,15 @@ def test_a_singular_matrix_with_unequal_pivots_and_an_empty_row():
     assert is_semidefinite(gram)
     gram[0, 0] -= fmpq(1, 10**40)
     assert not is_semidefinite(gram)
+
+
+@pytest.mark.parametrize(("roundings", "is_explained"), [(31, True), (33, False)])
+def test_rounding_explains_16_units_of_the_longest_row_even_in_a_small_matrix(roundings, is_explained):
+    matrix = matrix_of([[1, 1, 0], [1, 1, 0], [0, 0, 1]])
+    matrix[0, 1] = matrix[1, 0] = 1 + fmpq(roundings, 2**52)  # the least eigenvalue is 1 less this
+    assert (semidefinite_shift(matrix) is not None) is is_explained
+
+
+def test_the_last_column_stays_in_its_row():
+    value = Affine.of(2, np.array([1, 0]), np.array([0, affine.MAX_COLUMNS]), np.ones(2))
+    assert value.rows.tolist() == [0, 1]

@@ -89,6 +89,24 @@ def test_a_sign_counts_against_the_largest_cost(bounded, dual, verdict):
     assert dg.check(problem, values={y: 1}, multipliers={FLOOR: dual}).verdict == verdict
 
 
+@pytest.mark.parametrize("large", [50, -50])
+@pytest.mark.parametrize(("dual", "verdict"), [(-4.9e-5, "optimal"), (-5.1e-5, "not-optimal")])
+def test_a_sign_counts_against_the_largest_multiplier_of_either_sign(bounded, large, dual, verdict):
+    bounded(1, 1)
+    bounded(1, 1, "TRIAL_PLAN")
+    problem = cp.Problem(cp.Minimize(y), [FLOOR, fixed := y == 1])
+    assert dg.check(problem, values={y: 1}, multipliers={FLOOR: dual, fixed: large}).verdict == verdict
+
+
+@pytest.mark.parametrize(("short", "verdict"), [(1.9, "optimal"), (2.1, "undecided")])
+def test_among_uneven_costs_the_lagrangian_may_fall_short_by_twice_the_gap(bounded, short, verdict):
+    z, optimum = cp.Variable(), 1e7 + 1
+    bounded(optimum - 1, optimum, point=(1.0, 1.0))
+    bounded(optimum - short, optimum - short, "TRIAL_PLAN")
+    problem = cp.Problem(cp.Minimize(y + 1e7 * z), [FLOOR])
+    assert dg.check(problem, values={y: 1, z: 1}, multipliers={FLOOR: 0}).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("status", "low", "high", "verdict"),
     [

@@ -4,6 +4,7 @@ import copy
 import pickle
 from fractions import Fraction
 from itertools import islice
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -11,9 +12,10 @@ import pytest
 from scipy import sparse
 
 import dualgap as dg
+from dualgap.verifier.programs import affine, tree
 from dualgap.verifier.programs.atoms import READERS
 from dualgap.verifier.programs.bounds import upper_bound
-from dualgap.verifier.programs.flattening import flatten
+from dualgap.verifier.programs.flattening import exact_values, flatten
 from dualgap.verifier.programs.reading import read
 
 pytestmark = pytest.mark.filterwarnings(
@@ -57,6 +59,7 @@ cp.norm_inf(x - 2); cp.norm_inf(M - 1, axis=0); cp.norm(M - 1, 1); cp.norm(M - 1
 cp.cummax(M, axis=1); cp.cummax(M, axis=0); cp.sum_largest(M, 2); cp.sum_largest(M, 2.5);
 cp.sum_largest(x, 7); cp.cvar(x, 0.4); cp.dotsort(M, c); cp.dotsort(x, [1, 1, 3]); cp.tv(x); cp.ptp(x);
 cp.square(M - 1); cp.sum_squares(M - B); cp.sum_squares(M, axis=0); cp.quad_over_lin(x, 3);
+cp.quad_over_lin(x, np.array([3.0])); cp.huber(x - 9);
 cp.quad_over_lin(M, p); cp.quad_over_lin(M - 1, s); cp.quad_form(x, A.T @ A);
 cp.quad_form(x - 1, cp.psd_wrap(B.T @ B)); cp.quad_form(x, sparse.diags_array([1.0, 0, 2]));
 cp.quad_form(x, cp.psd_wrap(A.T @ A + np.triu(np.ones((3, 3)), 1) / 9)); cp.huber(3 * x - 3);
@@ -75,7 +78,8 @@ cp.quad_over_lin(cp.exp(x), cp.sqrt(s))
 CONCAVE = """
 cp.minimum(M, x, 1); cp.min(M); cp.min(M, axis=1); cp.sum_smallest(M, 2); cp.quad_form(x, -A.T @ A);
 cp.sqrt(M); x ** 0.3; cp.geo_mean(x); cp.geo_mean(x, [1, 2, 4]); cp.geo_mean(x[:1]); cp.log(M);
-cp.log1p(x); cp.entr(M); cp.lambda_min(S); cp.sqrt(cp.log1p(x)); cp.geo_mean(cp.sqrt(x))
+cp.log1p(x); cp.entr(M); cp.lambda_min(S); cp.sqrt(cp.log1p(x)); cp.geo_mean(cp.sqrt(x));
+cp.geo_mean(M); cp.geo_mean(M[:1], [1, 2, 4]); cp.quad_form(cp.exp(x), -np.eye(3) - 1)
 """
 CASES = [
     (text.strip(), sign)
@@ -293,6 +297,8 @@ def refusals():
         ),
         ("quad_form.*not convex", cp.quad_form(u, cp.psd_wrap(np.array([[1e20, 2e10], [2e10, 1]])))),
         ("max of an empty", cp.max(x[c > 9])),
+        ("SOC of an empty", s, cp.SOC(s, x[c > 9])),
+        ("geo_mean with these weights", -cp.geo_mean(M, [1, 2, 3, 4, 5, 6])),
         ("Parameter C without a value", cp.Parameter(name="C") * s),
         ("infinity", s, s == np.inf),
         ("infinity", s, s >= np.inf),
@@ -310,6 +316,9 @@ def refusals():
         ("log of this constant", s + cp.log(cp.Constant(-1))),
         ("denominator 0", cp.quad_over_lin(x, 0)),
         ("semidefinite cone of 151 rows", cp.normNuc(cp.Variable((75, 76)))),
+        ("sigma_max needs a semidefinite cone of 151", cp.sigma_max(cp.Variable((75, 76)))),
+        ("lambda_max needs a semidefinite cone of 151", cp.sum(cp.lambda_max(cp.Variable((1, 1, 151, 151))))),
+        ("PSD needs a semidefinite cone of 151", s, cp.Variable((1, 1, 151, 151)) >> 0),
         ("limit of 30,000,000", cp.sum(cp.cumsum(cp.Variable(10_000)))),
         ("limit of 30,000,000", cp.sum(cp.kron(np.ones((80, 80)), cp.Variable((80, 80))))),
         ("limit of 30,000,000", cp.sum(cp.cummax(cp.Variable(10_000)))),
@@ -336,8 +345,9 @@ def test_a_huge_sparse_matrix_stays_sparse():
     n = 60_000
     matrix = cp.Constant(sparse.coo_array(([2.0], ([5], [7])), shape=(n, n)))
     u = cp.Variable(n)
-    program = flatten(read(cp.Problem(cp.Minimize(cp.sum(matrix.T @ u)))))
-    assert upper_bound(program, np.arange(n)) == 10
+    for product in (matrix.T @ u, u @ matrix):
+        program = flatten(read(cp.Problem(cp.Minimize(cp.sum(product)))))
+        assert upper_bound(program, np.arange(n)) == 10
 
 
 def test_a_form_that_is_not_symmetric_counts_by_its_symmetric_part():
@@ -402,3 +412,60 @@ def test_only_the_square_of_the_euclidean_norm_is_a_sum_of_squares():
 def test_a_constant_that_is_rational_only_in_part_is_no_factor():
     with pytest.raises(dg.InputError, match="not a rational constant"):
         optimum(cp.Minimize(cp.sqrt(cp.Constant([4, 2, 9])) @ x))
+
+
+@pytest.mark.parametrize(
+    "shapes", [((), (3,)), ((2, 3), ()), ((2, 3), (4, 3, 2)), ((3,), (4, 3, 2)), ((4, 2, 3), (3,))], ids=str
+)
+def test_a_product_whose_factors_cvxpy_has_not_broadcast(shapes):
+    left, right = (np.random.default_rng(0).integers(1, 9, shape).astype(float) for shape in shapes)
+    truth = left @ right if all(shapes) else left * right
+    node = READERS["MulExpression"](SimpleNamespace(shape=truth.shape), *map(tree.constant, (left, right)))
+    assert exact_values(node, "a product").astype(float).tolist() == truth.ravel().tolist()
+
+
+def test_the_powers_0_and_1_take_a_negative_base():
+    assert [our_value(s**power + s, {s: -3}) for power in (0, 1)] == [-2, -6]
+
+
+def test_an_atom_has_the_name_that_the_user_knows():
+    atoms = cp.inv_pos(s) + cp.norm(x) + cp.norm(x, 3)
+    names = [block.node.name for block in flatten(read(cp.Problem(cp.Minimize(atoms)))).blocks]
+    assert names == ["inv_pos", "norm2", "pnorm"]
+
+
+def test_the_geometric_mean_of_one_entry_has_a_domain():
+    report = optimum(cp.Minimize(x[0] + 1), cp.geo_mean(x[:1]) >= -1)
+    assert report.verdict == "optimal" and report.bounds == pytest.approx((1, 1))
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 1])
+def test_a_variables_id_is_not_taken_for_the_address_of_an_expression(offset):
+    five = cp.Constant(5.0)
+    u = cp.Variable(var_id=id(five) + offset)
+    assert our_value(five + u, {u: 2}) == 7
+
+
+def test_each_matrix_of_a_stack_has_its_own_mirror_images():
+    assert tree.symmetric_entries((2, 2, 2)).tolist() == [[[0, 1], [1, 2]], [[3, 4], [4, 5]]]
+
+
+def test_a_semidefinite_constraint_has_one_entry_for_each_matrix():
+    (constraint,) = read(cp.Problem(cp.Minimize(0), [cp.Variable((3, 2, 2)) >> 0])).constraints
+    assert constraint.cone.shape == (3,)
+
+
+def test_a_divisor_of_1_is_left_out_only_where_it_cannot_change():
+    for divisor, kind in ((1, tree.Applied), (cp.Parameter(pos=True, value=1), tree.Operation)):
+        assert isinstance(read(cp.Problem(cp.Minimize(cp.quad_over_lin(x, divisor)))).objective, kind)
+
+
+def test_the_sums_of_a_dotsort_count_together_against_the_limit(monkeypatch):
+    monkeypatch.setattr(affine, "MAX_COEFFICIENTS", 50)
+    with pytest.raises(dg.LimitError, match="limit of 50"):
+        read(cp.Problem(cp.Minimize(cp.dotsort(cp.Variable(10), np.arange(10)))))
+
+
+def test_a_stack_that_only_begins_with_0_makes_no_positive_part():
+    floor = cp.concatenate([np.zeros(1), np.ones(2)])
+    assert read(cp.Problem(cp.Minimize(cp.sum_squares(cp.maximum(x, floor))))).objective.plain is None

@@ -24,6 +24,8 @@ FORM = cp.quad_form(x, np.array([[2, -1], [-1, 2]]))
         (3 * FORM, [x == [1, 3]], (0, 42 + 96, 6 * 26 + 96)),
         # The second again, with the weight 3 as a multiplier.
         (-6 * cp.sum(x), [FORM <= 2], (0, 3 * (2 + 2), 2 * 3 * 6 + 12)),
+        # 3·FORM² at (1, 1) is 12. It gives the form, which is 2, the weight 12; the multipliers are −24.
+        (cp.quad_form(cp.hstack([FORM, 0]), 3 * np.eye(2)), [x == 1], (0, 12 + 24 + 48, 24 * 6 + 48)),
     ],
 )
 def test_each_term_counts_with_its_slope(objective, constraints, sizes):

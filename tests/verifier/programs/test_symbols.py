@@ -1,5 +1,7 @@
 """Each atom's conjugate, held against the proved optimum of the primal."""
 
+import inspect
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -50,6 +52,7 @@ def atoms():
         "frobenius": lambda x, M: cp.norm(M, "fro"),
         "norm_inf of rows": lambda x, M: cp.norm_inf(M, axis=1),
         "geo_mean": lambda x, M: -cp.geo_mean(x, [1, 1, 2]),
+        "abs": lambda x, M: cp.abs(x),
         "maximum": lambda x, M: cp.maximum(x, M[0], 1.5),
         "minimum": lambda x, M: -cp.minimum(x, 0.75),
         "cummax": lambda x, M: cp.cummax(M, axis=1),
@@ -188,3 +191,36 @@ def test_only_a_name_that_was_given_counts():
     named = [cp.Constant(1, name="C"), cp.Constant(np.ones(2), name="y'"), cp.Parameter(name="p")]
     assert [given_name(leaf) for leaf in named] == ["C", "y'", "p"]
     assert [given_name(leaf) for leaf in (cp.Constant(np.inf), cp.Parameter(), cp.Variable())] == [""] * 3
+
+
+x, Y, WEIGHT = cp.Variable(3, name="x"), cp.Constant(np.arange(3.0), name="y"), cp.Constant(2, name="t")
+FORM = cp.quad_form(x, cp.Constant(np.eye(3) + 1, name="P"))
+SQUARED_POS = "x = ν/(2·t),  where ν > 0"
+
+
+@pytest.mark.parametrize(
+    ("atom", "line"),
+    [
+        (cp.sum_squares(cp.pos(x)), SQUARED_POS),
+        (cp.sum_squares(cp.maximum(0, x)), SQUARED_POS),
+        (cp.sum_squares(cp.maximum(x, np.array([0, 1, 0]))), "r₂ = max(a, x)"),
+        (cp.sum_squares(cp.maximum(x, 0, Y)), "r₂ = max(0, y, x)"),
+        (cp.sum_squares(cp.maximum(cp.abs(x), np.array([0, -1, 0]))), "r₃ = max(a, r₂)"),
+        (cp.sum(cp.maximum(x, 1)), "x = 1,  where 0 < ν < t"),
+        (cp.norm1(x), "x = 0,  where −t < ν < t"),
+        (cp.quad_over_lin(x, cp.Constant(1, name="k")), "(t/k)·‖x‖²"),
+        (cp.sum(cp.huber(x, cp.Parameter(value=2, nonneg=True, name="M"))), "−2·t·M ≤ ν ≤ 2·t·M"),
+        (FORM, "(1/(4·t))·νᵀP⁻¹·ν"),
+        (FORM, "x = (1/(2·t))·P⁻¹·ν"),
+    ],
+)
+def test_a_line_of_the_derivation(atom, line):
+    steps = dg.dualize(cp.Problem(cp.Minimize(cp.sum_squares(Y - x) / 2 + WEIGHT * atom))).steps
+    assert line in "\n".join(step.text for step in steps)
+
+
+@pytest.mark.skipif("axis" not in inspect.signature(cp.geo_mean).parameters, reason="an older cvxpy")
+def test_the_geometric_means_of_rows():
+    M = cp.Variable((2, 3))
+    near = cp.sum_squares(M - np.array([[3, 1, -1], [0.5, 2, 2]]))
+    assert_strong_duality(cp.Problem(cp.Minimize(near - cp.sum(cp.geo_mean(M, [1, 1, 2], axis=1)))))

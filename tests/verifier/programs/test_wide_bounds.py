@@ -10,7 +10,7 @@ from flint import fmpq
 import dualgap as dg
 from dualgap.verifier.programs.bounds import LowerBound
 from dualgap.verifier.programs.judging import judge_claim, judge_point
-from dualgap.verifier.programs.multipliers import judge_multipliers
+from dualgap.verifier.programs.multipliers import judge_multipliers, lagrangian_trial
 from dualgap.verifier.programs.reals import rationals
 from dualgap.verifier.programs.violations import measure
 
@@ -47,3 +47,8 @@ def test_an_unfinished_lagrangian_decides_nothing(best):
     assert judge_multipliers(best, at_one(best), {}, between(best, 1, 1)).verdict == "optimal"
     for trial in (between(best, 0, 1), replace(best._proof, low=None)):
         assert judge_multipliers(best, at_one(best), {}, trial).verdict == "undecided"
+
+
+def test_the_lagrangian_is_sought_more_closely_than_its_margin(best):
+    """The margin is tol of the objective's terms, which are 1 + 1."""
+    assert 0 < lagrangian_trial(best, at_one(best), {}).atol < best.tol
