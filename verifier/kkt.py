@@ -57,19 +57,26 @@ def residuals(problem: Problem, evidence: Evidence, beta: Array) -> KKT:
 
 
 def roles(evidence: Evidence, beta: Array) -> Array:
-    """Where β is at an end of its box, that decides. An interior-point answer never is, so there one
-    projected gradient step decides: it leaves an optimal β where it was, however near an end."""
-    terms, loss = evidence.terms, evidence.terms.loss
+    return np.array(ROLES)[role_places(evidence.terms, beta, evidence.f)]
+
+
+def role_places(terms: Terms, beta: Array, f: Array) -> Array:
+    """Each row's place in `ROLES`, for one point or for several.
+
+    Where β is at an end of its box, that decides. An interior-point answer never is, so there one
+    projected gradient step decides: it leaves an optimal β where it was, however near an end.
+    """
+    loss = terms.loss
     size, cap = np.abs(floats(beta)), floats(np.where(beta > 0, terms.high, -terms.low))
     moved = size
     if not loss.smooth and not terms.arithmetic.is_exact:
         below, above = loss.kinks(terms.y)
-        outward = floats(np.where(beta > 0, below - evidence.f, evidence.f - above))
+        outward = floats(np.where(beta > 0, below - f, f - above))
         unit = max(float(np.ptp(terms.y)) / 2, float(loss.epsilon)) or 1.0
-        moved = size + np.clip(outward / unit, -LONGEST_STEP, LONGEST_STEP) * size.max()
+        moved = size + np.clip(outward / unit, -LONGEST_STEP, LONGEST_STEP) * size.max(-1, keepdims=True)
     zero = (size == 0) | (cap == 0) | ((moved <= 0) & (size < cap))
     bounded = loss.quadratic_dual & ((size >= cap) | (moved >= cap))
-    return np.array(ROLES)[np.where(zero, 0, np.where(bounded, 2, 1))]
+    return np.where(zero, 0, np.where(bounded, 2, 1))
 
 
 def _worst_rows(values: Array, failing: Array) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import io
 import os
 
 import dualgap as dg
-from dualgap.api.paths.tracing import check_path, range_of_C
+from dualgap.api.paths.tracing import WITH_A_PATH, check_path, range_of_C
 from dualgap.cli import options
 from dualgap.cli.output import check_outputs, show
 from dualgap.cli.problems import (
@@ -27,7 +27,7 @@ PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_problem_options(parser)
+    add_problem_options(parser, models=WITH_A_PATH)
     options.add_range_options(parser, "the range of C (default: 0.01:100)")
     options.add_tolerance_option(parser)
     add = parser.add_argument

@@ -1,6 +1,7 @@
 """The options that state a problem, made from the lists of models and kernels, and that problem."""
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
 from dualgap.cli.options import flag, given, number, whole
@@ -18,12 +19,14 @@ NUMBERS = (*PARAMETERS, "lam", *KERNEL_PARAMETERS)
 _MANY_CLASSES = 10  # more numbers than this in a target may well be amounts
 
 
-def add_problem_options(parser: argparse.ArgumentParser, *, needs_file: bool = True) -> None:
+def add_problem_options(
+    parser: argparse.ArgumentParser, *, needs_file: bool = True, models: Iterable[str] = MODELS
+) -> None:
     """FILE, the model and how to read the file: all that states a problem."""
     parser.add_argument("file", metavar="FILE", nargs=None if needs_file else "?", help=FILE_HELP)
     group = parser.add_argument_group("the model (numbers may be fractions, such as 1/20)")
     add = group.add_argument
-    add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: soft-svm)")
+    add("--model", metavar="NAME", help=f"{', '.join(models)} (default: soft-svm)")
     kernels = [name for kind in KERNELS.values() for name in (kind.name, *kind.aliases)]
     add("--kernel", type=str.lower, choices=kernels, metavar="NAME", help="%(choices)s (default: linear)")
     for name, parameter in (KERNEL_PARAMETERS | PARAMETERS).items():

@@ -317,6 +317,13 @@ class Selection:
             return
         pooled = ", over all rows at once" * (self.method == LEAVE_ONE_OUT)
         yield f"the fits are what is certified; {self.scoring} is computed from them{pooled}, with no bound"
+        if self.curve and self.best and self.best.score is not None and self._study.needs_scores:
+            along = self.curve.at(self.best["C"])
+            if along is not None and abs(along - self.best.score) > 1e-6:
+                yield (
+                    f"at this C the paths give {along:.6g} and the fits {self.best.score:.6g}: held-out "
+                    "scores tie, or nearly, and rounding ranks them; choose by balanced_accuracy instead"
+                )
         if len(classes) == 2 and self.scoring in (
             "f1",
             "precision",

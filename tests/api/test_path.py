@@ -194,3 +194,19 @@ def test_refusals():
     ):
         with pytest.raises(dg.InputError, match=cause):
             path.at(**given)
+
+
+@pytest.mark.parametrize(
+    ("seed", "C", "role"), [(16, 6.6, "non_sv"), (11, 2, "bounded"), (1, 1.35, "bounded")]
+)
+def test_a_residue_at_a_solved_knot_frees_no_row(seed, C, role):
+    X = np.random.default_rng(seed).normal(size=(8, 3)) * [1e4, 1, 1]
+    problem = dg.soft_svm(X, [1, -1, 1, 1, -1, 1, 1, -1])
+    assert dg.solve(problem.with_parameters(C=C), exact=True).roles[6] == role
+    changes = [change for change in dg.path(problem, C=(0.01, 100)).changes if change.row == 6]
+    assert [changes[0].before, *(change.after for change in changes if change.C < C)][-1] == role
+
+
+def test_C_does_not_multiply_the_rounding_of_the_tabled_objective():
+    knots = dg.path(dg.soft_svm([[1e6], [4e6], [7e6]], [-1, 1, 1]), C=(0.01, 100)).to_frame()
+    np.testing.assert_allclose(knots.objective, (2 / 3e6) ** 2 / 2, rtol=1e-9)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -267,3 +268,11 @@ def test_the_command_takes_a_range(table, capsys):  # noqa: F811
     for rest, message in [("1", "LOW:HIGH"), ("1:x", "'x'"), ("1:2 -C 1", "takes the place")]:
         assert main([*words, *rest.split()]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_a_ranking_on_which_the_curve_and_the_cell_disagree_is_named():
+    X, y = np.c_[np.arange(8.0)], np.arange(8) > 3
+    found = dg.select(X, y, C=SPAN, cv=2, scoring="roc_auc", n_jobs=1)
+    assert found.best.score == 1 and "rounding ranks them" not in repr(found)
+    tied = Curve(Pieces.steps(np.array([0.01, 30]), [0.5]), None, True)
+    assert "the paths give 0.5 and the fits 1: " in repr(replace(found, curves=(tied,)))

@@ -20,6 +20,8 @@ from dualgap.core.report import ROLES, Report, Shown, Step, Stop, Verdict, jsona
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import certify
 from dualgap.verifier.corollaries.path import Segments
+from dualgap.verifier.kkt import role_places
+from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 
 if TYPE_CHECKING:
     import pandas
@@ -46,13 +48,13 @@ class Piece:
 
     @classmethod
     def of(cls, segments: Segments) -> Self:
-        problem, knots, values, b = segments.problem, segments.knots, segments.values, segments.b
-        loss = problem.loss.value(problem.y, values + b[:, None]) @ problem.weights
-        held = knots.C * (values @ bounds_at(problem, 1.0, knots.signs))
-        squares = np.maximum(held + np.einsum("kn,kn->k", knots.beta, values[:, knots.rows]), 0)
-        curves = np.column_stack([squares / 2 + knots.C * loss, np.sqrt(squares), loss, b])
-        sides = _sides_at(problem, knots)
-        return cls(knots, segments.relative_gap, np.where(sides[1:] == sides[:-1], sides[1:], 1), curves)
+        problem, C, beta, values = segments.problem, segments.C, segments.beta, segments.values
+        f, squares = values + segments.b[:, None], np.maximum(np.einsum("kn,kn->k", beta, values), 0)
+        # At an optimum these are equal. In the first, C multiplies the rounding of the rows on the margin.
+        loss = problem.loss.value(problem.y, f) @ problem.weights
+        loss = loss.clip(0, np.maximum(problem.loss.gain(problem.y - f, beta, C).sum(axis=1), 0) / C)
+        curves = np.column_stack([squares / 2 + C * loss, np.sqrt(squares), loss, segments.b])
+        return cls(segments.knots, segments.relative_gap, _sides_inside(segments, f), curves)
 
     @property
     def C(self) -> Array:
@@ -62,7 +64,8 @@ class Piece:
         k = min(bisect_right(self.C, C), len(self.C) - 1) - 1
         ends = self.knots.part(k, k + 1)
         (low, high), (start, end), signs = ends.C, ends.beta, ends.signs.copy()
-        signs[ends.rows] = _sides_at(problem, ends)[int(high == C)] if C in (low, high) else self.sides[k]
+        sides = _sides_at(problem, ends)
+        signs[ends.rows] = sides[int(high == C)] if C in (low, high) else _held_throughout(sides)[0]
         beta, t = bounds_at(problem, C, signs), (C - low) / (high - low) if high > low else 1
         beta[ends.rows] = np.where(signs[ends.rows] == 1, (1 - t) * start + t * end, beta[ends.rows])
         return beta
@@ -72,6 +75,22 @@ def _sides_at(problem: Problem, knots: Knots) -> Array:
     """`Piece.sides`, at the knots themselves."""
     held = is_held(problem, knots.C, knots.beta, knots.rows)
     return np.where(held, 2 * np.sign(knots.beta), 1).astype(np.int8)
+
+
+def _held_throughout(sides: Array) -> Array:
+    return np.where(sides[1:] == sides[:-1], sides[1:], 1)
+
+
+def _sides_inside(segments: Segments, f: Array) -> Array:
+    """Roles as a report has them: a knot that was solved afresh can leave a residue in a β that is held."""
+    problem, rows = segments.problem, segments.knots.rows
+    C, beta, f = ((part[:-1] + part[1:]) / 2 for part in (segments.C[:, None], segments.beta, f))
+    unit = terms_of(problem.with_parameters(C=1), FLOAT)
+    places = role_places(unit, beta / C, f)[:, rows]
+    sides = _held_throughout(_sides_at(problem, segments.knots))
+    return np.where(sides == 1, np.where(places == 2, 2 * np.sign(beta[:, rows]), places), sides).astype(
+        np.int8
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -97,12 +97,14 @@ def has_path(model: Model) -> bool:
     return model.loss is not None and not model.loss.smooth and not model.loss.hard
 
 
+WITH_A_PATH = tuple(name for name, model in MODELS.items() if has_path(model))
+
+
 def check_path(problem: Problem, low: float, high: float) -> None:
     if not has_path(problem.model):
-        names = ", ".join(name for name, model in MODELS.items() if has_path(model))
         raise InputError(
             f"the optimum of {problem.model.name} is not piecewise linear in C, so it has no path; "
-            f"these have one: {names}"
+            f"these have one: {', '.join(WITH_A_PATH)}"
         )
     if problem.n_samples > MAX_ROWS:
         raise LimitError(
