@@ -1,7 +1,7 @@
 """The result of a search."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,17 +20,15 @@ from dualgap.fitted.pairs import Labels
 from dualgap.fitted.predictor import Predictor
 from dualgap.fitted.reports import Reports
 from dualgap.render.text import Section, as_html, as_text
-from dualgap.selection.folds import LEAVE_ONE_OUT, Folds
+from dualgap.selection.folds import Folds
 from dualgap.selection.measures import Measures, best_constant
 from dualgap.selection.ranges.curve import Curve
-from dualgap.selection.study import AXES, Study
+from dualgap.selection.study import Study
+from dualgap.selection.summary import SYMBOLS, sections
 from dualgap.verifier.corollaries.validation import search_verdict
 
 if TYPE_CHECKING:
     import pandas
-
-SYMBOLS = {name: axis.symbol for name, axis in AXES.items()}
-SYMBOLS |= {"lam": "λ", "degree": "degree", "coef0": "coef0"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,10 +65,6 @@ class Cell:
 
     def _name(self) -> str:
         return ", ".join(f"{SYMBOLS[name]} = {float(self.parameters[name]):g}" for name in self.parameters)
-
-
-def _interval(curve: Curve) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.6g}" for end in curve.best or ())) or "–"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -240,38 +234,7 @@ class Selection:
         )
 
     def _sections(self) -> list[Section]:
-        problem, held = self._study.problem, self._folds.held
-        how = {
-            "k-fold": f"{len(held)}-fold cross-validation",
-            "hold-out": f"{len(held)} hold-outs of {len(held[0])} rows",
-            "given folds": f"{len(held)} given folds",
-        }.get(self.method, self.method)
-        shape = f"{problem.n_samples} × {problem.n_features}"
-        setting = f"{problem.model.name}, {problem.kernel.name} kernel, {shape}; {how}"
-        setting += ", scaled inside each fold" * self._study.scale
-        setting += f"; class weights: {self._study.class_weight}" if self._study.class_weight else ""
-        answer = [f"{self.verdict}: {self.reason}", setting, *self._range_lines()]
-        failures = [f"  {cell._name()}: {line}" for cell in self.cells for line in cell.failures]
-        listed = (
-            ["Fits that are not optimal:", *failures[:10], *["  …"] * (len(failures) > 10)]
-            if failures
-            else []
-        )
-        return [Section(answer), Section(table=self._table()), Section(listed), Section(self._notes())]
-
-    def _range_lines(self) -> Iterator[str]:
-        if (curve := self.curve) is None or (span := self._study.span) is None or curve.best is None:
-            return
-        (low, high), unsettled = curve.best, curve.unsettled
-        place = f"at {low:.6g}" if _interval(curve) == f"{low:.6g}" else f"from {_interval(curve)}"
-        line = f"of every C from {span[0]:g} to {span[1]:g}, the best is {place}"
-        if unsettled is not None:
-            line += (
-                ", unsettled" if any(start < high and low < end for start, end in unsettled) else ", settled"
-            )
-            share = sum(math.log(end / start) for start, end in unsettled) / math.log(span[1] / span[0])
-            line += f"; {100 * share:.2g}% of the range of log C is unsettled" * bool(unsettled)
-        yield line
+        return sections(self)
 
     def _varied(self) -> list[str]:
         first, ranged = self.cells[0].parameters, ("C", "lam") if self.curves else ()
@@ -281,98 +244,6 @@ class Selection:
             if name in ranged or len({cell.parameters[name] for cell in self.cells}) > 1
         ]
         return [name for name in names if name != "C" or "lam" not in first]
-
-    def _table(self) -> list[list[str]]:
-        names = self._varied()
-        extra = {"hold-out": ["wins"], LEAVE_ONE_OUT: ["refits"]}.get(self.method, [])
-        extra += ["unsettled"] * any(cell.unsettled for cell in self.cells)
-        measures = [self.scoring, self.metric] if self.scoring else [self.metric]
-        table = [[*(SYMBOLS[name] for name in names), *measures, "#SV/N", *extra, "verdict", "worst gap", ""]]
-        for cell in self.cells:
-            mark = "†" * (self._has_bound() and not cell.is_bound and cell.error is not None)
-            row = [f"{float(cell.parameters[name]):g}" for name in names]
-            row += [number(cell.score, 6)] if self.scoring else []
-            row += [number(cell.error, 6), number(cell.support_fraction, 4) + mark]
-            row += [str(getattr(cell, name)) for name in (*extra, "verdict")]
-            table.append([*row, f"{cell.relative_gap:.0e}", "best" * (cell is self.best)])
-        for row, text in zip(table, ["best for C", *map(_interval, self.curves)], strict=False):
-            row[len(names) : len(names)] = [text] if self.curves else []
-        return table
-
-    def _has_bound(self) -> bool:
-        study = self._study
-        return study.codes is not None and not study.refits_differ and study.problem.model.c_form is None
-
-    def _criterion_notes(self) -> Iterator[str]:
-        classes = self._study.classes
-        if self.best is not None and not self.beats_constant:
-            value, measures = self._constant
-            always = repr(value) if classes else number(value, 6)
-            figure = number(float(measures.error) if self.scoring is None else measures.score, 6)
-            advice = "try a wider grid, another kernel or scaling"
-            if classes and not (self.scoring and self._study.class_weight):
-                advice += "; if a class is rare, the scoring balanced_accuracy and the class weight balanced"
-            yield f"always predicting {always} gives {figure}; {advice}"
-        if self.scoring is None:
-            return
-        pooled = ", over all rows at once" * (self.method == LEAVE_ONE_OUT)
-        yield f"the fits are what is certified; {self.scoring} is computed from them{pooled}, with no bound"
-        if self.curve and self.best and self.best.score is not None and self._study.needs_scores:
-            along = self.curve.at(self.best["C"])
-            if along is not None and abs(along - self.best.score) > 1e-6:
-                yield (
-                    f"at this C the paths give {along:.6g} and the fits {self.best.score:.6g}: held-out "
-                    "scores tie, or nearly, and rounding ranks them; choose by balanced_accuracy instead"
-                )
-        if len(classes) == 2 and self.scoring in (
-            "f1",
-            "precision",
-            "recall",
-            "average_precision",
-            "jaccard",
-        ):
-            from dualgap.selection.scoring import positive_class  # loads scikit-learn
-
-            yield f"{self.scoring} takes {positive_class(classes)!r} as the positive class"
-
-    def _notes(self) -> list[str]:
-        notes, best = list(self._criterion_notes()), self.best
-        if self._has_bound():
-            notes.append("#SV/N is that of the fit on all rows, and bounds the leave-one-out error")
-            if any(not cell.is_bound and cell.error is not None for cell in self.cells):
-                notes.append("†: no support vector is free, so #SV/N need not be a bound")
-        elif self._study.codes is not None:
-            moving = "scaling" if self._study.scale else "class weights"
-            moving = moving if self._study.refits_differ else "sum νN of the multipliers"
-            notes.append(
-                f"#SV/N is that of the fit on all rows; it is no strict bound, since the {moving} can move"
-            )
-        if any(cell.unsettled for cell in self.cells):
-            notes.append(
-                "unsettled: held-out predictions too near the boundary for the gap to prove their sign"
-            )
-        if self._study.problem.model.metric and set(self._varied()) & set(
-            self._study.problem.loss.parameters
-        ):
-            notes.append(f"the {self.metric} itself changes along the grid, so compare only like cells")
-        figure, words = ("score", "highest score") if self.scoring else ("error", "least error")
-        if (
-            best is not None
-            and (ties := sum(getattr(cell, figure) == getattr(best, figure) for cell in self.cells)) > 1
-        ):
-            notes.append(f"{ties} cells have the {words}, and the first of them is taken")
-        if self.curve and set(self.curve.best or ()) & set(self._study.span or ()):
-            notes.append("the best C reaches an end of its range; a wider one may do better")
-        for name in self._varied():
-            values = sorted({cell.parameters[name] for cell in self.cells})
-            if (
-                best
-                and len(values) > 2
-                and name in (("gamma",) if self.curves else ("C", "lam", "gamma"))
-                and best.parameters[name] in (values[0], values[-1])
-            ):
-                notes.append(f"the best {SYMBOLS[name]} is at an end of its list; a wider one may do better")
-        return [f"note: {note}" for note in notes]
 
     def __repr__(self) -> str:
         return as_text(self._sections())
