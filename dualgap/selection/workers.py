@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -50,15 +51,20 @@ def run_all(
     initial = sum(len(task.folds) for task in done)
     total = initial + sum(len(task.folds) for task in tasks)
     with _backend(scheduler), tqdm(desc="selecting", total=total, initial=initial, **style) as bar:
-        tasks = plan(study, folds, joblib.effective_n_jobs(n_jobs), done)
-        watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if _starts_processes() else {}
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **watch)
-        for task, outcomes in parallel(joblib.delayed(_labelled)(study, folds, task) for task in tasks):
+        workers, parent = joblib.effective_n_jobs(n_jobs), None
+        tasks = plan(study, folds, workers, done)
+        if _starts_processes():  # a worker without a task would not watch its parent
+            n_jobs, parent = min(workers, len(tasks)), os.getpid()
+        run = partial(joblib.delayed(_labelled), parent, study, folds)
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        for task, outcomes in parallel(map(run, tasks)):
             keep(task, outcomes)
             bar.update(len(task.folds))
 
 
-def _labelled(study: Study, folds: Folds, task: Task) -> tuple[Task, list[Outcome]]:
+def _labelled(parent: int | None, study: Study, folds: Folds, task: Task) -> tuple[Task, list[Outcome]]:
+    if parent not in (None, os.getpid()):
+        _end_with(parent)
     return task, run_task(study, folds, task)
 
 
@@ -67,8 +73,12 @@ def _starts_processes() -> bool:
     return type(joblib.parallel.get_active_backend()[0]).__name__ == "LokyBackend"
 
 
+@cache
 def _end_with(parent: int) -> None:
-    """Runs in each new worker. A parent that is killed cannot end its workers, so they watch for that."""
+    """A parent that is killed cannot end its workers, so they watch for that.
+
+    As an initializer this would make joblib start new workers after each search of scikit-learn's.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,11 +1,15 @@
 """Workers end when the process that started them is killed."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 
+import joblib
 import pytest
+
+import dualgap as dg
 
 SEARCH = """
 import os, signal
@@ -26,3 +30,14 @@ def test_workers_do_not_outlive_a_killed_parent():
             os.killpg(search.pid, signal.SIGKILL)
             raise
     assert search.returncode == -signal.SIGKILL
+
+
+@pytest.mark.slow
+def test_a_search_keeps_the_workers_that_joblib_has():
+    def workers():
+        joblib.Parallel(2)(joblib.delayed(abs)(n) for n in range(4))
+        return {child.pid for child in multiprocessing.active_children()}
+
+    before = workers()
+    dg.select([[0], [1], [2], [3]] * 3, [0, 0, 1, 1] * 3, cv=3, n_jobs=2)
+    assert len(before) >= 2 and workers() <= before
