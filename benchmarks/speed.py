@@ -72,7 +72,7 @@ def measure(name: str, contender: str, folders: Folders, scratch: str) -> tuple[
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     run = Run(seconds, peak / 2**20, X.shape)
     answers = answer if isinstance(answer, list) else [answer]
-    reports = [each for each in answers if hasattr(each, "relative_gap")]  # or paths
+    reports = [each for each in answers if type(each).__name__ in ("Report", "Path")]
     if reports:
         gap = max(1.0 if report.relative_gap is None else report.relative_gap for report in reports)
         run = replace(run, gap=gap, proved=all(report.verdict == "optimal" for report in reports))

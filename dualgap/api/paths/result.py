@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -83,14 +83,15 @@ def _held_throughout(sides: Array) -> Array:
 
 def _sides_inside(segments: Segments, f: Array) -> Array:
     """Roles as a report has them: a knot that was solved afresh can leave a residue in a β that is held."""
-    problem, rows = segments.problem, segments.knots.rows
-    C, beta, f = ((part[:-1] + part[1:]) / 2 for part in (segments.C[:, None], segments.beta, f))
+    problem, moving, y = segments.problem, segments.knots.rows, segments.problem.y
+    rows = np.append(moving, [y.argmin(), y.argmax(), np.abs(segments.beta[0]).argmax()])  # for their sizes
+    parts = segments.C[:, None], segments.beta[:, rows], f[:, rows]
+    C, beta, f = ((part[:-1] + part[1:]) / 2 for part in parts)
     unit = terms_of(problem.with_parameters(C=1), FLOAT)
-    places = role_places(unit, beta / C, f)[:, rows]
-    sides = _held_throughout(_sides_at(problem, segments.knots))
-    return np.where(sides == 1, np.where(places == 2, 2 * np.sign(beta[:, rows]), places), sides).astype(
-        np.int8
-    )
+    places = role_places(replace(unit, y=y[rows], low=unit.low[rows], high=unit.high[rows]), beta / C, f)
+    found = np.where((places == 2) & (beta < 0), -2, places)[:, : len(moving)]
+    held = _held_throughout(_sides_at(problem, segments.knots))
+    return np.where(held == 1, found, held).astype(np.int8)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
