@@ -97,6 +97,11 @@ def test_the_imbalance_of_small_multipliers_is_charged():
     assert dual_value(terms, given_scores([0, 0]), np.array([1e-3, -9e-4]), None, None).low <= 0
 
 
+def test_an_imbalance_never_takes_back_the_allowance_for_underflow():
+    terms = terms_of(dg.svr([[0], [0]], [0, 0], C=1e300, epsilon=0), FLOAT)  # the optimum is 0
+    assert dual_value(terms, given_scores([0, 0]), np.array([1.0, 0]), None, None).low <= 0
+
+
 def test_the_scores_of_a_given_w():
     X, w = np.array([[1.0, -2, 3]]), np.array([-4.0, -5, 1])
     scores = linear_scores(on(X), FLOAT, w, np.zeros(1), np.zeros(1))

@@ -11,6 +11,7 @@ from scipy import sparse
 import dualgap as dg
 from dualgap.api.plans import solve_within
 from dualgap.core.candidate import Candidate
+from dualgap.core.numbers import fractions
 from dualgap.solvers import plan, stages
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import OutOfTime, certify, cut_short_when, proof_timer, scores, screening
@@ -195,6 +196,14 @@ def test_a_guessed_score_has_no_slack_and_its_radius_grows_with_the_kernel(model
     np.testing.assert_allclose(guess + best.b, y * (1 if model is dg.svr else 2))
     np.testing.assert_allclose(found.radius[found.rough], 1.02 * (abs(guess) + best.w_norm * longest))
     np.testing.assert_allclose(found.magnitude[found.rough], 1.02 * abs(best.beta).sum() * longest**2)
+
+
+def test_a_guessed_score_that_underflows_is_within_its_radius(monkeypatch):
+    monkeypatch.setattr(screening, "summed_in_runs", late)
+    problem = dg.svr(np.full((3, 1), 1e-100), np.zeros(3), epsilon=0, kernel=dg.Polynomial(5, 1, 0))
+    found = screening.screened_scores(problem, terms_of(problem, FLOAT), np.array([[1.0, 0, 0]] * 2), None)
+    assert found.rough.tolist() == [False, True, True]
+    assert (abs(fractions(found.primal) - F(1e-100) ** 10) <= fractions(found.radius)).all()
 
 
 def test_the_strips_of_a_large_matrix_add_up_to_the_whole(monkeypatch):

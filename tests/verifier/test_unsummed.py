@@ -51,6 +51,12 @@ def test_the_length_of_w_is_rounded_up_where_no_loss_hides_it():
     assert (1 + Fraction(1, 2**53)) ** 2 / 2 <= Fraction(report.primal) < 0.5 + 1e-15
 
 
+def test_a_score_that_underflows_still_has_its_loss():
+    problem = dg.svr([[1e-200], [-1e-200]], [0, 0], C=1e200, epsilon=0)
+    report = certify_unsummed(problem, Candidate(np.zeros(2), np.array([1e-200])), 1e-9)
+    assert Fraction(report.primal) >= 2 * Fraction(1e200) * Fraction(1e-200) ** 2
+
+
 def test_b_is_the_best_for_a_sample_of_the_rows_that_have_weight(monkeypatch):
     monkeypatch.setattr(unsummed, "SAMPLE_ROWS", 3)
     y, weights = [90, 1, 50, 50, 2, 50, 50, 7], [0] + [1] * 7

@@ -25,7 +25,7 @@ def sixty_digits():
 
 
 def problem_of(X, weights, intercept=None):
-    problem = dg.ridge(X, Y, C=Fraction(7, 3), sample_weight=weights)
+    problem = dg.ridge(X, Y[: len(weights)], C=Fraction(7, 3), sample_weight=weights)
     return replace(problem, model=replace(MULTINOMIAL, intercept=intercept))
 
 
@@ -37,9 +37,10 @@ def exact_objective(X, weights, W, b):
 
 def exact_dual(X, weights, Q):
     """Its value, and the imbalance r."""
-    wrong, costs = decimals(Q * (1 - OWN)), decimals(weights) * 7 / 3
-    q = wrong + OWN * (1 - wrong.sum(axis=1, keepdims=True))
-    A = costs[:, None] * (OWN - q)
+    own = OWN[: len(Q)]
+    wrong, costs = decimals(Q * (1 - own)), decimals(weights) * 7 / 3
+    q = wrong + own * (1 - wrong.sum(axis=1, keepdims=True))
+    A = costs[:, None] * (own - q)
     entropies = [-sum(p * p.ln() for p in row if p) for row in q]
     return costs @ entropies - ((A.T @ decimals(X)) ** 2).sum() / 2, A.sum(axis=0)
 
@@ -65,6 +66,19 @@ def test_the_dual_value_is_bounded_closely(seed, offset):
     Q[0, 1] *= offset > 0
     found, exact = optimum_bound(problem_of(X, weights, 0), Q, np.inf), exact_dual(X, weights, Q)[0]
     assert exact * (1 - Decimal("1e-13") * int(1 + offset)) <= found <= exact
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_rounding_of_the_multipliers_counts_where_rows_are_few(seed):
+    """The rows are equal and Q holds the classes' shares, so AᵀX is nothing but rounding."""
+    X, weights = np.full((5, 1), 1e14), np.random.default_rng(seed).random(5) + 0.5
+    Q = np.tile(weights @ OWN[:5] / weights.sum(), (5, 1))
+    assert 0 < optimum_bound(problem_of(X, weights, 0), Q, np.inf) <= exact_dual(X, weights, Q)[0]
+
+
+def test_rows_of_zeros_leave_the_entropy_of_the_classes():
+    found = optimum_bound(problem_of(np.zeros((9, 1)), np.ones(9)), np.full((9, 3), 1 / 3), 24)
+    assert 0 <= 21 * Decimal(3).ln() - Decimal(found) < 1e-12
 
 
 def test_an_imbalance_costs_what_the_intercepts_could_make_of_it():
