@@ -66,6 +66,13 @@ def test_b_is_blamed_only_if_another_is_certainly_better():
     blurred = {"radius": np.full(6, 0.1)}  # four rows may each pay 0.1 more than 3.125
     assert not _wrong_intercept(measured(scores=blurred, primal=span(3.5, 9)), 1e-9)
     assert "3.525" in _wrong_intercept(measured(scores=blurred, primal=span(3.6, 9)), 1e-9)[0].message
+    assert not _wrong_intercept(measured(scores=blurred, primal=span(3.6, 9)), 0.076 / 3.525)
+
+
+def test_the_best_b_is_not_blamed_where_the_objective_is_negative():
+    report = certify(dg.nu_svm([[1], [-1]], [1, -1], 0.5), Candidate(HALVES[:2], np.array([1.5]), b=0.0))
+    assert (report.verdict, report.primal) == ("not-optimal", pytest.approx(1.5**2 / 2 - 1.5))
+    assert "intercept" not in [fault.condition for fault in report.faults]
 
 
 def test_an_exact_figure_needs_a_gap_of_zero_at_the_given_point():
@@ -217,6 +224,12 @@ def test_past_the_limit_of_double_double_exact_arithmetic_is_next(monkeypatch):
     problem = dg.soft_svm(np.add(SIX_X, 2**10), SIX_Y, kernel=dg.Polynomial(1, 1, 0))
     report = certify(problem, Candidate(BETA, b=-2.5 - 2**9))
     assert (report.verdict, report.arithmetic) == ("optimal", "exact")
+
+
+def test_without_a_kernel_double_double_has_no_limit(monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_DOUBLE_DOUBLE_WORK", 0)
+    report = certify(dg.soft_svm(np.add(SIX_X, 2**24), SIX_Y), replace(OPTIMUM, b=-2.5 - 2**23))
+    assert (report.verdict, report.arithmetic) == ("optimal", "double-double")
 
 
 @pytest.mark.parametrize("problem", [dg.soft_svm(SIX_X, SIX_Y, kernel="rbf"), dg.logistic(SIX_X, SIX_Y)])

@@ -121,6 +121,15 @@ def test_the_best_intercept_lies_strictly_inside_its_range(state):
     assert -3000 - 1e-8 < low < -3000 < high < -3000 + 1e-8
 
 
+def test_the_intercept_of_a_nu_form_moves_as_far_as_the_least_known_score():
+    """Both classes fill their share of νN with their worst row, so b = −(f₀ + f₁)/2."""
+    problem = dg.nu_svm(np.zeros((4, 1)), [-1, 1, -1, 1], 0.25)
+    low, high = optimal_intercepts(problem, np.array([1.0, 3, -9, 9]), np.array([0.5, 0.5, 0, 0]))
+    assert -2.5 - 1e-12 < low <= -2.5 and -1.5 <= high < -1.5 + 1e-12
+    low, high = optimal_intercepts(problem, np.array([0.1, 0.7, -9, 9]), np.zeros(4))
+    assert Fraction(low) < -(Fraction(0.1) + Fraction(0.7)) / 2 < Fraction(high)
+
+
 def test_a_dual_point_is_scored_by_its_multipliers_and_not_by_its_rounded_w():
     report = certify(TWO.problem, Candidate(TWO.beta), 0.5)
     assert score_enclosure(replace(report, w=np.array([9.0])))[0] == pytest.approx([-1, 1])
@@ -129,6 +138,8 @@ def test_a_dual_point_is_scored_by_its_multipliers_and_not_by_its_rounded_w():
 def test_a_diagonal_that_rounding_made_negative_is_still_a_length():
     report = dg.solve(dg.soft_svm(np.eye(2), [-1, 1], kernel="precomputed"))
     assert 0 < score_enclosure(report, np.zeros((1, 2)), np.array([-1e-20]))[2][-1] < 1e-9
+    problem = dg.soft_svm(np.diag([1, -1e-20]), [-1, 1], kernel="precomputed")
+    assert 0 < certainty.feature_lengths(problem)[1] < 1e-9
 
 
 @pytest.mark.parametrize("state", [dg.squared_hinge, dg.logistic])

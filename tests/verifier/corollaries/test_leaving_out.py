@@ -151,10 +151,11 @@ def test_only_a_tiny_score_within_its_radius_may_be_a_tie():
         ("rational", [-1e-20, 1e-60], [0, 0]),
     ],
 )
-def test_a_tie_is_settled_as_far_as_the_proof_goes(proof, scores, radius):
+@pytest.mark.parametrize("optimum", [1000, -1000])
+def test_a_tie_is_settled_as_far_as_the_proof_goes(proof, scores, radius, optimum):
     report = dg.solve(dg.soft_svm([[0], [1]], [0, 1]), exact=True)
     width = Fraction(1, 10**20 if proof == "wide" else 10**45)
-    enclosed = replace(report.exact, objective=None, enclosure=(1000, 1000 + width))
+    enclosed = replace(report.exact, objective=None, enclosure=(optimum, optimum + width))
     exact = replace(
         report, scores=np.array([-1e-20, 1e-60]), exact=report.exact if proof == "rational" else enclosed
     )
