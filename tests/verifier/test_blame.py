@@ -105,6 +105,7 @@ def test_an_exact_optimums_intercept_is_still_rounded():
 def test_a_solvers_word_is_judged_only_as_far_as_the_optimum_is_known():
     inseparable = dg.solve(dg.hard_svm(SIX_X, SIX_Y))
     rough = certify(SIX, replace(BEST, w=2 * W), own=True)
+    endless = dg.solve(dg.nu_svm(SIX_X, [1] + [-1] * 5, 0.9))  # ν is above twice the smaller class's share
     for optimum, side, found, denies, finding in (
         (OPTIMUM, "primal", None, False, None),
         (OPTIMUM, "primal", None, True, "an optimum exists"),
@@ -112,6 +113,8 @@ def test_a_solvers_word_is_judged_only_as_far_as_the_optimum_is_known():
         (rough, "primal", BEST, False, "undecided"),
         (inseparable, "primal", None, True, "infeasible"),
         (inseparable, "dual", BEST, False, "unbounded"),
+        (endless, "primal", None, True, "unbounded"),
+        (endless, "dual", None, True, "infeasible"),
         (OPTIMUM, "primal", replace(BEST, beta=0 * BETA), False, "optimal"),
         (OPTIMUM, "dual", replace(BEST, w=0 * W), False, "optimal"),
         (OPTIMUM, "primal", Candidate(0 * BETA, coefficients=BETA), False, "optimal"),

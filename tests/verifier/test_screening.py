@@ -158,6 +158,15 @@ def truth_of(name):
     return scores.kernel_scores(PROBLEMS[name], DOUBLE_DOUBLE, *vectors)
 
 
+def test_a_second_pass_leaves_rough_only_the_rough_rows_that_it_skips():
+    best, first = optimum("soft"), screened("soft")
+    rough, again = np.flatnonzero(first.rough), np.zeros(len(first.rough), bool)
+    again[rough[0]] = True
+    vectors = map(double_double, (best.coefficients, best.beta))
+    second = scores.kernel_scores(best.problem, DOUBLE_DOUBLE, *vectors, (first, again))
+    assert np.flatnonzero(second.rough).tolist() == rough[1:].tolist()
+
+
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_report_is_that_of_the_full_proof(name, monkeypatch):
     found, truth, point = screened(name), truth_of(name), Candidate(optimum(name).beta)

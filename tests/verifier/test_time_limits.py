@@ -15,6 +15,7 @@ from dualgap.core.numbers import fractions
 from dualgap.solvers import plan, stages
 from dualgap.solvers.budget import Budget
 from dualgap.verifier import OutOfTime, certify, cut_short_when, proof_timer, scores, screening
+from dualgap.verifier.exact_scores import exact_scores
 from dualgap.verifier.kernels import linear
 from dualgap.verifier.rounding.arithmetic import FLOAT, terms_of
 from dualgap.verifier.rounding.pieces import check_time, in_pieces
@@ -204,6 +205,13 @@ def test_a_guessed_score_that_underflows_is_within_its_radius(monkeypatch):
     found = screening.screened_scores(problem, terms_of(problem, FLOAT), np.array([[1.0, 0, 0]] * 2), None)
     assert found.rough.tolist() == [False, True, True]
     assert (abs(fractions(found.primal) - F(1e-100) ** 10) <= fractions(found.radius)).all()
+
+
+def test_exact_scores_of_a_very_long_support_can_be_cut_short():
+    N = 2**14 + 1
+    problem, beta = dg.svr(np.zeros((N, 1)), np.zeros(N), kernel="rbf"), np.full(N, F(1))
+    with cut_short_when(lambda: True), pytest.raises(OutOfTime):
+        exact_scores(problem, None, beta, beta)
 
 
 def test_the_strips_of_a_large_matrix_add_up_to_the_whole(monkeypatch):

@@ -47,6 +47,15 @@ def test_a_refutation_takes_the_inner_ends():
         assert not wide.exceeds(F(21, 100))
 
 
+def test_a_negative_optimum_is_measured_from_the_same_ends():
+    near = measured(primal=span(-10.9, -10), dual=span(-11, -9))
+    assert near.proves(F(1, 10))
+    assert not near.proves(F(99, 1000))
+    far = measured(primal=span(-8, 0), dual=span(-20, -10))
+    assert far.exceeds(F(19, 100))
+    assert not far.exceeds(F(21, 100))
+
+
 def test_the_reported_figures_are_rounded_outward():
     wide = measured(primal=span(3, F(19, 3)), dual=span(F(1, 10), 2), scores={"norm": span(1, 4)})
     report = _report(SIX, wide, 1e-9, False)
@@ -261,6 +270,8 @@ def test_a_second_pass_takes_the_rows_that_may_pay():
     assert _rows_that_count(wide)[1].tolist() == [False, True, True, True, True, False]
     wider = measured(scores={"radius": np.array([0, 0.4, 0, 0, 0, 0])})  # the other two clear it by 1.5
     assert _rows_that_count(wider)[1].all()
+    rough = measured(scores={"radius": np.array([0.4, 0, 0, 0, 0, 0]), "rough": np.arange(6) == 0})
+    assert _rows_that_count(rough)[1].tolist() == [False, True, True, True, True, False]
 
 
 @pytest.mark.parametrize("b", [-1e-12, 1e-12])
