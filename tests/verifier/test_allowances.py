@@ -21,7 +21,7 @@ from dualgap.verifier.hulls import margin_cost, squared_distances
 from dualgap.verifier.kernels import values_of
 from dualgap.verifier.rounding.arithmetic import DOUBLE_DOUBLE, FLOAT, terms_of
 from dualgap.verifier.rounding.double_double import double_double
-from dualgap.verifier.rounding.products import Sparsity, longest_row
+from dualgap.verifier.rounding.products import Sparsity, SplitVectors, longest_row
 from dualgap.verifier.rounding.sums import Block, Blocks, summed_by_splitting, summed_in_runs
 from dualgap.verifier.scores import kernel_scores, linear_scores
 from tests.verifier.test_bounds import given_scores
@@ -187,6 +187,12 @@ def test_a_sum_by_splitting(count):
     floor = (k + 5 + np.ceil(count / 1024)) * U * (2.0**-bits + k * 2.0 ** (bits - 51)) * count
     assert 1.02 * floor < radius < 1.021 * floor
     assert 0.99 * count <= magnitude < 1.1 * count
+
+
+def test_a_row_that_no_vector_uses_adds_nothing_to_a_split_products_allowance():
+    split = SplitVectors(double_double(np.array([[0.7, 0]])), 2)
+    plain, huge = (split.times(A, A).tails for A in (np.array([[1.0], [0]]), np.array([[1], [1e305]])))
+    assert 0 < plain == huge
 
 
 @pytest.mark.parametrize("summed", [summed_in_runs, summed_by_splitting])
