@@ -34,21 +34,13 @@ def _numbers(text: str) -> list[Number]:
     return [options.number(word) for word in re.split(r"\s*[,;]\s*|\s+", text.strip(" ,[]"))]
 
 
-def _range(text: str) -> Range:
-    if len(ends := text.split(":")) != 2:
-        raise argparse.ArgumentTypeError(f"{text!r} is not LOW:HIGH, such as 0.01:100")
-    return Range(*map(options.number, ends))
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add_problem_options(parser, needs_file=False)
     parser.add_argument("--save", metavar="MODEL", help="fit the best cell on all rows, and write that model")
     add = parser.add_argument_group("the grid (lists, such as 0.1,1,10 or 1/4 1/2 1)").add_argument
     for name, word in AXES.items():
         add(f"--grid-{word}", dest=f"grid_{name}", metavar="LIST", nargs="+", action="extend")
-    add = parser.add_argument_group("every C in a range, in place of its list").add_argument
-    for name in ("C", "lam"):
-        add(f"--range-{AXES[name]}", dest=f"range_{name}", metavar="LOW:HIGH", type=_range)
+    options.add_range_options(parser.add_argument_group("a range"), "every C in it, in place of a list")
     group = parser.add_argument_group("validation")
     add = group.add_mutually_exclusive_group().add_argument
     add("--folds", type=options.whole, metavar="K", help="k-fold, stratified by class (default: 5)")
@@ -83,14 +75,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _grid(args: argparse.Namespace) -> dict[str, Any]:
     """Each axis. A list takes the words up to the next option, so FILE may be the last of them."""
-    grid = {}
+    grid: dict[str, Any] = {}
     for name, word in AXES.items():
         words, value = getattr(args, f"grid_{name}"), getattr(args, name)
         if words and value is not None:
             raise InputError(f"give {options.flag(name)} or --grid-{word}, not both")
         if (span := getattr(args, f"range_{name}", None)) and (words or value is not None):
             raise InputError(f"--range-{word} takes the place of {options.flag(name)} and --grid-{word}")
-        grid[name] = [] if words else span or value
+        grid[name] = Range(*span) if span else [] if words else value
         for place, text in enumerate(words or (), 1):
             try:
                 grid[name] += _numbers(text)
